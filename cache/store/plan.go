@@ -1,0 +1,150 @@
+package store
+
+import (
+	"bytes"
+	"fmt"
+
+	"lintel/cache/hostmap"
+)
+
+// plan works out the bindings that a Commit's swaps come to. Claims come before removals, so a host
+// that stays, or moves to another tenant, goes from one revision that lists it straight to the next.
+type plan struct {
+	index *hostmap.Writer
+	files entryFiles
+
+	bindings []hostmap.Binding
+	changes  bool // whether any binding differs from the index
+	gained   int  // tenants
+	replaced map[Location]struct{}
+	claimed  map[hostKey]struct{}
+	refusal  error // a swap names no sound entry of its tenant
+}
+
+type hostKey struct {
+	kind hostmap.Kind
+	key  string
+}
+
+func newPlan(index *hostmap.Writer, files entryFiles) *plan {
+	return &plan{index: index, files: files, replaced: map[Location]struct{}{}, claimed: map[hostKey]struct{}{}}
+}
+
+func (p *plan) add(swaps []Swap) error {
+	last := make(map[string]int, len(swaps))
+	for i, swap := range swaps {
+		last[swap.Name] = i
+	}
+	for i, swap := range swaps {
+		if last[swap.Name] != i {
+			continue
+		}
+		if err := p.swap(swap); err != nil || p.refusal != nil {
+			return err
+		}
+	}
+	return p.removeHosts()
+}
+
+func (p *plan) swap(swap Swap) error {
+	name := []byte(swap.Name)
+	old, err := p.index.Get(hostmap.Tenant, name)
+	if err != nil {
+		return err
+	}
+	if old.Location != 0 {
+		p.replaced[Location(old.Location)] = struct{}{}
+		p.gained--
+	}
+	if swap.Location == 0 {
+		if old.Location != 0 {
+			p.remove(hostmap.Tenant, name)
+		}
+		return nil
+	}
+	entry, sound, err := p.files.read(swap.Location)
+	switch {
+	case err != nil:
+		return err
+	case !sound:
+		p.refusal = fmt.Errorf("the entry for tenant %q is %w", swap.Name, ErrDamaged)
+		return nil
+	case entry.name != swap.Name:
+		p.refusal = fmt.Errorf("the entry given for tenant %q belongs to %q", swap.Name, entry.name)
+		return nil
+	}
+	p.gained++
+	value := valueOf(swap.Name, swap.Location)
+	p.bind(hostmap.Tenant, name, old, value)
+	for _, host := range entry.hosts {
+		kind, key := hostmap.HostKey(host)
+		holder, err := p.index.Get(kind, key)
+		if err != nil {
+			return err
+		}
+		p.bind(kind, key, holder, value)
+		p.claimed[hostKey{kind, string(key)}] = struct{}{}
+	}
+	return nil
+}
+
+func (p *plan) bind(kind hostmap.Kind, key []byte, old, value hostmap.Value) {
+	p.bindings = append(p.bindings, hostmap.Binding{Kind: kind, Key: key, Value: value})
+	p.changes = p.changes || old != value
+}
+
+func (p *plan) remove(kind hostmap.Kind, key []byte) {
+	p.bindings = append(p.bindings, hostmap.Binding{Kind: kind, Key: key})
+	p.changes = true
+}
+
+// removeHosts removes the hosts that replaced revisions still hold and no swap has claimed.
+func (p *plan) removeHosts() error {
+	unreadable := map[Location]bool{}
+	for at := range p.replaced {
+		entry, sound, err := p.files.read(at)
+		if err != nil {
+			return err
+		}
+		if !sound {
+			unreadable[at] = true
+		}
+		for _, host := range entry.hosts {
+			kind, key := hostmap.HostKey(host)
+			holder, err := p.index.Get(kind, key)
+			if err != nil {
+				return err
+			}
+			if Location(holder.Location) == at {
+				p.removeUnclaimed(kind, key)
+			}
+		}
+	}
+	if len(unreadable) == 0 {
+		return nil
+	}
+	// Only the index still knows a damaged entry's hosts.
+	return p.index.Scan(0, p.index.Slots(), func(b hostmap.Binding) error {
+		if isHost(b) && unreadable[Location(b.Value.Location)] {
+			p.removeUnclaimed(b.Kind, bytes.Clone(b.Key))
+		}
+		return nil
+	})
+}
+
+func (p *plan) removeUnclaimed(kind hostmap.Kind, key []byte) {
+	if _, claimed := p.claimed[hostKey{kind, string(key)}]; !claimed {
+		p.remove(kind, key)
+	}
+}
+
+func (p *plan) replacesAll(entries map[Location]struct{}) bool {
+	for at := range entries {
+		if _, ok := p.replaced[at]; !ok {
+			return false
+		}
+	}
+	return true
+}
+
+func isHost(b hostmap.Binding) bool { return b.Kind == hostmap.Exact || b.Kind == hostmap.Wildcard }
