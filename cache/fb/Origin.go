@@ -53,7 +53,6 @@ func (rcv *Origin) MutateTls(n bool) bool {
 	return rcv._tab.MutateBoolSlot(4, n)
 }
 
-// / A lower-case ASCII name or an IP address, without brackets.
 func (rcv *Origin) Host() []byte {
 	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
 	if o != 0 {
@@ -62,7 +61,6 @@ func (rcv *Origin) Host() []byte {
 	return nil
 }
 
-// / A lower-case ASCII name or an IP address, without brackets.
 func (rcv *Origin) Port() uint16 {
 	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
 	if o != 0 {

@@ -73,7 +73,6 @@ func (rcv *Tenant) MutateRevision(n uint64) bool {
 	return rcv._tab.MutateUint64Slot(6, n)
 }
 
-// / The hex SHA-256 of the canonical document.
 func (rcv *Tenant) Digest() []byte {
 	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
 	if o != 0 {
@@ -82,8 +81,6 @@ func (rcv *Tenant) Digest() []byte {
 	return nil
 }
 
-// / The hex SHA-256 of the canonical document.
-// / Lower-case ASCII. A wildcard is "*.example.com", and an IPv6 address has brackets.
 func (rcv *Tenant) Hosts(j int) []byte {
 	o := flatbuffers.UOffsetT(rcv._tab.Offset(10))
 	if o != 0 {
@@ -101,7 +98,6 @@ func (rcv *Tenant) HostsLength() int {
 	return 0
 }
 
-// / Lower-case ASCII. A wildcard is "*.example.com", and an IPv6 address has brackets.
 func (rcv *Tenant) OriginGroups(obj *OriginGroup, j int) bool {
 	o := flatbuffers.UOffsetT(rcv._tab.Offset(12))
 	if o != 0 {

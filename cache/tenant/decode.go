@@ -1,0 +1,214 @@
+package tenant
+
+import (
+	"encoding"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// checker is a struct with rules beyond its fields' types. Check runs once the fields are decoded,
+// even if some of them could not be, and may put values into canonical spelling.
+type checker interface {
+	check(r *report, at *place)
+}
+
+// unfinished is a struct that has names reserved for fields which do not work yet.
+type unfinished interface {
+	unsupportedFields() []string
+}
+
+// decode fills target from the node at a place, and reports whatever does not fit.
+//
+// A struct field is named by its json tag. Its tenant tag may say "required", and "short": that a
+// string in place of the whole struct stands for this field.
+func decode(r *report, at *place, target reflect.Value) {
+	if parser, ok := target.Addr().Interface().(encoding.TextUnmarshaler); ok {
+		if expect(r, at, kindString, "a string") {
+			if err := parser.UnmarshalText([]byte(at.node.text)); err != nil {
+				r.reject(at, "%v", err)
+			}
+		}
+		return
+	}
+	switch target.Kind() {
+	case reflect.String:
+		if expect(r, at, kindString, "a string") {
+			target.SetString(at.node.text)
+		}
+	case reflect.Bool:
+		if expect(r, at, kindBool, "true or false") {
+			target.SetBool(strings.EqualFold(at.node.text, "true"))
+		}
+	case reflect.Int:
+		decodeInt(r, at, target)
+	case reflect.Pointer:
+		target.Set(reflect.New(target.Type().Elem()))
+		decode(r, at, target.Elem())
+	case reflect.Slice:
+		decodeList(r, at, target)
+	case reflect.Map:
+		decodeMap(r, at, target)
+	case reflect.Struct:
+		decodeStruct(r, at, target)
+	default:
+		panic("tenant: no decoder for a field of type " + target.Type().String())
+	}
+}
+
+func expect(r *report, at *place, want kind, description string) bool {
+	got := at.node.kind
+	if got == want {
+		return true
+	}
+	cure := ""
+	switch {
+	case want == kindString && (got == kindNumber || got == kindBool):
+		cure = "; put it in quotes"
+	case want == kindList && got == kindString:
+		cure = "; put it in [brackets]"
+	}
+	r.reject(at, "must be %s, not %s%s", description, at.node.describe(), cure)
+	return false
+}
+
+func decodeInt(r *report, at *place, target reflect.Value) {
+	if !expect(r, at, kindNumber, "a whole number") {
+		return
+	}
+	number, err := strconv.ParseInt(at.node.text, 10, 32)
+	if err != nil {
+		r.reject(at, "must be a whole number of up to 9 decimal digits, not %s", clip(at.node.text, maxQuotedLength))
+		return
+	}
+	target.SetInt(number)
+}
+
+func decodeList(r *report, at *place, target reflect.Value) {
+	if !expect(r, at, kindList, "a list") {
+		return
+	}
+	count := len(at.node.items)
+	target.Set(reflect.MakeSlice(target.Type(), count, count))
+	for i := range count {
+		decode(r, at.item(i), target.Index(i))
+	}
+}
+
+func decodeMap(r *report, at *place, target reflect.Value) {
+	if !expect(r, at, kindObject, "an object") {
+		return
+	}
+	target.Set(reflect.MakeMap(target.Type()))
+	for _, m := range distinctMembers(r, at) {
+		value := reflect.New(target.Type().Elem()).Elem()
+		decode(r, at.member(m), value)
+		target.SetMapIndex(reflect.ValueOf(m.key), value)
+	}
+}
+
+// distinctMembers reports the repeated keys of an object, and returns the first member of each.
+func distinctMembers(r *report, at *place) []member {
+	distinct := make([]member, 0, len(at.node.members))
+	firstLine := map[string]int{}
+	for _, m := range at.node.members {
+		if line, repeated := firstLine[m.key]; repeated {
+			r.fault(at.member(m), "is a duplicate key; the first is on line %d", line)
+			continue
+		}
+		firstLine[m.key] = m.line
+		distinct = append(distinct, m)
+	}
+	return distinct
+}
+
+type field struct {
+	name            string
+	required, short bool
+	value           reflect.Value
+}
+
+func fieldsOf(target reflect.Value) []field {
+	fields := make([]field, target.NumField())
+	for i := range fields {
+		tag := target.Type().Field(i).Tag
+		name, _, _ := strings.Cut(tag.Get("json"), ",")
+		options := strings.Split(tag.Get("tenant"), ",")
+		fields[i] = field{
+			name:     name,
+			required: slices.Contains(options, "required"),
+			short:    slices.Contains(options, "short"),
+			value:    target.Field(i),
+		}
+	}
+	return fields
+}
+
+func decodeStruct(r *report, at *place, target reflect.Value) {
+	fields := fieldsOf(target)
+	short := slices.IndexFunc(fields, func(f field) bool { return f.short })
+	description := "an object"
+	if short >= 0 {
+		description = "a string or an object"
+	}
+	switch {
+	case short >= 0 && at.node.kind == kindString:
+		decode(r, at, fields[short].value)
+	case expect(r, at, kindObject, description):
+		decodeFields(r, at, target, fields)
+	default:
+		return
+	}
+	if c, ok := target.Addr().Interface().(checker); ok {
+		c.check(r, at)
+	}
+}
+
+func decodeFields(r *report, at *place, target reflect.Value, fields []field) {
+	var unsupported, misspelled []string
+	if u, ok := target.Addr().Interface().(unfinished); ok {
+		unsupported = u.unsupportedFields()
+	}
+	for _, m := range distinctMembers(r, at) {
+		switch i := slices.IndexFunc(fields, func(f field) bool { return f.name == m.key }); {
+		case i >= 0:
+			if m.value.present() {
+				decode(r, at.member(m), fields[i].value)
+			}
+		case slices.Contains(unsupported, m.key):
+			r.fault(at.member(m), "this version of Lintel does not support the field %s", quote(m.key))
+		default:
+			if meant := reportUnknown(r, at.member(m), m.key, fields); meant != "" {
+				misspelled = append(misspelled, meant)
+			}
+		}
+	}
+	for _, f := range fields {
+		if !f.required {
+			continue
+		}
+		switch missing := at.field(f.name); {
+		case missing.node.present():
+		case slices.Contains(misspelled, f.name):
+			r.skip(missing)
+		default:
+			r.reject(missing, "is required")
+		}
+	}
+}
+
+// reportUnknown returns the name that was probably meant, if there is one.
+func reportUnknown(r *report, at *place, key string, fields []field) string {
+	names := make([]string, len(fields))
+	for i, f := range fields {
+		names[i] = f.name
+	}
+	meant := nearest(key, names)
+	if meant == "" {
+		r.fault(at, "unknown field %s; the fields here are %s", quote(key), strings.Join(names, ", "))
+	} else {
+		r.fault(at, "unknown field %s; did you mean %q?", quote(key), meant)
+	}
+	return meant
+}

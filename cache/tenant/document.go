@@ -1,0 +1,60 @@
+package tenant
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+)
+
+// Document is a tenant. One that comes from Parse is valid, and its values are in canonical spelling.
+type Document struct {
+	Name string `json:"name,omitempty"`
+	// Hosts are distinct, and in lower-case ASCII. A wildcard is "*.example.com", and an IPv6
+	// address has brackets.
+	Hosts   []string          `json:"hosts" tenant:"required"`
+	Origins []Origin          `json:"origins" tenant:"required"`
+	Labels  map[string]string `json:"labels,omitempty"`
+}
+
+func (*Document) unsupportedFields() []string {
+	return []string{"profile", "origin_groups", "routes", "rule_sets", "tls", "waf", "limits", "actions", "fault"}
+}
+
+func (d *Document) check(r *report, at *place) {
+	if name := at.field("name"); name.node.present() {
+		if err := CheckName(d.Name); err != nil {
+			r.reject(name, "%v", err)
+		}
+	}
+	d.Hosts = checkHosts(r, at.field("hosts"), d.Hosts)
+	checkCount(r, at.field("origins"), len(d.Origins), maxOrigins)
+	checkLabels(r, at.field("labels"), d.Labels)
+}
+
+func checkCount(r *report, at *place, count, limit int) {
+	switch {
+	case count == 0:
+		r.fault(at, "is empty; it needs at least one entry")
+	case count > limit:
+		r.fault(at, "has %d entries; the limit is %d", count, limit)
+	}
+}
+
+// Canonical returns the document as one line of JSON, without its name. Documents that differ
+// only in spelling give the same bytes, and parsing those bytes gives them again.
+func (d *Document) Canonical() []byte {
+	unnamed := *d
+	unnamed.Name = ""
+	canonical, err := json.Marshal(&unnamed)
+	if err != nil {
+		panic(fmt.Sprintf("tenant: a field's type has no JSON form: %v", err))
+	}
+	return canonical
+}
+
+// Digest returns the hex SHA-256 of a canonical document.
+func Digest(canonical []byte) string {
+	sum := sha256.Sum256(canonical)
+	return hex.EncodeToString(sum[:])
+}

@@ -1,0 +1,20 @@
+package tenant
+
+import (
+	"fmt"
+	"strings"
+)
+
+// CheckName says why name cannot be a tenant's, if it cannot.
+func CheckName(name string) error {
+	foreign := func(r rune) bool { return !isLowerOrDigit(r) && !strings.ContainsRune("-_.", r) }
+	if name == "" || len(name) > maxNameLength || !isLowerOrDigit(rune(name[0])) || strings.ContainsFunc(name, foreign) {
+		return fmt.Errorf(`%s is not a tenant name: use 1 to %d of a-z, 0-9, "-", "_" and ".", starting with a letter or a digit`,
+			quote(name), maxNameLength)
+	}
+	return nil
+}
+
+func isLowerOrDigit(r rune) bool {
+	return 'a' <= r && r <= 'z' || '0' <= r && r <= '9'
+}
