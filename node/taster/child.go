@@ -1,0 +1,132 @@
+package taster
+
+import (
+	"context"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"io"
+	"os/exec"
+	"time"
+)
+
+const (
+	maxStartTime = 5 * time.Second
+	// maxSilence is for a taster that is frozen so hard that it cannot enforce its own limits.
+	maxSilence = 2 * time.Second
+)
+
+// child is a taster process, as the pool sees it. One goroutine at a time uses it.
+type child struct {
+	cmd     *exec.Cmd
+	stdin   io.Writer
+	reports chan report   // the first stands for the greeting
+	ended   chan struct{} // closed once the process is gone and has been waited for
+	cause   error         // why it ended; set before ended is closed
+	stopped chan struct{} // closed when nobody takes reports any more
+}
+
+func startChild(cmd *exec.Cmd) (*child, error) {
+	stdin, err := cmd.StdinPipe()
+	if err != nil {
+		return nil, err
+	}
+	stdout, err := cmd.StdoutPipe()
+	if err != nil {
+		stdin.Close()
+		return nil, err
+	}
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	c := &child{
+		cmd:     cmd,
+		stdin:   stdin,
+		reports: make(chan report),
+		ended:   make(chan struct{}),
+		stopped: make(chan struct{}),
+	}
+	go c.attend(stdout)
+	return c, nil
+}
+
+// attend passes on what the process says, and reaps it when it has no more to say.
+func (c *child) attend(stdout io.Reader) {
+	defer close(c.ended)
+	err := c.relay(gob.NewDecoder(stdout))
+	_ = c.cmd.Process.Kill() // it may have exited already
+	_ = c.cmd.Wait()         // the state is used below
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		c.cause = fmt.Errorf("crashed (%v)", c.cmd.ProcessState)
+	} else {
+		c.cause = fmt.Errorf("could not be understood (%w)", err)
+	}
+}
+
+func (c *child) relay(decoder *gob.Decoder) error {
+	var hello greeting
+	if err := decoder.Decode(&hello); err != nil {
+		return err
+	}
+	if hello.Version != protocolVersion {
+		return fmt.Errorf("it speaks version %d, not %d", hello.Version, protocolVersion)
+	}
+	var next report
+	for {
+		select {
+		case c.reports <- next:
+		case <-c.stopped:
+			return io.EOF
+		}
+		next = report{}
+		if err := decoder.Decode(&next); err != nil {
+			return err
+		}
+	}
+}
+
+// send hands over a batch without waiting: a frozen taster would never read it. If the write
+// fails, the process has ended, which receive reports.
+func (c *child) send(samples []Sample) {
+	go func() { _ = gob.NewEncoder(c.stdin).Encode(samples) }()
+}
+
+// receive waits for the next report. Its errors complete the sentence "the taster …".
+func (c *child) receive(ctx context.Context, patience time.Duration) (report, error) {
+	ticker := time.NewTicker(pulse)
+	defer ticker.Stop()
+	for range patience / pulse {
+		select {
+		case next := <-c.reports:
+			if next.Overrun != "" {
+				return report{}, errors.New(next.Overrun)
+			}
+			return next, nil
+		case <-c.ended:
+			return report{}, c.cause
+		case <-ctx.Done():
+			return report{}, ctx.Err()
+		case <-ticker.C:
+		}
+	}
+	return report{}, fmt.Errorf("hung for %v", patience)
+}
+
+func (c *child) receiveVerdict(ctx context.Context) (Verdict, error) {
+	for {
+		next, err := c.receive(ctx, maxSilence)
+		if err != nil {
+			return Verdict{}, err
+		}
+		if next.Verdict != nil {
+			return *next.Verdict, nil
+		}
+	}
+}
+
+// stop ends the process, and returns when it is gone.
+func (c *child) stop() {
+	close(c.stopped)
+	_ = c.cmd.Process.Kill() // it may have exited already
+	<-c.ended
+}

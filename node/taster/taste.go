@@ -1,0 +1,68 @@
+package taster
+
+import (
+	"errors"
+
+	"lintel/cache/tenant"
+	"lintel/cache/translate"
+)
+
+// Sample is a document to be tasted.
+type Sample struct {
+	// Name is the tenant's. If it is empty, the document must carry its own.
+	Name string
+	// Revision is 0 for a document that has none yet.
+	Revision uint64
+	Document []byte
+}
+
+// Verdict is what a taster made of a sample.
+type Verdict struct {
+	// Errors is empty if the document is good. Only then are the other fields set.
+	Errors tenant.Errors
+
+	Name string
+	// Digest is the hex SHA-256 of Document.
+	Digest string
+	Hosts  []string
+	Labels map[string]string
+	// Document is the canonical form: one line of JSON, without the name.
+	Document []byte
+	// View is Document as it may be shown, with any secrets masked.
+	View []byte
+	// Flat is the translated tenant, if the sample has a revision.
+	Flat []byte
+}
+
+func taste(sample Sample) Verdict {
+	doc, err := tenant.ParseAs(sample.Name, sample.Document)
+	if err != nil {
+		return refuse(err)
+	}
+	flat := translate.Tenant(doc, sample.Revision)
+	if err := translate.Verify(flat); err != nil {
+		return refuse(err)
+	}
+
+	canonical := doc.Canonical()
+	verdict := Verdict{
+		Name:     doc.Name,
+		Digest:   tenant.Digest(canonical),
+		Hosts:    doc.Hosts,
+		Labels:   doc.Labels,
+		Document: canonical,
+		View:     canonical,
+	}
+	if sample.Revision > 0 {
+		verdict.Flat = flat
+	}
+	return verdict
+}
+
+func refuse(err error) Verdict {
+	var faults tenant.Errors
+	if !errors.As(err, &faults) {
+		faults = tenant.Errors{{Line: 1, Message: err.Error()}}
+	}
+	return Verdict{Errors: faults}
+}
