@@ -1,0 +1,18 @@
+// Package proxy is a worker's request path: from a connection that the ingress has handed over, through
+// a tenant's revision, to an origin and back.
+//
+// Every request is an exchange.Exchange that passes the same phases in the same order (Server.serve):
+//
+//	identify   give it an id, and drop what the client may not claim about itself
+//	admit      find its tenant, and hold that tenant's live revision; or choose the relay
+//	announce   stop a loop, and add the forwarding headers
+//	fetch      ask an origin, or the tenant's shard
+//	respond    send the reply, or say why there is none
+//	conclude   count the outcome, and let the revision go
+//
+// A phase that fails the exchange skips ahead to respond. Nothing skips conclude. A tunnel starts after
+// it, so that a WebSocket holds no revision.
+//
+// A Server's methods are safe for concurrent use. Each connection has one goroutine, and gets a second
+// only for an upload, a dial, a slow origin or a tunnel. A panic costs its connection and no more.
+package proxy

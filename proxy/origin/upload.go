@@ -1,0 +1,58 @@
+package origin
+
+import (
+	"errors"
+	"time"
+
+	"lintel/proxy/exchange"
+	"lintel/proxy/http1"
+)
+
+// upload sends a request's body while the trip reads the reply, since an origin may answer before it
+// has read everything, or as it reads.
+type upload struct {
+	done chan struct{}
+	// Set before done is closed.
+	err   error
+	ended time.Time
+}
+
+func (t *Trip) startUpload() {
+	u := &upload{done: make(chan struct{})}
+	t.upload = u
+	c := t.conn
+	go func() {
+		defer close(u.done)
+		u.err = c.Stream(&t.request)
+		u.ended = time.Now()
+		// An origin that stops reading may still have answered, so only the client's fault ends the trip.
+		if broken, ok := errors.AsType[*exchange.BodyError](u.err); ok {
+			t.abort(http1.RequestFailure(broken.Err))
+		}
+	}()
+}
+
+func (u *upload) running() bool {
+	if u == nil {
+		return false
+	}
+	select {
+	case <-u.done:
+		return false
+	default:
+		return true
+	}
+}
+
+// stopUpload reports whether the origin was sent the whole request.
+func (t *Trip) stopUpload() bool {
+	if t.upload == nil {
+		return true
+	}
+	if t.upload.running() {
+		t.x.Request.Body.Interrupt()
+		t.conn.InterruptStream()
+		<-t.upload.done
+	}
+	return t.upload.err == nil
+}

@@ -1,0 +1,96 @@
+package proxy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+	"strings"
+	"time"
+
+	"lintel/proxy/exchange"
+	"lintel/proxy/origin"
+)
+
+const standInReply = "HTTP/1.1 200 OK\r\nContent-Type: text/plain\r\nContent-Length: 2\r\nConnection: close\r\n\r\nok"
+
+// Rehearse does with a translated tenant what a worker will: it loads it, runs sample requests through
+// it, and releases it. It opens no socket.
+func Rehearse(flat []byte) error {
+	s := newServer(Config{Log: slog.New(slog.DiscardHandler)}, defaultSettings())
+	r, err := s.compile(flat)
+	if err != nil {
+		return err
+	}
+	defer r.release()
+	return s.rehearse(r)
+}
+
+// rehearse runs sample requests through r to a stand-in for its origins. They are not counted.
+func (s *Server) rehearse(r *revision) error {
+	standIn := s.origins.Custom(func(context.Context) (net.Conn, error) {
+		return &standInConn{reply: strings.NewReader(standInReply)}, nil
+	})
+	group := origin.NewGroup([]*origin.Endpoint{standIn}, s.settings.originSilence)
+	from := caller{peer: netip.IPv6Loopback()}
+	for _, method := range [...]string{http.MethodGet, http.MethodPost} {
+		p := s.newPassage(&from)
+		p.Client, p.revision, p.group = sampleClient{}, r, group
+		writeSample(p, method)
+		s.identify(p)
+		s.answer(p)
+		failure := p.Failure
+		s.recycle(p)
+		if failure != nil {
+			return fmt.Errorf("a sample %s failed: %s", method, failure.Detail)
+		}
+	}
+	return nil
+}
+
+func writeSample(p *passage, method string) {
+	r := &p.Request
+	r.Method, r.Target, r.Version = p.Text(method), p.Text("/"), "1.1"
+	r.Authority = p.Text(strings.Replace(p.revision.sampleHost, "*", "sample", 1))
+	r.Header.Add(p.Text("User-Agent"), p.Text(product))
+	if method == http.MethodPost {
+		form := p.Text("sample=1")
+		r.Length, r.Body = int64(len(form)), &exchange.BytesBody{Rest: form}
+	}
+}
+
+// sampleClient reads a reply to its end, and never leaves.
+type sampleClient struct{}
+
+func (sampleClient) Inform(*exchange.Response) error { return nil }
+func (sampleClient) Watch(func()) (stop func())      { return func() {} }
+func (sampleClient) Join(origin exchange.Tunnel)     { origin.Abort() }
+
+func (sampleClient) Respond(x *exchange.Exchange) error {
+	x.Answered = true
+	for x.Response.Body != nil {
+		if _, err := x.Response.Body.Next(); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return &exchange.BodyError{Err: err}
+		}
+	}
+	return nil
+}
+
+// standInConn is an origin that answers anything, and never waits. So however busy the machine is, no
+// timeout can be held against a revision.
+type standInConn struct{ reply *strings.Reader }
+
+func (c *standInConn) Read(p []byte) (int, error)     { return c.reply.Read(p) }
+func (*standInConn) Write(p []byte) (int, error)      { return len(p), nil }
+func (*standInConn) Close() error                     { return nil }
+func (*standInConn) LocalAddr() net.Addr              { return &net.TCPAddr{} }
+func (*standInConn) RemoteAddr() net.Addr             { return &net.TCPAddr{} }
+func (*standInConn) SetDeadline(time.Time) error      { return nil }
+func (*standInConn) SetReadDeadline(time.Time) error  { return nil }
+func (*standInConn) SetWriteDeadline(time.Time) error { return nil }

@@ -1,0 +1,138 @@
+package proxy
+
+import (
+	"context"
+	"crypto/x509"
+	"log/slog"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"lintel/cache/store"
+	"lintel/proxy/http1"
+	"lintel/proxy/origin"
+	"lintel/proxy/shard"
+)
+
+const (
+	headTimeout = 10 * time.Second
+	// silenceTimeout is the longest that a client or an origin may stall a message. It is never a total.
+	silenceTimeout = 60 * time.Second
+	// idleTimeout outlasts the minute for which load balancers commonly keep a connection.
+	idleTimeout   = 75 * time.Second
+	tunnelTimeout = time.Hour
+	tidyInterval  = 10 * time.Second
+)
+
+// Config is what a worker serves with.
+type Config struct {
+	NodeID string
+	Worker int
+	Shards shard.Map
+	Cache  *store.Reader
+	// DialRelay connects to the listener that another worker has given to ServeRelay.
+	DialRelay func(ctx context.Context, worker int) (net.Conn, error)
+	Log       *slog.Logger
+}
+
+// settings are the same for every worker, and differ only in tests.
+type settings struct {
+	client        http1.Limits
+	originSilence time.Duration
+	originRoots   *x509.CertPool // nil means the system's
+}
+
+func defaultSettings() settings {
+	return settings{
+		client:        http1.Limits{Head: headTimeout, Silence: silenceTimeout, Idle: idleTimeout, Tunnel: tunnelTimeout},
+		originSilence: silenceTimeout,
+	}
+}
+
+// Server serves one worker's connections.
+type Server struct {
+	config   Config
+	settings settings
+	identity identity
+
+	buffers   http1.Buffers
+	passages  sync.Pool
+	origins   *origin.Pool
+	revisions table
+	tallies   tallies
+	relays    relays
+	conns     connections
+
+	stopTidying context.CancelFunc
+	complained  atomic.Int64 // the second in which a failure of the proxy's own was last logged
+}
+
+// NewServer returns a server that is ready for connections. Shutdown ends it.
+func NewServer(config Config) *Server {
+	return startServer(config, defaultSettings())
+}
+
+func startServer(config Config, settings settings) *Server {
+	s := newServer(config, settings)
+	var ctx context.Context
+	ctx, s.stopTidying = context.WithCancel(context.Background())
+	go s.tidy(ctx)
+	return s
+}
+
+func newServer(config Config, settings settings) *Server {
+	s := &Server{config: config, settings: settings, identity: newIdentity(config.NodeID, config.Worker)}
+	s.origins = origin.NewPool(&s.buffers, settings.originRoots)
+	s.revisions = table{cache: config.Cache, compile: s.compile, slots: map[store.Location]*slot{}}
+	s.conns.init()
+	return s
+}
+
+// tidy releases what no message would: idle connections, and revisions that never went live.
+func (s *Server) tidy(ctx context.Context) {
+	ticker := time.NewTicker(tidyInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case now := <-ticker.C:
+			s.origins.Tidy(now)
+			s.revisions.sweep(now)
+		}
+	}
+}
+
+// Load is phase one of a swap. It loads the revision at l beside the live one, and runs sample
+// requests through it to a stand-in for its origins. If the revision is not live two minutes later,
+// it is released.
+func (s *Server) Load(l store.Location) error {
+	slot, err := s.revisions.hold(l)
+	if err != nil {
+		return err
+	}
+	defer slot.release()
+	if err := s.rehearse(slot.revision); err != nil {
+		s.revisions.dropUnlessWanted(slot, time.Now())
+		return err
+	}
+	s.revisions.stage(slot, time.Now())
+	return nil
+}
+
+// Sweep follows a swap. It releases the revisions that are no longer live, each after its last request.
+func (s *Server) Sweep() { s.revisions.sweep(time.Now()) }
+
+// Loaded returns the names of the tenants that have a revision loaded, sorted.
+func (s *Server) Loaded() []string { return s.revisions.names() }
+
+// Shutdown closes the relay listeners and the idle connections, lets each other connection finish its
+// request, and releases the revisions. When ctx ends it closes what is left, and returns ctx's error.
+func (s *Server) Shutdown(ctx context.Context) error {
+	err := s.conns.drain(ctx)
+	s.stopTidying()
+	s.origins.Close()
+	s.revisions.clear()
+	return err
+}
