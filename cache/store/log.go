@@ -37,13 +37,13 @@ func (l *log) seal() {
 	}
 }
 
-// intact reports whether the open segment is still as it was left.
+// intact reports whether the last record is still there.
 func (l *log) intact() bool {
-	if l.file == nil {
+	if l.end == 0 {
 		return true
 	}
-	info, err := os.Stat(l.file.Name())
-	return err == nil && info.Size() == int64(l.end.offset())
+	info, err := os.Stat(l.end.segment().path(l.dir))
+	return err == nil && info.Size() >= int64(l.end.offset())
 }
 
 // append durably writes records with one sync, and returns the Location of the first.

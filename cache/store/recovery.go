@@ -69,7 +69,7 @@ func (s *Store) replay() error {
 	if err = s.index.Apply(bindings); s.index.Ahead() {
 		return errLogDamaged
 	}
-	if err != nil || torn || now.end == 0 || now.end.segment() != tail.last() {
+	if err != nil || torn || now.sealed || now.end.segment() != tail.last() {
 		return err
 	}
 	return s.log.resume()
@@ -106,7 +106,7 @@ func (s *Store) rebuild(lost bool) error {
 			return nil, err
 		}
 		live, err = removeOrphans(index)
-		now.tenants = len(live)
+		now.tenants, now.sealed = len(live), true
 		return now.encode(), err
 	})
 	if err != nil {

@@ -133,7 +133,6 @@ func inspectSegment(dir string, id segmentID) (size int, previousEnd Location, e
 // It reports the same for the stretch as a whole.
 func (s stretch) walk(visit func(r record, at Location, afterGap bool) error) (gap bool, err error) {
 	for _, e := range s.extents {
-
 		data, err := e.read(s.dir)
 		if err != nil {
 			return gap, err

@@ -14,12 +14,13 @@ const MaxMarkSize = 256
 // state is what the store knows beside the index. Commit records, checkpoints and memos all carry it.
 type state struct {
 	end     Location // of the log, when this was written
+	sealed  bool     // end's segment takes no more records
 	tenants int
 	mark    []byte
 }
 
 const (
-	stateHeaderSize   = 18 // end (8 bytes), tenants (8), the mark's length (2)
+	stateHeaderSize   = 19 // end (8 bytes), tenants (8), the mark's length (2), sealed (1)
 	bindingHeaderSize = 19 // value (16 bytes), kind (1), the key's length (2)
 )
 
@@ -27,7 +28,11 @@ func (s state) encode() []byte {
 	data := binary.LittleEndian.AppendUint64(nil, uint64(s.end))
 	data = binary.LittleEndian.AppendUint64(data, uint64(s.tenants))
 	data = binary.LittleEndian.AppendUint16(data, uint16(len(s.mark)))
-	return append(data, s.mark...)
+	var sealed byte
+	if s.sealed {
+		sealed = 1
+	}
+	return append(append(data, sealed), s.mark...)
 }
 
 func decodeState(data []byte) (s state, rest []byte, err error) {
@@ -39,6 +44,7 @@ func decodeState(data []byte) (s state, rest []byte, err error) {
 		return state{}, nil, fmt.Errorf("mark is %w", ErrDamaged)
 	}
 	s = state{end: Location(binary.LittleEndian.Uint64(data)), tenants: int(binary.LittleEndian.Uint64(data[8:]))}
+	s.sealed = data[18] != 0
 	if end > stateHeaderSize {
 		s.mark = bytes.Clone(data[stateHeaderSize:end])
 	}
@@ -60,7 +66,7 @@ func encodeCommit(s state, bindings []hostmap.Binding) record {
 
 // advance moves s past a record, and appends to bindings what the record does to the index.
 func (s *state) advance(r record, at Location, bindings []hostmap.Binding) ([]hostmap.Binding, error) {
-	s.end = at.plus(r.size())
+	s.end, s.sealed = at.plus(r.size()), false
 	if r.kind == entryRecord {
 		entry, err := summarize(r.payload)
 		return append(bindings, entry.binding(at)), err

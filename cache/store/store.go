@@ -191,7 +191,9 @@ func (s *Store) do(operation func(entryFiles) error) (err error) {
 	return err
 }
 
-func (s *Store) state() state { return state{end: s.log.end, tenants: s.tenants, mark: s.mark} }
+func (s *Store) state() state {
+	return state{end: s.log.end, sealed: s.log.file == nil, tenants: s.tenants, mark: s.mark}
+}
 
 func (s *Store) checkpoint() error {
 	if err := s.index.Checkpoint(s.state().encode()); err != nil {

@@ -1,0 +1,86 @@
+package store
+
+import (
+	"flag"
+	"math/rand/v2"
+	"os"
+	"testing"
+)
+
+var benchTenants = flag.Int("tenants", 100_000, "how many tenants the benchmarks' cache holds")
+
+func BenchmarkCache(b *testing.B) {
+	dir, tenants := b.TempDir(), *benchTenants
+	s := mustOpen(b, dir)
+	for from := 0; from < tenants; from += 1000 {
+		populate(b, s, from, min(from+1000, tenants))
+	}
+	put(b, s, "wild", 1, "*.wild.example.com")
+	b.Logf("%d tenants, a hostmap of %d MiB", tenants, stat(b, indexPath(dir)).Size()>>20)
+
+	r := mustRead(b, dir)
+	spread := make([]string, 1<<17)
+	for i := range spread {
+		spread[i] = hostOf(rand.IntN(tenants))
+	}
+	b.Run("Lookup/hot", lookups(r, true, hostOf(0)))
+	b.Run("Lookup/random", lookups(r, true, spread...))
+	b.Run("Lookup/wildcard", lookups(r, true, "www.wild.example.com"))
+	b.Run("Lookup/miss", lookups(r, false, "www.unknown.example.com"))
+	b.Run("OpenEntry", func(b *testing.B) {
+		for i := 0; b.Loop(); i++ {
+			ref, _ := r.Lookup([]byte(spread[i%len(spread)]))
+			entry, err := r.Open(ref.Location)
+			check(b, err)
+			entry.Release()
+		}
+	})
+	b.Run("StageAndCommit", func(b *testing.B) {
+		for revision := uint64(2); b.Loop(); revision++ {
+			put(b, s, nameOf(0), revision, hostOf(0))
+		}
+	})
+	b.Run("Scrub", func(b *testing.B) {
+		for b.Loop() {
+			check(b, s.Scrub(b.Context()))
+		}
+	})
+	check(b, s.Close())
+	b.Run("Open/clean", opens(dir, false))
+	b.Run("Open/rebuild", opens(dir, true))
+
+	s = mustOpen(b, dir)
+	for range checkpointInterval / 100 / 300 { // fill most of the tail: a tenant takes under 300 bytes
+		from := rand.IntN(tenants - 100)
+		populate(b, s, from, from+100)
+	}
+	b.Logf("a tail of %d KiB", s.tail>>10)
+	crash(b, s)
+	b.Run("Open/killed", opens(dir, false))
+}
+
+func lookups(r *Reader, found bool, names ...string) func(*testing.B) {
+	hosts := make([][]byte, len(names))
+	for i, name := range names {
+		hosts[i] = []byte(name)
+	}
+	return func(b *testing.B) {
+		b.ReportAllocs()
+		for i := 0; b.Loop(); i++ {
+			if _, ok := r.Lookup(hosts[i&(len(hosts)-1)]); ok != found {
+				b.Fatal("wrong answer")
+			}
+		}
+	}
+}
+
+func opens(dir string, withoutIndex bool) func(*testing.B) {
+	return func(b *testing.B) {
+		for b.Loop() {
+			if withoutIndex {
+				check(b, os.Remove(indexPath(dir)))
+			}
+			crash(b, mustOpen(b, dir))
+		}
+	}
+}
