@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"sync/atomic"
 	"testing"
+
+	"golang.org/x/sys/unix"
 )
 
 func check(t *testing.T, err error) {
@@ -110,4 +112,16 @@ func TestReaderStaysWithAFileThatWasRetiredButNotReplaced(t *testing.T) {
 	if !next.Reachable() {
 		t.Error("the next writer left the file retired")
 	}
+}
+
+func TestApplyingAgainWritesNothing(t *testing.T) {
+	w, r := newIndex(t, Room{})
+	bindings := []Binding{bind("a.test", 1), bind("a.test", 0), bind("a.test", 2)}
+	check(t, w.Apply(bindings))
+	next, err := OpenWriter(filepath.Dir(w.path))
+	check(t, err)
+	defer next.Close()
+	check(t, unix.Mprotect(next.data, unix.PROT_READ)) // a write, which a reader might see, now fails
+	check(t, next.Apply(bindings))
+	wantHost(t, r, "a.test", 2)
 }

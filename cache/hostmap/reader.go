@@ -67,18 +67,25 @@ func (r *Reader) find(kind Kind, key []byte) (Value, bool) {
 	if t == nil {
 		return Value{}, false
 	}
-	if retired, err := t.retired(); retired || err != nil {
+	value, retired, err := t.find(kind, key)
+	if retired || err != nil {
 		if t = r.follow(); t == nil {
 			return Value{}, false
 		}
+		value, _, err = t.find(kind, key)
 	}
-	value, err := t.resolve(kind, key)
 	runtime.KeepAlive(t)
 	return value, err == nil && value.Location != 0
 }
 
-func (t *table) resolve(kind Kind, key []byte) (value Value, err error) {
+func (t *table) find(kind Kind, key []byte) (value Value, retired bool, err error) {
 	defer disk.CatchFault(debug.SetPanicOnFault(true), &err)
+	retired = t.word(retiredAt).Load() != 0
+	value, err = t.resolve(kind, key)
+	return value, retired, err
+}
+
+func (t *table) resolve(kind Kind, key []byte) (value Value, err error) {
 	for {
 		removals := t.word(removalsAt).Load()
 		value, err = t.get(kind, key)

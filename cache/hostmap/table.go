@@ -14,7 +14,6 @@ import (
 	"fmt"
 	"math/bits"
 	"os"
-	"runtime/debug"
 	"sync/atomic"
 	"unsafe"
 
@@ -100,11 +99,6 @@ func (t *table) slot(index uint64) *atomic.Uint64 { return t.word(slotsAt + 8*in
 func (t *table) isAt(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && os.SameFile(info, t.identity)
-}
-
-func (t *table) retired() (retired bool, err error) {
-	defer disk.CatchFault(debug.SetPanicOnFault(true), &err)
-	return t.word(retiredAt).Load() != 0, nil
 }
 
 func (t *table) hash(kind Kind, key []byte) uint64 {

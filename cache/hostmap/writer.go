@@ -150,8 +150,9 @@ func (w *Writer) Reachable() bool {
 	if _, err := readGeometry(w.file); err != nil {
 		return false
 	}
-	retired, err := w.retired()
-	return err == nil && !retired && w.isAt(w.path)
+	var retired [8]byte
+	_, err := w.file.ReadAt(retired[:], retiredAt)
+	return err == nil && retired == [8]byte{} && w.isAt(w.path)
 }
 
 // Close leaves the file to its readers.

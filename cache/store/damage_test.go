@@ -272,3 +272,19 @@ func TestReaderLeavesADeletedIndex(t *testing.T) {
 	}
 	wantServed(t, r, "a.test", "a@2")
 }
+
+func TestLostCommitLeavesNoHostOnAnOldRevision(t *testing.T) {
+	dir := t.TempDir()
+	s := mustOpen(t, dir)
+	put(t, s, "a", 1, "a.test", "dropped.test")
+	put(t, s, "a", 2, "a.test")
+	lost := s.log.end
+	put(t, s, "a", 3, "a.test")
+	crash(t, s)
+	flipBit(t, lost.segment().path(dir), lost.offset()-1)
+
+	wantMark(t, mustOpen(t, dir), "")
+	r := mustRead(t, dir)
+	wantServed(t, r, "a.test", "a@3")
+	wantServed(t, r, "dropped.test", "miss")
+}
