@@ -72,7 +72,8 @@ func (c *Cluster) Running(except ...*Node) []*Node {
 
 // AwaitSettled waits until every running node is ready, and all agree that each
 // is alive and has a ring, and on who leads. If all nodes run, it also waits
-// until as many vote as should, so that the test may kill the leader.
+// until as many vote as should and the leader is not the canary, after which
+// neither moves by itself.
 func (c *Cluster) AwaitSettled() {
 	c.t.Helper()
 	running := c.Running()
@@ -90,7 +91,10 @@ func (c *Cluster) AwaitSettled() {
 				voters++
 			}
 		}
-		return len(running) < len(c.Nodes) || voters == votersAmong(len(running))
+		if len(running) < len(c.Nodes) || len(running) == 1 {
+			return true
+		}
+		return voters == votersAmong(len(running)) && view.Member(view.Leader).Ring != "canary"
 	})
 }
 
