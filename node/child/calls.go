@@ -1,0 +1,52 @@
+package child
+
+import (
+	"lintel/cache/store"
+	"lintel/node/ipc"
+	"lintel/node/rundir"
+	"lintel/proxy"
+)
+
+// The calls from a child to its master.
+const (
+	// Hello says that the child is ready to serve. The answer carries the listening sockets.
+	Hello ipc.Method[Greeting, Welcome] = "hello"
+	// Leaving says that a signal has asked the child to end, so that its end is no death.
+	Leaving ipc.Method[rundir.Seat, ipc.None] = "leaving"
+)
+
+// The calls from a master to a worker.
+const (
+	// Load loads revisions beside the live ones. It answers with a reason for each, "" if it loaded.
+	Load ipc.Method[[]store.Location, []string] = "load"
+	// Rehearse is Load, but each revision is released again at once.
+	Rehearse ipc.Method[[]store.Location, []string] = "rehearse"
+	// Hold names all the revisions that the worker must keep loaded. It then sweeps away those no longer live.
+	Hold ipc.Method[[]store.Location, ipc.None] = "hold"
+	// Tallies takes the counts of requests since the last call, MaxTallies at most.
+	Tallies ipc.Method[ipc.None, []proxy.Tally] = "tallies"
+	// Loaded lists the keys of the loaded tenants.
+	Loaded ipc.Method[ipc.None, []uint64] = "loaded"
+	// HasLoaded asks whether one tenant is loaded.
+	HasLoaded ipc.Method[string, bool] = "has-loaded"
+)
+
+// MaxTallies is as many as surely fit in one message.
+const MaxTallies = 200_000
+
+// The order of the listening sockets in a Greeting or a Welcome.
+const (
+	HTTPSocket = iota
+	HTTPSSocket
+	Sockets
+)
+
+// Greeting carries the listening sockets back, if an earlier master gave them to the child.
+type Greeting struct {
+	ipc.Descriptors
+	Seat rundir.Seat
+	PID  int
+}
+
+// Welcome carries the listening sockets.
+type Welcome struct{ ipc.Descriptors }

@@ -1,0 +1,156 @@
+// Package child is what the ingress and the workers have in common, and the calls between them
+// and their master.
+//
+// A child takes its seat, dials the master and is given the listening sockets. From then on it
+// needs no master: when one dies, the child serves on, dials until there is another, and hands the
+// sockets back. It ends on SIGINT or SIGTERM, or when its data directory is gone.
+//
+// A Child belongs to the main goroutine of its process.
+package child
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"lintel/node/ipc"
+	"lintel/node/rundir"
+)
+
+const (
+	// IngressDrain bounds how long the ingress waits for the connections that it holds.
+	IngressDrain = time.Second
+	// WorkerDrain bounds how long a worker waits for its requests to finish.
+	WorkerDrain = 7 * time.Second
+	// RemovedDrain takes the place of both when the data directory is gone.
+	RemovedDrain = 500 * time.Millisecond
+
+	redialPause     = 50 * time.Millisecond
+	leavingPatience = 200 * time.Millisecond
+)
+
+// ErrNotNeeded says that the child was asked to end before it had begun to serve.
+var ErrNotNeeded = errors.New("asked to end while starting")
+
+// Config is what a child is told on its command line.
+type Config struct {
+	DataDir, NodeID string
+	Workers         int
+	Seat            rundir.Seat
+	Log             *slog.Logger
+}
+
+// Child is the process's side of its dealings with masters.
+type Child struct {
+	Config
+	Dir rundir.Dir
+
+	tenure   context.Context // ends when the data directory is gone
+	life     context.Context // ends with tenure, on a signal, or when a task fails
+	end      context.CancelFunc
+	failure  chan error
+	handlers []ipc.Handler
+	master   *ipc.Peer
+	sockets  ipc.Descriptors
+}
+
+// Begin takes the child's seat, or fails with rundir.ErrTaken.
+func Begin(config Config) (*Child, error) {
+	c := &Child{Config: config, Dir: rundir.Of(config.DataDir), failure: make(chan error, 1)}
+	// The handlers stay for life, since a child may be signalled by both its group and its master.
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
+	var err error
+	if c.tenure, err = c.Dir.Claim(config.Seat); err != nil {
+		return nil, err
+	}
+	c.life, c.end = context.WithCancel(c.tenure)
+	go func() {
+		<-signals
+		c.end()
+	}()
+	return c, nil
+}
+
+// Go runs a task that the child is of no use without. Its error ends Stay.
+func (c *Child) Go(task func() error) {
+	go func() {
+		if err := task(); err != nil {
+			select {
+			case c.failure <- err:
+			default:
+			}
+			c.end()
+		}
+	}()
+}
+
+// Join tells the master that the child is ready, and answers its calls, and those of later masters,
+// with handlers. It returns the listening sockets, which stay the Child's.
+func (c *Child) Join(handlers ...ipc.Handler) (ipc.Descriptors, error) {
+	c.handlers = handlers
+	if err := c.greet(c.life); c.life.Err() != nil {
+		return ipc.Descriptors{}, ErrNotNeeded
+	} else if err != nil {
+		return ipc.Descriptors{}, fmt.Errorf("reach the master: %w", err)
+	}
+	return c.sockets, nil
+}
+
+func (c *Child) greet(ctx context.Context) error {
+	conn, err := ipc.Dial(ctx, c.Dir.MasterSocket())
+	if err != nil {
+		return err
+	}
+	master := ipc.NewPeer(conn, c.handlers...)
+	welcome, err := Hello.Call(ctx, master, Greeting{Descriptors: c.sockets, Seat: c.Seat, PID: os.Getpid()})
+	if err == nil && len(welcome.FDs) != Sockets {
+		err = fmt.Errorf("the master sent %d listening sockets", len(welcome.FDs))
+	}
+	if err != nil {
+		welcome.Close()
+		master.Close()
+		return err
+	}
+	c.sockets.Close()
+	c.master, c.sockets = master, welcome.Descriptors
+	return nil
+}
+
+// Stay keeps in touch with whichever master there is. It returns nil when the child should drain
+// and end, and a task's error when it should end at once.
+func (c *Child) Stay() error {
+	for c.life.Err() == nil {
+		select {
+		case <-c.life.Done():
+		case <-c.master.Done():
+			if c.greet(c.life) != nil {
+				time.Sleep(redialPause)
+			}
+		}
+	}
+	// Once all have let go, new clients are refused instead of left in a queue that nobody serves.
+	c.sockets.Close()
+	if len(c.failure) > 0 && c.tenure.Err() == nil {
+		return <-c.failure
+	}
+	ctx, cancel := context.WithTimeout(c.tenure, leavingPatience)
+	defer cancel()
+	_, _ = Leaving.Call(ctx, c.master, c.Seat) // there may be no master to tell
+	return nil
+}
+
+// Drain calls shutdown with a context that ends after limit, or sooner if the data directory is gone.
+func (c *Child) Drain(limit time.Duration, shutdown func(context.Context) error) {
+	ctx, cancel := context.WithTimeout(context.Background(), limit)
+	defer cancel()
+	defer context.AfterFunc(c.tenure, func() { time.AfterFunc(RemovedDrain, cancel) })()
+	if err := shutdown(ctx); err != nil && c.tenure.Err() == nil {
+		c.Log.Warn("ended with connections still open", "error", err)
+	}
+}

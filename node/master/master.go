@@ -1,0 +1,269 @@
+package master
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"os"
+	"os/exec"
+	"os/signal"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"lintel/cache/store"
+	"lintel/node/child"
+	"lintel/node/ipc"
+	"lintel/node/rundir"
+	"lintel/node/self"
+	"lintel/node/taster"
+	"lintel/proxy/shard"
+)
+
+const (
+	acceptPause      = 50 * time.Millisecond
+	farewellPatience = 500 * time.Millisecond
+	// groupPatience is how near in time a child's signal and the master's must be to count as one.
+	groupPatience = 500 * time.Millisecond
+)
+
+// master is the state of the master process.
+type master struct {
+	config  Config
+	dir     rundir.Dir
+	program self.Program
+	log     *slog.Logger
+	tenure  context.Context // ends when the data directory is gone
+
+	sockets socketKeeper
+	opened  chan struct{} // closed once there are sockets, and the next two are set
+	store   *store.Store
+	tasters *taster.Pool
+
+	duty     context.Context // while it lasts, children are replaced and calls are taken
+	retire   context.CancelFunc
+	ingress  *slot
+	workers  []*slot
+	lastLeft atomic.Pointer[time.Time] // when a child last said that it had been signalled
+
+	shards   shard.Map
+	applying chan struct{} // holds a token during an Apply
+	trials   *trialSet
+	ledger   *ledger
+
+	mu    sync.Mutex
+	nodes map[*ipc.Peer]bool // attached
+}
+
+// Run is the whole life of the master process. If it cannot start, it tells parent why.
+func Run(config Config, parent io.Writer, log *slog.Logger) error {
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
+	if err := config.check(); err != nil {
+		return err
+	}
+	m := newMaster(config, log)
+	defer m.retire()
+	if err := m.open(); errors.Is(err, rundir.ErrTaken) {
+		return err
+	} else if err != nil {
+		return report(parent, err)
+	}
+	for _, s := range m.slots() {
+		go s.keepFilled()
+	}
+
+	scrubbed := make(chan struct{})
+	go func() {
+		defer close(scrubbed)
+		if err := m.store.Scrub(m.duty); err != nil && m.duty.Err() == nil {
+			log.Warn("cannot check the cache", "error", err)
+		}
+	}()
+
+	var received os.Signal
+	select {
+	case received = <-signals:
+	case <-m.tenure.Done():
+	}
+	m.retire()
+	final := received != syscall.SIGTERM || m.everyoneIsLeaving(signals)
+	m.sayFarewell(final)
+	m.tasters.Close()
+	var err error
+	if final {
+		err = m.endChildren()
+	}
+	// An Apply under way gives up, as its context has ended; one that is committing finishes.
+	m.applying <- struct{}{}
+	<-scrubbed
+	return errors.Join(err, m.store.Close())
+}
+
+func newMaster(config Config, log *slog.Logger) *master {
+	m := &master{
+		config:   config,
+		dir:      rundir.Of(config.DataDir),
+		log:      log,
+		opened:   make(chan struct{}),
+		shards:   shard.New(config.NodeID, config.Workers),
+		applying: make(chan struct{}, 1),
+		trials:   newTrialSet(),
+		ledger:   newLedger(),
+		nodes:    map[*ipc.Peer]bool{},
+	}
+	m.duty, m.retire = context.WithCancel(context.Background())
+	m.ingress = newSlot(m, rundir.Seat{Role: rundir.Ingress})
+	for i := range config.Workers {
+		m.workers = append(m.workers, newSlot(m, rundir.Seat{Role: rundir.Worker, Index: i}))
+	}
+	return m
+}
+
+func (m *master) slots() []*slot { return append([]*slot{m.ingress}, m.workers...) }
+
+// open takes all that the master owns. What it took before a failure goes with the process.
+func (m *master) open() (err error) {
+	if m.tenure, err = m.dir.Claim(rundir.Seat{Role: rundir.Master}); err != nil {
+		return err
+	}
+	if m.program, err = self.Find(m.dir.Builds()); err != nil {
+		return err
+	}
+	l, err := ipc.Listen(m.dir.MasterSocket())
+	if err != nil {
+		return err
+	}
+	go m.accept(l)
+	if err := m.obtainSockets(); err != nil {
+		return err
+	}
+	if m.store, err = store.Open(rundir.CacheOf(m.config.DataDir)); err != nil {
+		return fmt.Errorf("open the cache: %w", err)
+	}
+	m.tasters = taster.NewPool(func() *exec.Cmd { return m.command(rundir.Seat{Role: rundir.Taster}) }, m.log)
+	close(m.opened)
+	return nil
+}
+
+func (m *master) command(seat rundir.Seat) *exec.Cmd {
+	return m.program.Command(m.config.args(seat)...)
+}
+
+func (m *master) accept(l *net.UnixListener) {
+	handlers := []ipc.Handler{
+		child.Hello.Handle(m.hello),
+		child.Leaving.Handle(m.leaving),
+		callAttach.Handle(m.attach),
+		callTaste.Handle(onDuty(m, m.taste)),
+		callStage.Handle(onDuty(m, m.stageOnly)),
+		callApply.Handle(onDuty(m, m.apply)),
+		callObserve.Handle(onDuty(m, m.observe)),
+		callStatus.Handle(onDuty(m, m.status)),
+		callTenant.Handle(onDuty(m, m.tenant)),
+	}
+	for {
+		conn, err := l.AcceptUnix()
+		if err != nil {
+			m.log.Warn("cannot accept a call", "error", err)
+			time.Sleep(acceptPause)
+			continue
+		}
+		ipc.NewPeer(conn, handlers...)
+	}
+}
+
+// errRetired tells the Client to ask the next master.
+var errRetired = errors.New("the master is ending")
+
+// onDuty runs f only between the master's opening and its retirement, which ends f's context.
+func onDuty[In, Out any](m *master, f func(context.Context, In) (Out, error)) func(context.Context, *ipc.Peer, In) (Out, error) {
+	return func(ctx context.Context, _ *ipc.Peer, in In) (out Out, err error) {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(m.duty, cancel)()
+		if err = m.awaitOpening(ctx); err == nil {
+			out, err = f(ctx, in)
+		}
+		if err != nil && m.duty.Err() != nil {
+			err = errRetired
+		}
+		return out, err
+	}
+}
+
+func (m *master) awaitOpening(ctx context.Context) error {
+	select {
+	case <-m.opened:
+	case <-ctx.Done():
+	}
+	if m.duty.Err() != nil {
+		return errRetired
+	}
+	return ctx.Err()
+}
+
+// attach notes a node for the farewell, and waits for a while for all the children.
+func (m *master) attach(ctx context.Context, node *ipc.Peer, _ ipc.None) (ipc.None, error) {
+	const gatherPatience = 2 * time.Second
+	m.mu.Lock()
+	m.nodes[node] = true
+	m.mu.Unlock()
+	go func() {
+		<-node.Done()
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		delete(m.nodes, node)
+	}()
+	if err := m.awaitOpening(ctx); err != nil {
+		return ipc.None{}, err
+	}
+	await(m.duty, gatherPatience, m.gathered)
+	return ipc.None{}, nil
+}
+
+func (m *master) gathered() bool {
+	return m.ingress.link.Load() != nil && !slices.ContainsFunc(m.workers, func(s *slot) bool { return s.available() == nil })
+}
+
+func (m *master) attached() (nodes []*ipc.Peer) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for node := range m.nodes {
+		nodes = append(nodes, node)
+	}
+	return nodes
+}
+
+// everyoneIsLeaving decides what a SIGTERM meant. If it was for the master alone, and there is a
+// node to start another, the children serve on.
+func (m *master) everyoneIsLeaving(signals <-chan os.Signal) bool {
+	since := time.Now().Add(-groupPatience)
+	return await(context.Background(), groupPatience, func() bool {
+		left := m.lastLeft.Load()
+		return left != nil && left.After(since) || len(m.attached()) == 0 || len(signals) > 0
+	})
+}
+
+func (m *master) sayFarewell(final bool) {
+	ctx, cancel := context.WithTimeout(context.Background(), farewellPatience)
+	defer cancel()
+	for _, node := range m.attached() {
+		_, _ = callFarewell.Call(ctx, node, farewell{Final: final}) // a node that is stopped reads it later
+	}
+}
+
+// endChildren drains the ingress first, so that the workers get the last connections that it took.
+func (m *master) endChildren() error {
+	ingress, workers := occupantsOf([]*slot{m.ingress}), occupantsOf(m.workers)
+	m.sockets.close()
+	return errors.Join(
+		end(context.Background(), ingress, syscall.SIGTERM, ingressPatience),
+		end(context.Background(), workers, syscall.SIGTERM, workerPatience),
+	)
+}

@@ -1,0 +1,92 @@
+package master
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"syscall"
+	"time"
+
+	"lintel/node/rundir"
+)
+
+// supervise replaces the master each time that it ends, until the Client retires.
+func (c *Client) supervise(s *session) {
+	defer close(c.supervised)
+	defer c.retire()
+	var pace backoff
+	for s != nil {
+		born := time.Now()
+		select {
+		case <-s.peer.Done():
+		case <-c.duty.Done():
+			forget(s.master)
+			return
+		}
+		c.publish(nil)
+		asked := c.mourn(s)
+		forget(s.master)
+		s = c.reconnect(&pace, pace.after(time.Since(born), asked))
+	}
+}
+
+// mourn records the end of a master as a death, unless it was asked for.
+func (c *Client) mourn(s *session) (asked bool) {
+	if !await(c.duty, exitPatience, s.master.gone) {
+		return false // only the connection was lost
+	}
+	cause, asked := s.master.fate()
+	if asked || len(s.farewell) > 0 || c.duty.Err() != nil {
+		return true
+	}
+	c.log.Warn("the master died", "pid", s.master.pid, "cause", cause)
+	c.deaths.addDeath(Death{Role: rundir.Master, PID: s.master.pid, Cause: cause, Trials: c.suspects()}, false)
+	return false
+}
+
+// reconnect returns nil if no master is wanted any more.
+func (c *Client) reconnect(pace *backoff, wait time.Duration) *session {
+	for ; sleep(c.duty, wait); wait = pace.after(0, false) {
+		if _, err := os.Stat(c.dir.Settings()); errors.Is(err, fs.ErrNotExist) {
+			return nil // the data directory is gone
+		}
+		s, err := c.connect(c.duty)
+		if err == nil {
+			c.publish(s)
+			select {
+			case c.restarted <- struct{}{}:
+			default:
+			}
+			return s
+		}
+		if c.duty.Err() == nil {
+			c.log.Error("cannot replace the master", "error", err)
+		}
+	}
+	return nil
+}
+
+// Restarted signals after a new master has taken over. It knows of no trials until they are applied again.
+func (c *Client) Restarted() <-chan struct{} { return c.restarted }
+
+// Done is closed when the processes are ending for good: through Stop, here or in another process,
+// by a signal to their process group, or because the data directory is gone. Stop then waits for them.
+func (c *Client) Done() <-chan struct{} { return c.duty.Done() }
+
+// Stop drains and ends all the processes, and returns when they are gone. If ctx ends first, they are killed.
+func (c *Client) Stop(ctx context.Context) error {
+	c.retire()
+	<-c.supervised
+	return c.endAll(ctx)
+}
+
+func (c *Client) endAll(ctx context.Context) error {
+	var err error
+	// Our own master first: it may be too young to have taken its seat, and it must be reaped.
+	if p := c.started.Load(); p != nil {
+		err = end(ctx, []*process{p}, syscall.SIGINT, masterPatience)
+	}
+	_, failure := stopIn(ctx, c.dir)
+	return errors.Join(err, failure)
+}

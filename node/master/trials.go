@@ -1,0 +1,132 @@
+package master
+
+import (
+	"sync"
+
+	"lintel/cache/store"
+	"lintel/node/rundir"
+)
+
+const (
+	// heldSample is how many trials of one batch are held. The rest are loaded once and released.
+	heldSample = 256
+	// maxHeld bounds the held trials of a node. Samples of big sets may take half, which leaves
+	// room for the single changes that come during an import.
+	maxHeld = 4096
+	// maxSuspects bounds the trials that one Death names.
+	maxSuspects = maxHeld
+)
+
+// trialSet is the live revisions that are under a rollout. It is safe for concurrent use.
+type trialSet struct {
+	mu         sync.Mutex
+	held, rest map[string]trialEntry // by tenant
+}
+
+type trialEntry struct {
+	revision uint64
+	location store.Location
+}
+
+func newTrialSet() *trialSet {
+	return &trialSet{held: map[string]trialEntry{}, rest: map[string]trialEntry{}}
+}
+
+func (t *trialSet) has(trial Trial) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.hasLocked(trial)
+}
+
+func (t *trialSet) hasLocked(trial Trial) bool {
+	return t.held[trial.Tenant].revision == trial.Revision || t.rest[trial.Tenant].revision == trial.Revision
+}
+
+// room says how many of a set of new trials may be held.
+func (t *trialSet) room(set int) int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	limit := maxHeld
+	if set > heldSample {
+		limit /= 2
+	}
+	return max(0, min(heldSample, limit-len(t.held)))
+}
+
+// update begins and ends trials as steps say, and reports whether it ended one that was held.
+func (t *trialSet) update(steps []*step) (undo func(), released bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	var changed []string
+	before := newTrialSet()
+	for _, s := range steps {
+		if s.onTrial() && !s.hold && t.hasLocked(Trial{s.Tenant, s.Revision}) {
+			continue
+		}
+		changed = append(changed, s.Tenant)
+		t.moveTo(before, s.Tenant)
+		switch entry := (trialEntry{s.Revision, s.location}); {
+		case s.hold:
+			t.held[s.Tenant] = entry
+		case s.onTrial():
+			t.rest[s.Tenant] = entry
+		}
+	}
+	return func() {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		for _, tenant := range changed {
+			before.moveTo(t, tenant)
+		}
+	}, len(before.held) > 0
+}
+
+// moveTo gives other what t has of a tenant, which may be nothing.
+func (t *trialSet) moveTo(other *trialSet, tenant string) {
+	move := func(from, to map[string]trialEntry) {
+		delete(to, tenant)
+		if entry, ok := from[tenant]; ok {
+			to[tenant] = entry
+			delete(from, tenant)
+		}
+	}
+	move(t.held, other.held)
+	move(t.rest, other.rest)
+}
+
+// list returns up to maxSuspects of the wanted trials, the held ones first.
+func (t *trialSet) list(wanted func(Trial) bool) (trials []Trial) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, entries := range []map[string]trialEntry{t.held, t.rest} {
+		for tenant, entry := range entries {
+			if len(trials) == maxSuspects {
+				return trials
+			}
+			if trial := (Trial{tenant, entry.revision}); wanted(trial) {
+				trials = append(trials, trial)
+			}
+		}
+	}
+	return trials
+}
+
+// heldBy returns the revisions that a worker must keep loaded.
+func (m *master) heldBy(worker int) (locations []store.Location) {
+	m.trials.mu.Lock()
+	defer m.trials.mu.Unlock()
+	for tenant, entry := range m.trials.held {
+		if m.shards.Has(store.KeyOf(tenant), worker) {
+			locations = append(locations, entry.location)
+		}
+	}
+	return locations
+}
+
+// suspects returns the trials that may have killed the child in a seat. Those that a worker
+// did not hold count too, since any request may have made it load them.
+func (m *master) suspects(seat rundir.Seat) []Trial {
+	return m.trials.list(func(t Trial) bool {
+		return seat.Role != rundir.Worker || m.shards.Has(store.KeyOf(t.Tenant), seat.Index)
+	})
+}

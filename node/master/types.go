@@ -1,0 +1,114 @@
+package master
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"path/filepath"
+
+	"lintel/proxy"
+)
+
+// MaxWorkers is the most workers that a node may have.
+const MaxWorkers = 1024
+
+// ErrStopped is what a Client answers once its processes have been ended for good.
+var ErrStopped = errors.New("the node's serving processes have been stopped")
+
+// Config is what the serving processes of a data directory are started with.
+type Config struct {
+	DataDir     string // absolute
+	NodeID      string
+	HTTP, HTTPS string // host:port
+	Workers     int
+}
+
+func (c Config) check() error {
+	if !filepath.IsAbs(c.DataDir) {
+		return fmt.Errorf("the data directory %q is not an absolute path", c.DataDir)
+	}
+	if c.Workers < 1 || c.Workers > MaxWorkers {
+		return fmt.Errorf("a node has 1 to %d workers, not %d", MaxWorkers, c.Workers)
+	}
+	for _, address := range []string{c.HTTP, c.HTTPS} {
+		if _, _, err := net.SplitHostPort(address); err != nil {
+			return &ListenError{Address: address, Err: err}
+		}
+	}
+	return nil
+}
+
+// ListenError says that an address for traffic cannot be used.
+type ListenError struct {
+	Address string
+	Err     error
+}
+
+func (e *ListenError) Error() string { return fmt.Sprintf("cannot listen on %s: %v", e.Address, e.Err) }
+func (e *ListenError) Unwrap() error { return e.Err }
+
+// Change names the revision of a tenant that this node should serve.
+type Change struct {
+	Tenant   string
+	Revision uint64
+	Digest   string
+	// Document is in canonical form. Nil removes the tenant from this node.
+	Document []byte
+	// Trial marks a revision under a rollout. The workers of its shard load it before the swap
+	// and hold it, as do their replacements, until a Change for the tenant without Trial comes.
+	Trial bool
+	// Rollback puts the change first in the taster's queue.
+	Rollback bool
+}
+
+// Refusal is a revision that failed through its own fault. The node's troubles are errors instead.
+type Refusal struct {
+	Tenant   string
+	Revision uint64
+	Reason   string
+}
+
+// Trial is a revision under a rollout.
+type Trial struct {
+	Tenant   string
+	Revision uint64
+}
+
+// Death is the end of a process that nobody asked to end.
+type Death struct {
+	Role       string
+	Index, PID int
+	Cause      string
+	// Trials are the suspects: for a worker those of its shards, otherwise all. If the worker
+	// was shown to have died of loading one revision, that one stands alone.
+	Trials []Trial
+}
+
+// Observation is what has happened since the last one, summed over the workers.
+type Observation struct {
+	Tallies []proxy.Tally
+	Deaths  []Death
+}
+
+// Process is a living master, taster, ingress or worker.
+type Process struct {
+	Role       string
+	Index, PID int
+}
+
+// Status describes the serving processes and their cache.
+type Status struct {
+	Processes    []Process
+	Tenants      int    // in the cache
+	Loaded       int    // by one worker at least
+	Translations uint64 // since Attach, across masters
+	Mark         []byte // from the last Apply that had one
+	Serving      bool   // the ingress and at least one worker are up
+}
+
+// Placement says how this node serves a tenant.
+type Placement struct {
+	Revision uint64
+	Loaded   bool
+	Shard    []int
+}

@@ -1,0 +1,101 @@
+// Package roles is the hidden sub-commands by which the binary starts itself again as a master, a
+// taster, an ingress or a worker.
+//
+// Each is the whole life of its process. It logs to the stderr that it inherited, says nothing while
+// all is well, and exits with status 1 if it cannot go on.
+package roles
+
+import (
+	"errors"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"lintel/node/child"
+	"lintel/node/ingress"
+	"lintel/node/master"
+	"lintel/node/rundir"
+	"lintel/node/self"
+	"lintel/node/taster"
+	"lintel/node/worker"
+)
+
+// Commands returns the sub-commands. Package master writes their command lines.
+func Commands() []*cli.Command {
+	return []*cli.Command{
+		role(rundir.Master, runMaster, nodeID(), workers(), text("http"), text("https")),
+		role(rundir.Taster, runTaster),
+		role(rundir.Ingress, asChild(ingress.Run), nodeID(), workers()),
+		role(rundir.Worker, asChild(worker.Run), nodeID(), workers(), &cli.IntFlag{Name: "index", Required: true}),
+	}
+}
+
+func text(name string) cli.Flag { return &cli.StringFlag{Name: name, Required: true} }
+func nodeID() cli.Flag          { return text("node-id") }
+func workers() cli.Flag         { return &cli.IntFlag{Name: "workers", Required: true} }
+
+type body func(*cli.Context, *slog.Logger) error
+
+func role(name string, run body, flags ...cli.Flag) *cli.Command {
+	return &cli.Command{
+		Name:   name,
+		Hidden: true,
+		Flags:  append(flags, text("data-dir")),
+		Action: func(c *cli.Context) error {
+			self.Begin()
+			log := slog.New(slog.NewTextHandler(os.Stderr, nil)).With("process", name)
+			if c.IsSet("index") {
+				log = log.With("index", c.Int("index"))
+			}
+			switch err := run(c, log); {
+			case err == nil, errors.Is(err, child.ErrNotNeeded):
+				return nil
+			case errors.Is(err, rundir.ErrTaken): // whoever started it adopts the other one
+				return nil
+			case !errors.Is(err, master.ErrReported):
+				log.Error("cannot go on", "error", err)
+			}
+			return cli.Exit("", 1)
+		},
+	}
+}
+
+func runMaster(c *cli.Context, log *slog.Logger) error {
+	return master.Run(master.Config{
+		DataDir: c.String("data-dir"),
+		NodeID:  c.String("node-id"),
+		HTTP:    c.String("http"),
+		HTTPS:   c.String("https"),
+		Workers: c.Int("workers"),
+	}, os.Stdout, log)
+}
+
+func asChild(run func(child.Config) error) body {
+	return func(c *cli.Context, log *slog.Logger) error {
+		return run(child.Config{
+			DataDir: c.String("data-dir"),
+			NodeID:  c.String("node-id"),
+			Workers: c.Int("workers"),
+			Seat:    rundir.Seat{Role: c.Command.Name, Index: c.Int("index")},
+			Log:     log,
+		})
+	}
+}
+
+// runTaster ends when its master closes stdin, or dies.
+func runTaster(*cli.Context, *slog.Logger) error {
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
+	done := make(chan error, 2)
+	go func() { done <- taster.Run(os.Stdin, os.Stdout) }()
+	go func() {
+		<-signals
+		time.Sleep(master.SignalSpread) // or a master that is about to stop would replace it
+		done <- nil
+	}()
+	return <-done
+}

@@ -1,0 +1,55 @@
+// Package rundir owns the names in a data directory's run/, and the locks by which its processes
+// find and exclude each other.
+//
+// Each process holds the lock of its Seat for life. The kernel drops it at death and names its
+// holder to whoever asks, so no file is ever stale and no recorded pid is ever trusted. These are
+// POSIX record locks, which a process loses when it closes any descriptor of the file: it must
+// never look for the holder of its own seat. Everything here is safe for concurrent use.
+package rundir
+
+import (
+	"fmt"
+	"path/filepath"
+)
+
+// The roles of the processes that serve a data directory.
+const (
+	Master  = "master"
+	Taster  = "taster"
+	Ingress = "ingress"
+	Worker  = "worker"
+)
+
+// Seat is a place that one process at a time may fill.
+type Seat struct {
+	Role  string
+	Index int
+}
+
+func (s Seat) String() string { return fmt.Sprintf("%s-%d", s.Role, s.Index) }
+
+// Dir is the path of a data directory's run/.
+type Dir string
+
+// Of returns the run directory of dataDir.
+func Of(dataDir string) Dir { return Dir(filepath.Join(dataDir, "run")) }
+
+// CacheOf returns where the store of dataDir is.
+func CacheOf(dataDir string) string { return filepath.Join(dataDir, "cache") }
+
+// MasterSocket is where the master takes calls, from its children and from the node.
+func (d Dir) MasterSocket() string { return d.file("master.sock") }
+
+// HandoffSocket is where a worker takes connections from the ingress.
+func (d Dir) HandoffSocket(worker int) string { return d.file(fmt.Sprintf("handoff-%d.sock", worker)) }
+
+// RelaySocket is where a worker takes requests from other workers.
+func (d Dir) RelaySocket(worker int) string { return d.file(fmt.Sprintf("relay-%d.sock", worker)) }
+
+// Settings is the file that says what the living processes were started with.
+func (d Dir) Settings() string { return d.file("settings.json") }
+
+// Builds is where copies of the running program are kept, on systems that need them.
+func (d Dir) Builds() string { return d.file("builds") }
+
+func (d Dir) file(name string) string { return filepath.Join(string(d), name) }

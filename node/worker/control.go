@@ -1,0 +1,93 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"sync"
+
+	"lintel/cache/store"
+	"lintel/node/child"
+	"lintel/node/ipc"
+	"lintel/proxy"
+)
+
+// control answers the master's calls.
+type control struct {
+	server *proxy.Server
+	cache  *store.Reader
+	log    *slog.Logger
+
+	mu   sync.Mutex
+	held map[store.Location]bool
+}
+
+func (c *control) handlers() []ipc.Handler {
+	return []ipc.Handler{
+		child.Load.Handle(each(c.server.Load)),
+		child.Rehearse.Handle(each(c.rehearse)),
+		child.Hold.Handle(c.hold),
+		child.Tallies.Handle(c.tallies),
+		child.Loaded.Handle(c.loaded),
+		child.HasLoaded.Handle(c.hasLoaded),
+	}
+}
+
+// each makes a handler that tries every revision, and says why those that failed did.
+func each(try func(store.Location) error) func(context.Context, *ipc.Peer, []store.Location) ([]string, error) {
+	return func(_ context.Context, _ *ipc.Peer, locations []store.Location) ([]string, error) {
+		reasons := make([]string, len(locations))
+		for i, location := range locations {
+			if err := try(location); errors.Is(err, store.ErrDamaged) {
+				return nil, err // the disk's fault, not the revision's
+			} else if err != nil {
+				reasons[i] = err.Error()
+			}
+		}
+		return reasons, nil
+	}
+}
+
+func (c *control) rehearse(location store.Location) error {
+	entry, err := c.cache.Open(location)
+	if err != nil {
+		return err
+	}
+	defer entry.Release()
+	return proxy.Rehearse(entry.Bytes())
+}
+
+func (c *control) hold(_ context.Context, _ *ipc.Peer, locations []store.Location) (ipc.None, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	held := make(map[store.Location]bool, len(locations))
+	for _, location := range locations {
+		if !c.held[location] {
+			if err := c.server.Load(location); err != nil {
+				c.log.Warn("cannot load a revision that is on trial", "error", err)
+			}
+		}
+		held[location] = true
+	}
+	c.held = held
+	c.server.Sweep()
+	return ipc.None{}, nil
+}
+
+func (c *control) tallies(context.Context, *ipc.Peer, ipc.None) ([]proxy.Tally, error) {
+	tallies := c.server.DrainTallies()
+	return tallies[:min(len(tallies), child.MaxTallies)], nil
+}
+
+func (c *control) loaded(context.Context, *ipc.Peer, ipc.None) ([]uint64, error) {
+	var keys []uint64
+	for _, name := range c.server.Loaded() {
+		keys = append(keys, store.KeyOf(name))
+	}
+	return keys, nil
+}
+
+func (c *control) hasLoaded(_ context.Context, _ *ipc.Peer, name string) (bool, error) {
+	return slices.Contains(c.server.Loaded(), name), nil
+}
