@@ -14,6 +14,11 @@ type jsonSyntax struct {
 	message string
 }
 
+// tooDeep reports whether it was encoding/json's own limit, far past ours, that ended the text.
+func (s *jsonSyntax) tooDeep() bool {
+	return strings.HasSuffix(s.message, "exceeded max depth")
+}
+
 // checkJSON returns nil if text is one JSON value. It does not recurse, however deep the text.
 func checkJSON(text string) *jsonSyntax {
 	var syntax *json.SyntaxError

@@ -8,6 +8,8 @@ import (
 	"unicode/utf8"
 )
 
+const shellCure = "put it in a file and send that with curl --data-binary @FILE"
+
 const curlyQuoteMessage = `this line has curly quotes, as word processors and chat programs write them; replace them with straight ones (")`
 
 func startsWithCurlyQuote(text string) bool {
@@ -25,8 +27,8 @@ func explainMangling(raw []byte, text string) Errors {
 		return refusal(1, "the body is the file name %s, not the file's contents; send those with curl --data-binary @FILE", quote(file))
 	case lostZeroBytes(raw):
 		return refusal(1, "the document is UTF-16 that has lost its zero bytes, as happens with curl -d @FILE; send it with curl --data-binary @FILE")
-	case lostQuotes(trimmed):
-		return refusal(1, "the document looks like JSON whose quotes were removed or escaped by the shell; put it in a file and send that with curl --data-binary @FILE")
+	case keptShellQuoting(trimmed):
+		return refusal(1, "the document looks like JSON whose quotes were spoiled by the shell; %s", shellCure)
 	case lostLineBreaks(text):
 		return refusal(1, "the document is YAML on a single line: curl -d @FILE removes line breaks; send it with curl --data-binary @FILE")
 	}
@@ -46,13 +48,15 @@ func lostZeroBytes(raw []byte) bool {
 	return marked && len(raw) > 2 && !bytes.Contains(raw, []byte{0})
 }
 
+// keptShellQuoting recognises the single quotes that cmd.exe passes on, and the backslashes that a
+// shell passes on when it needed none.
+func keptShellQuoting(text string) bool {
+	return strings.HasPrefix(text, "'{") || strings.HasPrefix(text, `{\"`)
+}
+
+// lostQuotes recognises what is left of JSON whose quotes a shell took. Mostly that is good YAML.
 func lostQuotes(text string) bool {
-	// cmd.exe passes single quotes on, and a shell that needs no backslashes passes those on.
-	if strings.HasPrefix(text, "'{") || strings.HasPrefix(text, `{\"`) {
-		return true
-	}
-	// With a space after each colon it is still good YAML, and any faults are its own.
-	return strings.HasPrefix(text, "{") && !strings.ContainsAny(text, `"'`) && strings.Contains(text, ":[")
+	return strings.HasPrefix(text, "{") && !strings.ContainsAny(strings.TrimSpace(text), "\"'\n")
 }
 
 // lostLineBreaks recognises block YAML that was run together. Such a line may well parse: as a

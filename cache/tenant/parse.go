@@ -79,6 +79,9 @@ func readTree(text string) (*node, Errors) {
 	if syntax == nil {
 		return readJSON(text)
 	}
+	if syntax.tooDeep() {
+		return nil, tooDeep(syntax.line)
+	}
 	if strings.HasPrefix(syntax.rest, "//") || strings.HasPrefix(syntax.rest, "/*") {
 		return nil, refusal(syntax.line, "JSON has no comments; remove this one, or write the document as YAML, where a comment starts with #")
 	}
@@ -86,8 +89,11 @@ func readTree(text string) (*node, Errors) {
 		return nil, refusal(syntax.line, curlyQuoteMessage)
 	}
 	tree, errs, malformed := readYAML(text)
-	if malformed && meantAsJSON(text) {
+	switch {
+	case malformed && meantAsJSON(text):
 		return nil, refusal(syntax.line, "invalid JSON: %s", syntax.message)
+	case malformed && lostQuotes(text):
+		errs[0].Message += "; if this was JSON, its quotes were removed by the shell: " + shellCure
 	}
 	return tree, errs
 }

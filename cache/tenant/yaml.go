@@ -45,8 +45,11 @@ func explainYAMLSyntax(text string, err error) Errors {
 	}
 	lines := strings.SplitN(text, "\n", line+1)
 	source := lines[min(line, len(lines))-1]
-	if strings.HasPrefix(strings.TrimLeft(source, " "), "\t") {
+	switch {
+	case strings.HasPrefix(strings.TrimLeft(source, " "), "\t"):
 		return refusal(line, "invalid YAML: this line is indented with a tab; indent with spaces")
+	case strings.HasPrefix(source, "```"):
+		return refusal(line, "this line is a Markdown code fence; remove it and its partner")
 	}
 	return refusal(line, "invalid YAML: %s", clip(message, 2*maxQuotedLength))
 }
