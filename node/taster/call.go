@@ -36,7 +36,7 @@ type call struct {
 	// dangerous is set once a taster has died on one of the samples. The call then shares no more
 	// batches, so however many bad documents it has, they cost other calls one delay.
 	dangerous bool
-	lost      int // how many tasters ended before they had taken its samples
+	lost      int // how many tasters in a row ended before they had taken its samples
 
 	verdicts []Verdict
 	owed     int // verdicts still to come

@@ -120,6 +120,7 @@ func (q *queue) settle(t task, verdict Verdict) {
 	if t.call.finished() {
 		return
 	}
+	t.call.lost = 0
 	t.call.verdicts[t.index] = verdict
 	if t.call.owed--; t.call.owed == 0 {
 		q.finish(t.call, nil)

@@ -2,9 +2,11 @@ package taster
 
 import (
 	"errors"
+	"fmt"
 
 	"lintel/cache/tenant"
 	"lintel/cache/translate"
+	"lintel/proxy"
 )
 
 // Sample is a document to be tasted.
@@ -42,6 +44,9 @@ func taste(sample Sample) Verdict {
 	flat := translate.Tenant(doc, sample.Revision)
 	if err := translate.Verify(flat); err != nil {
 		return refuse(err)
+	}
+	if err := proxy.Rehearse(flat); err != nil {
+		return refuse(fmt.Errorf("a worker could not serve the document: %w", err))
 	}
 
 	canonical := doc.Canonical()
