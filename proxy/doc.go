@@ -14,5 +14,5 @@
 // it, so that a WebSocket holds no revision.
 //
 // A Server's methods are safe for concurrent use. Each connection has one goroutine, and gets a second
-// only for an upload, a dial, a slow origin or a tunnel. A panic costs its connection and no more.
+// only for an upload, a dial, a slow origin or a tunnel. A panic in a phase costs one connection.
 package proxy

@@ -58,7 +58,7 @@ func (s *Server) answer(p *passage) {
 		s.announce(p)
 	}
 	if p.Failure == nil {
-		p.trip.Send(&p.Exchange, p.group)
+		fetch(p)
 	}
 	respond(p)
 }
@@ -101,6 +101,14 @@ func (s *Server) hold(p *passage, l store.Location) {
 		return
 	}
 	p.slot, p.revision, p.group = slot, slot.revision, slot.revision.origins
+}
+
+func fetch(p *passage) {
+	p.trip.Send(&p.Exchange, p.group)
+	if f := p.Failure; f != nil && f.Blame == exchange.BlameOrigin && p.revision == nil {
+		// What failed was the relay. An origin's failure would have come back as a reply.
+		f.Blame, f.Kind, f.Detail = exchange.BlameProxy, "proxy_internal_error", "the tenant's workers do not answer"
+	}
 }
 
 func respond(p *passage) {

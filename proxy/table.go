@@ -120,22 +120,26 @@ func (s *slot) release() {
 // stage spares a held slot from sweeps until it has been live, or its grace is over.
 func (t *table) stage(s *slot, now time.Time) {
 	until := now.Add(stagedGrace)
-	s.stagedUntil.Store(&until)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	// A sweep may have dropped it during its rehearsal.
-	if other := t.slots[s.location]; other != nil {
-		other.stagedUntil.Store(&until)
-		return
+	if t.slots[s.location] == nil { // a sweep dropped it during its rehearsal
+		s.holders.Add(1)
+		t.slots[s.location] = s
 	}
-	s.holders.Add(1)
-	t.slots[s.location] = s
+	if !t.isLive(s) {
+		t.slots[s.location].stagedUntil.Store(&until)
+	}
+}
+
+func (t *table) isLive(s *slot) bool {
+	live, ok := t.cache.Find(s.revision.tenant)
+	return ok && live.Location == s.location
 }
 
 // wanted reports whether a loaded slot is live, or may be about to be.
 func (t *table) wanted(s *slot, now time.Time) bool {
 	until := s.stagedUntil.Load()
-	if live, ok := t.cache.Find(s.revision.tenant); ok && live.Location == s.location {
+	if t.isLive(s) {
 		s.stagedUntil.CompareAndSwap(until, nil)
 		return true
 	}

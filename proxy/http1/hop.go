@@ -47,11 +47,12 @@ func classify(name []byte) hopField {
 
 // hop is what a head says about its own connection and framing.
 type hop struct {
-	host    []byte
-	hosts   int
-	length  int64
-	chunked bool
-	upgrade []byte
+	host       []byte
+	hosts      int
+	length     int64
+	lengthText []byte
+	chunked    bool
+	upgrade    []byte
 
 	close, keepAlive, wantsUpgrade, wantsTrailers bool
 }
@@ -101,10 +102,10 @@ func (h *hop) note(kind hopField, value []byte) error {
 		h.hosts++
 	case fieldContentLength:
 		length, ok := parseDecimal(value)
-		if !ok || h.length != exchange.UnknownLength && h.length != length {
+		if !ok || h.lengthText != nil && !bytes.Equal(h.lengthText, value) {
 			return malformed("Content-Length is not one number")
 		}
-		h.length = length
+		h.length, h.lengthText = length, value
 	case fieldTransferEncoding:
 		if h.chunked || !exchange.EqualFold(value, "chunked") {
 			return malformed("Transfer-Encoding is not chunked alone")

@@ -26,12 +26,12 @@ func splice(to *wire, from *body) (done bool, err error) {
 	}
 	var ends [2]int
 	if unix.Pipe2(ends[:], unix.O_CLOEXEC|unix.O_NONBLOCK) != nil {
-		return false, nil //nolint:nilerr // copying needs no pipe
+		return false, nil // copying needs no pipe
 	}
 	defer unix.Close(ends[0])
 	defer unix.Close(ends[1])
 	if _, err := unix.FcntlInt(uintptr(ends[1]), unix.F_SETPIPE_SZ, pipeSize); err != nil {
-		return false, nil //nolint:nilerr // past the user's quota pipes are tiny, and copying is faster
+		return false, nil // past the user's quota pipes are tiny, and copying is faster
 	}
 	return true, spliceThrough(ends, to, from)
 }
