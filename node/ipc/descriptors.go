@@ -8,7 +8,7 @@ import (
 
 const maxDescriptors = 16
 
-// Descriptors, embedded in a message, travel with it. The sender keeps its own; the receiver
+// Descriptors travel with a message that embeds them. The sender keeps its own; the receiver
 // gets copies, which it must close.
 //
 // They are bare numbers because an os.File would join its process's poller, and every process

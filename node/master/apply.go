@@ -129,7 +129,10 @@ func (m *master) translate(ctx context.Context, steps []*step, priority taster.P
 // newTrials returns the trials that the workers have yet to load, and chooses those to be held.
 func (m *master) newTrials(steps []*step) (trials []*step) {
 	for _, s := range steps {
-		if s.onTrial() && s.refusal == "" && !(m.isLive(s) && m.trials.has(Trial{s.Tenant, s.Revision})) {
+		if !s.onTrial() || s.refusal != "" {
+			continue
+		}
+		if !m.isLive(s) || !m.trials.has(Trial{s.Tenant, s.Revision}) {
 			trials = append(trials, s)
 		}
 	}

@@ -35,7 +35,11 @@ func Attach(ctx context.Context, config Config, log *slog.Logger) (*Client, erro
 	if err != nil {
 		return nil, err
 	}
-	c := newClient(config, program, log)
+	settings, err := os.Open(rundir.Of(config.DataDir).Settings())
+	if err != nil {
+		return nil, err
+	}
+	c := newClient(config, settings, program, log)
 	ctx, cancel := context.WithTimeout(ctx, attachPatience)
 	defer cancel()
 	s, err := c.connect(ctx)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"sync"
 	"sync/atomic"
 
@@ -20,10 +21,11 @@ const maxTastings = ipc.MaxCalls / 2
 // Client is the node's hold on its master. While a master is being replaced, calls wait for the new
 // one, within their context.
 type Client struct {
-	config  Config
-	dir     rundir.Dir
-	program self.Program
-	log     *slog.Logger
+	config   Config
+	dir      rundir.Dir
+	settings *os.File // kept open, to tell our directory from a later one at the same path
+	program  self.Program
+	log      *slog.Logger
 
 	duty       context.Context // while it lasts, the master is replaced
 	retire     context.CancelFunc
@@ -42,10 +44,11 @@ type Client struct {
 	applying map[*batch]bool
 }
 
-func newClient(config Config, program self.Program, log *slog.Logger) *Client {
+func newClient(config Config, settings *os.File, program self.Program, log *slog.Logger) *Client {
 	c := &Client{
 		config:     config,
 		dir:        rundir.Of(config.DataDir),
+		settings:   settings,
 		program:    program,
 		log:        log,
 		supervised: make(chan struct{}),

@@ -28,6 +28,8 @@ import (
 const (
 	acceptPause      = 50 * time.Millisecond
 	farewellPatience = 500 * time.Millisecond
+	// gatherPatience is how long a node that attaches waits for every last child.
+	gatherPatience = 2 * time.Second
 	// groupPatience is how near in time a child's signal and the master's must be to count as one.
 	groupPatience = 500 * time.Millisecond
 )
@@ -210,9 +212,10 @@ func (m *master) awaitOpening(ctx context.Context) error {
 
 // attach notes a node for the farewell, and waits for a while for all the children.
 func (m *master) attach(ctx context.Context, node *ipc.Peer, _ ipc.None) (ipc.None, error) {
-	const gatherPatience = 2 * time.Second
 	m.mu.Lock()
-	m.nodes[node] = true
+	if m.duty.Err() == nil { // a node that comes too late is not told to give up, but starts the next master
+		m.nodes[node] = true
+	}
 	m.mu.Unlock()
 	go func() {
 		<-node.Done()

@@ -65,7 +65,7 @@ func (m *master) obtainSockets() (err error) {
 	}
 	ingresses, _ := findProcesses(m.dir, rundir.Ingress)
 	workers, _ := findProcesses(m.dir, rundir.Worker)
-	survivors := append(ingresses, workers...)
+	survivors := slices.Concat(ingresses, workers)
 	defer forget(survivors...)
 	anySurvive := func() bool { return slices.ContainsFunc(survivors, func(p *process) bool { return !p.gone() }) }
 

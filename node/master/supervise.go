@@ -3,8 +3,6 @@ package master
 import (
 	"context"
 	"errors"
-	"io/fs"
-	"os"
 	"syscall"
 	"time"
 
@@ -48,8 +46,8 @@ func (c *Client) mourn(s *session) (asked bool) {
 // reconnect returns nil if no master is wanted any more.
 func (c *Client) reconnect(pace *backoff, wait time.Duration) *session {
 	for ; sleep(c.duty, wait); wait = pace.after(0, false) {
-		if _, err := os.Stat(c.dir.Settings()); errors.Is(err, fs.ErrNotExist) {
-			return nil // the data directory is gone
+		if rundir.Removed(c.settings) {
+			return nil
 		}
 		s, err := c.connect(c.duty)
 		if err == nil {
@@ -86,6 +84,9 @@ func (c *Client) endAll(ctx context.Context) error {
 	// Our own master first: it may be too young to have taken its seat, and it must be reaped.
 	if p := c.started.Load(); p != nil {
 		err = end(ctx, []*process{p}, syscall.SIGINT, masterPatience)
+	}
+	if rundir.Removed(c.settings) {
+		return err // ours end by themselves, and whatever lives at that path now is another node's
 	}
 	_, failure := stopIn(ctx, c.dir)
 	return errors.Join(err, failure)

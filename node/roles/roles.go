@@ -97,5 +97,8 @@ func runTaster(*cli.Context, *slog.Logger) error {
 		time.Sleep(master.SignalSpread) // or a master that is about to stop would replace it
 		done <- nil
 	}()
-	return <-done
+	if err := <-done; !errors.Is(err, syscall.EPIPE) {
+		return err
+	}
+	return nil
 }

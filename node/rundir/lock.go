@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"runtime"
 	"strings"
 	"time"
 
@@ -45,6 +46,12 @@ func (d Dir) Claim(seat Seat) (context.Context, error) {
 		}
 	}()
 	return tenure, nil
+}
+
+// Removed reports whether an open file's name has gone, or now belongs to another file.
+func Removed(file *os.File) bool {
+	defer runtime.KeepAlive(file)
+	return removed(int(file.Fd()), file.Name())
 }
 
 // removed wants proof: a disk that merely fails to answer must not end a serving process.
