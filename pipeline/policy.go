@@ -1,0 +1,107 @@
+package pipeline
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"lintel/pipeline/ring"
+)
+
+// Bakes can be short, but never absent.
+const (
+	minBake = Duration(200 * time.Millisecond)
+	maxWait = Duration(7 * 24 * time.Hour)
+)
+
+// Policy is the pace of a cluster's rollouts.
+type Policy struct {
+	CanaryBake Duration `json:"canary_bake"`
+	WaveBake   Duration `json:"wave_bake"`
+	// Soak is how long a revision must have been complete to be last known good.
+	Soak Duration `json:"soak"`
+	// Frozen refuses new changes. Rollouts that have begun go on, or go back.
+	Frozen bool `json:"frozen"`
+}
+
+// DefaultPolicy is the policy of a new cluster.
+func DefaultPolicy() Policy {
+	return Policy{
+		CanaryBake: Duration(10 * time.Second),
+		WaveBake:   Duration(5 * time.Second),
+		Soak:       Duration(10 * time.Minute),
+	}
+}
+
+func (p Policy) bake(r ring.Ring) time.Duration {
+	switch r {
+	case ring.None:
+		return 0
+	case ring.Canary:
+		return time.Duration(p.CanaryBake)
+	default:
+		return time.Duration(p.WaveBake)
+	}
+}
+
+// PolicyPatch changes the fields of a Policy that it sets.
+type PolicyPatch struct {
+	CanaryBake *Duration `json:"canary_bake,omitempty"`
+	WaveBake   *Duration `json:"wave_bake,omitempty"`
+	Soak       *Duration `json:"soak,omitempty"`
+	Frozen     *bool     `json:"frozen,omitempty"`
+}
+
+// Check calls complain for each field that is out of range.
+func (p PolicyPatch) Check(complain func(field, message string)) {
+	check := func(field string, value *Duration, least Duration) {
+		if value != nil && (*value < least || *value > maxWait) {
+			complain(field, fmt.Sprintf("must be between %s and %s, not %s", least, maxWait, *value))
+		}
+	}
+	check("canary_bake", p.CanaryBake, minBake)
+	check("wave_bake", p.WaveBake, minBake)
+	check("soak", p.Soak, 0)
+}
+
+// With returns the policy after the patch.
+func (p Policy) With(patch PolicyPatch) Policy {
+	set(&p.CanaryBake, patch.CanaryBake)
+	set(&p.WaveBake, patch.WaveBake)
+	set(&p.Soak, patch.Soak)
+	set(&p.Frozen, patch.Frozen)
+	return p
+}
+
+func set[T Duration | bool](field, value *T) {
+	if value != nil {
+		*field = *value
+	}
+}
+
+// Duration is a time.Duration that is written as people write it: "10m", "500ms".
+type Duration time.Duration
+
+func (d Duration) String() string {
+	text := time.Duration(d).String()
+	if strings.HasSuffix(text, "m0s") {
+		text = strings.TrimSuffix(text, "0s")
+	}
+	if strings.HasSuffix(text, "h0m") {
+		text = strings.TrimSuffix(text, "0m")
+	}
+	return text
+}
+
+// MarshalText implements encoding.TextMarshaler.
+func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (d *Duration) UnmarshalText(text []byte) error {
+	parsed, err := time.ParseDuration(string(text))
+	if err != nil {
+		return fmt.Errorf(`%q is not a duration such as "500ms", "10s" or "10m"`, text)
+	}
+	*d = Duration(parsed)
+	return nil
+}

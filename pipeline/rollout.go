@@ -1,0 +1,150 @@
+package pipeline
+
+import (
+	"fmt"
+	"time"
+
+	"lintel/pipeline/ring"
+)
+
+// maxListed bounds the tenants that a Rollout names; its counts cover them all.
+const maxListed = 100
+
+// State is how a rollout stands.
+type State string
+
+// The states. All but Running are ends.
+const (
+	Running    State = "running"
+	Complete   State = "complete"
+	RolledBack State = "rolled_back" // one member failed, or more
+	Superseded State = "superseded"  // later changes replaced every member
+)
+
+// Rollout is a set of tenants on their way from one revision to another.
+// Members fail or are superseded one by one; the others go on.
+type Rollout struct {
+	ID    string `json:"id"`
+	State State  `json:"state"`
+	// Reached is the furthest ring that is, or was, to serve the new revisions.
+	Reached ring.Ring `json:"reached"`
+	// Passed holds the rings that have passed their gate, from the canary on.
+	Passed []Stage `json:"passed,omitempty"`
+	Reason string  `json:"reason,omitempty"`
+
+	// Begun is the log index that started it, and Step the last one that asked
+	// something of the nodes. A node that has handled Step has done its part.
+	Begun uint64 `json:"begun"`
+	Step  uint64 `json:"step"`
+
+	Created time.Time `json:"created"`
+	Ended   time.Time `json:"ended,omitzero"`
+	// Soaking is set from its end until its surviving members are last known good.
+	Soaking bool `json:"soaking,omitempty"`
+
+	Size     int       `json:"size"`    // members at the start
+	Live     int       `json:"live"`    // members that have not failed or been superseded
+	Tenants  []string  `json:"tenants"` // the first members
+	Failed   int       `json:"failed,omitempty"`
+	Failures []Failure `json:"failures,omitempty"` // the first failed members
+}
+
+// Stage records how a ring passed its gate.
+type Stage struct {
+	Nodes []string `json:"nodes"`
+	Note  string   `json:"note"`
+}
+
+// Failure is a member that goes back to its last complete revision, and why.
+type Failure struct {
+	Tenant string `json:"tenant"`
+	Reason string `json:"reason"`
+}
+
+// Action is the kind of a Decision.
+type Action string
+
+// The actions.
+const (
+	Advance Action = "advance" // Reached has passed; go on to the next ring
+	Finish  Action = "finish"  // the last ring has passed, or every member is back
+	Revert  Action = "revert"  // the Failures go back
+	Abandon Action = "abandon" // every member goes back, for Reason
+)
+
+// Decision is the Engine's word on a rollout.
+type Decision struct {
+	Rollout string `json:"rollout"`
+	// Step is the rollout's Step as the Engine saw it. A decision about an
+	// earlier step, such as a paused leader makes when it wakes, is void.
+	Step     uint64    `json:"step"`
+	Action   Action    `json:"action"`
+	Stage    Stage     `json:"stage,omitzero"`
+	Failures []Failure `json:"failures,omitempty"`
+	Reason   string    `json:"reason,omitempty"`
+}
+
+// NewRollout starts a rollout, as yet without members, at a log index.
+func NewRollout(id string, index uint64, now time.Time) Rollout {
+	return Rollout{ID: id, State: Running, Begun: index, Step: index, Created: now}
+}
+
+// Add counts a member in.
+func (r *Rollout) Add(tenant string) {
+	r.Size++
+	r.Live++
+	if len(r.Tenants) < maxListed {
+		r.Tenants = append(r.Tenants, tenant)
+	}
+}
+
+// Awaits reports whether the decision is about the rollout as it now stands.
+func (r *Rollout) Awaits(d Decision) bool {
+	return r.State == Running && r.Step == d.Step
+}
+
+// Advance lets the next ring have the change.
+func (r *Rollout) Advance(passed Stage, index uint64) {
+	if r.Reached >= ring.Canary {
+		r.Passed = append(r.Passed, passed)
+	}
+	r.Reached++
+	r.Step = index
+}
+
+// Fail counts a member out. The rollout runs on, even with no member left,
+// until the nodes have gone back.
+func (r *Rollout) Fail(f Failure, index uint64) {
+	r.Live--
+	r.Failed++
+	r.Step = index
+	if len(r.Failures) < maxListed {
+		r.Failures = append(r.Failures, f)
+	}
+	first := r.Failures[0]
+	r.Reason = fmt.Sprintf("%s: %s", first.Tenant, first.Reason)
+	if r.Size > 1 {
+		r.Reason = fmt.Sprintf("%d of %d tenants went back; the first was %s", r.Failed, r.Size, r.Reason)
+	}
+}
+
+// Supersede counts out a member that the rollout named by has taken over.
+func (r *Rollout) Supersede(by string, now time.Time) {
+	r.Live--
+	if r.Live == 0 && r.Failed == 0 {
+		r.State, r.Ended = Superseded, now
+		r.Reason = "a later change replaced it: rollout " + by
+	}
+}
+
+// Finish ends the rollout. Its live members are complete, and begin their soak.
+func (r *Rollout) Finish(passed Stage, now time.Time) {
+	r.State, r.Ended = Complete, now
+	if r.Failed > 0 {
+		r.State = RolledBack
+	}
+	if r.Live > 0 {
+		r.Passed = append(r.Passed, passed)
+		r.Soaking = true
+	}
+}

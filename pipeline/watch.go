@@ -1,0 +1,120 @@
+package pipeline
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"lintel/pipeline/ring"
+)
+
+const (
+	// patience is how long a living node may take over a step, and
+	// patiencePerMember what it gets on top for each tenant in the rollout.
+	patience          = 30 * time.Second
+	patiencePerMember = 5 * time.Millisecond
+	// revertPatience is how long a failed rollout stays open for nodes to go
+	// back. Those that are later still do, when they can.
+	revertPatience = 5 * time.Second
+	// fatalCanaryLosses is how many canaries in a row may die with a change.
+	fatalCanaryLosses = 2
+)
+
+// watch is what the leader remembers of one running rollout.
+type watch struct {
+	judge   judge
+	reached ring.Ring
+	// behindSince is when the rollout began to wait for a node, if it is waiting.
+	behindSince time.Time
+	// bakeStart is zero until the nodes in baking all serve the change.
+	bakeStart time.Time
+	baking    []string
+	lost      []string // canaries that died with it
+}
+
+// step is the life of a rollout in one ring: fail what the gates condemn, wait
+// for the nodes, bake, and go on.
+func (w *watch) step(c Cluster, r Rollout, found findings) (Decision, bool) {
+	w.follow(r, found)
+	ruling := w.judge.rule(found, c.Now)
+	late := lateNodes(c, r)
+
+	if r.Live == 0 {
+		return Decision{Action: Finish}, len(late) == 0 || w.waited(c.Now) > revertPatience
+	}
+	// Evidence can outlast a member: a dead node's last report stays.
+	failures := slices.DeleteFunc(ruling.failures, func(f Failure) bool { return !c.IsLive(r.ID, f.Tenant) })
+	if len(failures) > 0 {
+		w.behindSince = time.Time{}
+		return Decision{Action: Revert, Failures: failures}, true
+	}
+	stage := nodesIn(c.Nodes, max(r.Reached, ring.Canary))
+	if w.noteLosses(c.Nodes, r); len(w.lost) >= fatalCanaryLosses {
+		return Decision{Action: Abandon, Reason: "one canary after another died with it: " + strings.Join(w.lost, ", ")}, true
+	}
+	if ruling.died {
+		w.bakeStart = time.Time{}
+	}
+	// A wave may be all dead, but no change goes on without a living canary.
+	if len(late) > 0 || (r.Reached <= ring.Canary && len(stage) == 0) {
+		limit := patience + time.Duration(r.Size)*patiencePerMember
+		return Decision{Action: Abandon, Reason: describeDelay(late, limit)}, w.waited(c.Now) > limit
+	}
+	w.behindSince = time.Time{}
+	if !w.baked(c, r, stage) || ruling.unsure {
+		return Decision{}, false
+	}
+	passed := Decision{Action: Advance, Stage: Stage{Nodes: names(stage), Note: ruling.note()}}
+	if !slices.ContainsFunc(c.Nodes, func(n Node) bool { return n.Ring > r.Reached }) {
+		passed.Action = Finish
+	}
+	return passed, true
+}
+
+// follow starts afresh when the rollout has moved to another ring.
+func (w *watch) follow(r Rollout, found findings) {
+	if w.reached == r.Reached {
+		return
+	}
+	// An Engine that takes over in mid-rollout keeps all the evidence that there is.
+	if w.reached >= ring.Canary {
+		w.judge.newWindow(found)
+	}
+	w.reached, w.bakeStart, w.baking, w.behindSince = r.Reached, time.Time{}, nil, time.Time{}
+}
+
+func (w *watch) waited(now time.Time) time.Duration {
+	if w.behindSince.IsZero() {
+		w.behindSince = now
+	}
+	return now.Sub(w.behindSince)
+}
+
+// noteLosses counts the canaries that died in the bake. Their stand-ins bake anew.
+func (w *watch) noteLosses(nodes []Node, r Rollout) {
+	if r.Reached != ring.Canary {
+		return
+	}
+	var gone []string
+	for _, n := range nodes {
+		if n.Dead && slices.Contains(w.baking, n.Name) {
+			gone = append(gone, n.Name)
+		}
+	}
+	if len(gone) > 0 {
+		w.lost = append(w.lost, strings.Join(gone, " and "))
+		w.bakeStart, w.baking = time.Time{}, nil
+	}
+}
+
+// baked reports whether the stage's nodes have held the change for a whole
+// bake and have said so since. Silence is not a pass.
+func (w *watch) baked(c Cluster, r Rollout, stage []Node) bool {
+	newcomer := func(n Node) bool { return !slices.Contains(w.baking, n.Name) }
+	if w.bakeStart.IsZero() || (r.Reached == ring.Canary && slices.ContainsFunc(stage, newcomer)) {
+		w.bakeStart, w.baking = c.Now, names(stage)
+	}
+	bake := c.Policy.bake(r.Reached)
+	end := w.bakeStart.Add(bake)
+	return bake == 0 || !slices.ContainsFunc(stage, func(n Node) bool { return n.Heard.Before(end) })
+}
