@@ -1,0 +1,49 @@
+package raftfsm
+
+import (
+	"errors"
+	"time"
+)
+
+// applier carries out one Command. Several share a transaction, so each checks
+// all that could refuse it before it writes anything.
+type applier struct {
+	View
+	index uint64
+	now   time.Time
+}
+
+func apply(t *txn, index uint64, c Command) Result {
+	a := &applier{View: View{t}, index: index, now: c.Time}
+	var result Result
+	switch {
+	case c.Enrol != nil:
+		result = a.enrol(*c.Enrol)
+	case c.Rings != nil:
+		a.assignRings(c.Rings)
+	case c.Policy != nil:
+		policies.put(t, []byte(policyKey), a.Policy().With(*c.Policy))
+	case c.Change != nil:
+		result = a.change(*c.Change)
+	case c.Stage != nil:
+		a.stage(*c.Stage)
+	case c.Discard != "":
+		a.discard(c.Discard)
+	case c.Decisions != nil:
+		for _, decision := range c.Decisions {
+			a.decide(decision)
+		}
+	case c.Soaked != nil:
+		for _, id := range c.Soaked {
+			a.endSoak(id)
+		}
+	default:
+		t.check(errors.New("it asks for nothing that this build knows"))
+	}
+	result.Index = index
+	return result
+}
+
+func (a *applier) setCounter(name string, value uint64) {
+	counters.put(a.txn, []byte(name), number(value))
+}

@@ -1,0 +1,42 @@
+package raftfsm
+
+import (
+	"fmt"
+
+	"lintel/pipeline/ring"
+)
+
+func (a *applier) enrol(e Enrolment) Result {
+	node := e.Node
+	for _, other := range a.Nodes() {
+		if other.ID == node.ID || other.Name != node.Name {
+			continue
+		}
+		if other.ID != e.Replaces {
+			return refusal(NameTaken, fmt.Sprintf("the node at %s is already named %q: choose another --name", other.Cluster, node.Name))
+		}
+		nodes.remove(a.txn, []byte(other.ID))
+	}
+	node.Enrolled, node.Ring = a.index, ring.None
+	if known, ok := a.Node(node.ID); ok {
+		node.Enrolled, node.Ring = known.Enrolled, known.Ring
+	}
+	nodes.put(a.txn, []byte(node.ID), node)
+	return Result{}
+}
+
+func (a *applier) assignRings(rings map[string]ring.Ring) {
+	for _, node := range a.Nodes() {
+		if assigned, ok := rings[node.ID]; ok {
+			node.Ring = assigned
+			nodes.put(a.txn, []byte(node.ID), node)
+		}
+	}
+	// A node that has moved owes its new ring's targets, which differ from its
+	// old ring's only for the tenants that are on their way.
+	for _, rollout := range a.Running() {
+		for _, tenant := range a.liveMembers(rollout.ID) {
+			a.touch(tenant)
+		}
+	}
+}

@@ -1,0 +1,153 @@
+package raftfsm
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"lintel/pipeline"
+	"lintel/pipeline/ring"
+)
+
+// Format is the version of log entries, the state file and snapshots.
+const Format = 1
+
+// Command is one log entry. Exactly one field besides Time is set. Every
+// command is harmless to repeat, so one whose answer was lost can be sent again.
+type Command struct {
+	// Time is the leader's clock; Apply has none of its own.
+	Time time.Time `json:"time"`
+
+	Enrol  *Enrolment            `json:"enrol,omitempty"`
+	Rings  map[string]ring.Ring  `json:"rings,omitempty"` // by node id
+	Policy *pipeline.PolicyPatch `json:"policy,omitempty"`
+	// Change starts a rollout.
+	Change *Change `json:"change,omitempty"`
+	// Stage puts part of an import aside, for a later Change of the same rollout.
+	Stage *Change `json:"stage,omitempty"`
+	// Discard forgets what was staged for the rollout that it names.
+	Discard   string              `json:"discard,omitempty"`
+	Decisions []pipeline.Decision `json:"decisions,omitempty"`
+	// Soaked names rollouts whose soak is over.
+	Soaked []string `json:"soaked,omitempty"`
+}
+
+// Enrolment adds a node to the cluster, or brings its record up to date.
+type Enrolment struct {
+	Node Node `json:"node"`
+	// Replaces is the id of a node, now gone, whose name this one may take.
+	Replaces string `json:"replaces,omitempty"`
+}
+
+// Change is a set of proposals that travel as one rollout.
+type Change struct {
+	// Rollout is the id to give it. The sender chooses, so that it can ask again.
+	Rollout   string     `json:"rollout"`
+	Proposals []Proposal `json:"proposals,omitempty"`
+	// Staged is how many proposals earlier Stage commands brought.
+	Staged int `json:"staged,omitempty"`
+	// Partial lets the rest go ahead when some proposals are rejected.
+	Partial bool `json:"partial,omitempty"`
+}
+
+// Proposal is a tenant's next revision, as a taster passed it.
+type Proposal struct {
+	Tenant string `json:"tenant"`
+	Content
+	Document []byte `json:"document,omitempty"`
+	// View is Document with its secrets masked, if it has any.
+	View []byte       `json:"view,omitempty"`
+	If   Precondition `json:"if,omitzero"`
+	// Line is its place in an import.
+	Line int `json:"line,omitempty"`
+}
+
+// Precondition is what a tenant's wanted revision must be for a proposal to stand.
+type Precondition struct {
+	Exists bool     `json:"exists,omitempty"`
+	Absent bool     `json:"absent,omitempty"`
+	OneOf  []uint64 `json:"one_of,omitempty"`
+	NoneOf []uint64 `json:"none_of,omitempty"`
+}
+
+func (p Precondition) holds(wanted Revision) bool {
+	if !wanted.Exists() {
+		return !p.Exists && len(p.OneOf) == 0
+	}
+	return !p.Absent && !slices.Contains(p.NoneOf, wanted.Number) &&
+		(len(p.OneOf) == 0 || slices.Contains(p.OneOf, wanted.Number))
+}
+
+// Result is what applying a Command came to.
+type Result struct {
+	Index uint64 `json:"index"`
+	// Refused is set if nothing was done, for the reasons in Rejections.
+	Refused bool `json:"refused,omitempty"`
+	// Rejections holds the first of the Rejected proposals.
+	Rejections []Rejection `json:"rejections,omitempty"`
+	Rejected   int         `json:"rejected,omitempty"`
+	// Changed is set if Rollout was started. If not, every document was already
+	// the wanted one, and Rollout, if set, is the one that carried it.
+	Changed bool   `json:"changed,omitempty"`
+	Rollout string `json:"rollout,omitempty"`
+}
+
+// maxRejections bounds the rejections in a Result.
+const maxRejections = 100
+
+func (r *Result) reject(rejection Rejection) {
+	r.Rejected++
+	if len(r.Rejections) < maxRejections {
+		r.Rejections = append(r.Rejections, rejection)
+	}
+}
+
+func refusal(code Code, message string) Result {
+	return Result{Refused: true, Rejected: 1, Rejections: []Rejection{{Code: code, Message: message}}}
+}
+
+// Rejection says why a command, or one proposal in it, could not stand.
+type Rejection struct {
+	Code    Code   `json:"code"`
+	Message string `json:"message"`
+	Line    int    `json:"line,omitempty"`
+}
+
+// Code names a kind of Rejection.
+type Code string
+
+// The codes.
+const (
+	HostTaken          Code = "host_taken"
+	PreconditionFailed Code = "precondition_failed"
+	NotFound           Code = "not_found"
+	Frozen             Code = "frozen"
+	NameTaken          Code = "name_taken"
+	ImportExpired      Code = "import_expired"
+)
+
+func (c Command) encode() ([]byte, error) {
+	body, err := json.Marshal(c)
+	return append([]byte{Format}, body...), err
+}
+
+func decodeCommand(entry []byte) (Command, error) {
+	var c Command
+	if len(entry) == 0 {
+		return c, errors.New("the entry is empty")
+	}
+	if err := checkFormat(uint64(entry[0])); err != nil {
+		return c, err
+	}
+	err := json.Unmarshal(entry[1:], &c)
+	return c, err
+}
+
+func checkFormat(format uint64) error {
+	if format > Format {
+		return fmt.Errorf("it has format %d, and this build reads up to %d: run a newer lintel", format, Format)
+	}
+	return nil
+}

@@ -1,0 +1,72 @@
+package raftfsm
+
+import (
+	"iter"
+
+	"lintel/pipeline"
+	"lintel/pipeline/ring"
+)
+
+// The feed lists every tenant once, at the log index where its target last
+// changed for some ring. A node pulls from where it left off, and so does no
+// more work after a week away than the tenants that changed in that week.
+
+// Cursor is a place in the feed. Many tenants can share an index.
+type Cursor struct {
+	Index  uint64
+	Tenant string
+}
+
+// After is the place after every tenant touched up to index.
+func After(index uint64) Cursor { return Cursor{Index: index + 1} }
+
+// Target is what the nodes of one ring should do about a tenant.
+type Target struct {
+	Cursor
+	// Serve is the revision to serve. If it does not exist, serve nothing.
+	Serve Revision
+	// Trial is set if Serve is still being judged.
+	Trial bool
+	// Rollback is set if Serve is older than a revision that was tried.
+	Rollback bool
+	// Taste, if it exists, is to be tasted but not served.
+	Taste Revision
+}
+
+// Feed yields the targets of a ring for the tenants after a cursor.
+func (v View) Feed(after Cursor, of ring.Ring) iter.Seq[Target] {
+	return func(yield func(Target) bool) {
+		var rollout pipeline.Rollout
+		for key := range feed.scan(v.txn, nil, append(feedKey(after.Index, after.Tenant), 0)) {
+			tenant := v.Tenant(string(key[8:]))
+			if tenant.Pending != 0 && tenant.Rollout != rollout.ID {
+				rollout, _ = v.Rollout(tenant.Rollout)
+			}
+			if !yield(v.target(tenant, rollout.Reached, of)) {
+				return
+			}
+		}
+	}
+}
+
+func (v View) target(tenant Tenant, reached, of ring.Ring) Target {
+	target := Target{Cursor: Cursor{Index: tenant.Touched, Tenant: tenant.Name}}
+	if tenant.Pending != 0 && of <= reached {
+		target.Serve, target.Trial = v.Revision(tenant.Name, tenant.Pending), true
+		return target
+	}
+	target.Serve = v.Revision(tenant.Name, tenant.Complete)
+	target.Rollback = tenant.Pending == 0 && tenant.Latest != tenant.Complete
+	if tenant.Pending != 0 && of == ring.Canary {
+		target.Taste = v.Revision(tenant.Name, tenant.Pending)
+	}
+	return target
+}
+
+// touch moves a tenant to the end of the feed, and stores its record.
+func (a *applier) touch(tenant Tenant) {
+	feed.remove(a.txn, feedKey(tenant.Touched, tenant.Name))
+	tenant.Touched = a.index
+	feed.put(a.txn, feedKey(tenant.Touched, tenant.Name), []byte{})
+	tenants.put(a.txn, []byte(tenant.Name), tenant)
+}

@@ -1,0 +1,96 @@
+package raftfsm
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"lintel/pipeline"
+	"lintel/pipeline/ring"
+)
+
+// follower is a node that pulls the feed in fits and starts.
+type follower struct {
+	ring   ring.Ring
+	cursor Cursor
+	serves map[string]string
+}
+
+func (n *follower) pull(v View, limit int) {
+	for target := range v.Feed(n.cursor, n.ring) {
+		if limit--; limit < 0 {
+			return
+		}
+		delete(n.serves, target.Tenant)
+		if target.Serve.Exists() {
+			n.serves[target.Tenant] = fmt.Sprintf("%s=%s", target.Tenant, v.Document(target.Tenant, target.Serve.Number))
+		}
+		n.cursor = target.Cursor
+	}
+	n.cursor = After(v.Applied())
+}
+
+func TestAFollowerEndsWhereAFreshNodeBegins(t *testing.T) {
+	root := t.TempDir()
+	names, hostNames := rapid.SampledFrom([]string{"a", "ab", "b", "c"}), rapid.SampledFrom([]string{"u", "v", "w", "x", "y", "z"})
+	rapid.Check(t, func(t *rapid.T) {
+		dir, _ := os.MkdirTemp(root, "")
+		f := openFixture(t, dir, t.Cleanup)
+		node := &follower{ring: ring.Canary, serves: map[string]string{}}
+		pull := func(limit int) { see(f, func(v View) bool { node.pull(v, limit); return true }) }
+
+		t.Repeat(map[string]func(*rapid.T){
+			"change": func(t *rapid.T) {
+				var proposals []Proposal
+				for _, name := range rapid.SliceOfNDistinct(names, 1, 3, rapid.ID).Draw(t, "tenants") {
+					proposals = append(proposals, proposal(name, rapid.SliceOfNDistinct(hostNames, 1, 2, rapid.ID).Draw(t, "hosts")...))
+				}
+				f.change(proposals...)
+			},
+			"delete": func(t *rapid.T) { f.change(deletion(names.Draw(t, "tenant"))) },
+			"decide": func(t *rapid.T) {
+				if running := see(f, View.Running); len(running) > 0 {
+					actions := []pipeline.Action{pipeline.Advance, pipeline.Finish, pipeline.Revert, pipeline.Abandon}
+					f.decide(rapid.SampledFrom(running).Draw(t, "rollout").ID, rapid.SampledFrom(actions).Draw(t, "action"), names.Draw(t, "failed"))
+				}
+			},
+			"move": func(t *rapid.T) {
+				node.ring = ring.Ring(rapid.IntRange(1, 3).Draw(t, "ring"))
+				f.do(Command{Rings: map[string]ring.Ring{"node": node.ring}})
+			},
+			"pull": func(t *rapid.T) { pull(rapid.IntRange(1, 3).Draw(t, "limit")) },
+			"":     func(t *rapid.T) { see(f, func(v View) bool { checkBookkeeping(t, v); return true }) },
+		})
+		pull(100)
+		expect(t, "what the follower serves", strings.Join(slices.Sorted(maps.Values(node.serves)), ", "), f.serves(node.ring))
+	})
+}
+
+// checkBookkeeping holds what Apply maintains step by step against a recount.
+func checkBookkeeping(t fatal, v View) {
+	owned, live := 0, map[string]int{}
+	for key := range blobs(tenants).scan(v.txn, nil, nil) {
+		tenant := v.Tenant(string(key))
+		claimed := (&applier{View: v}).liveHosts(tenant)
+		slices.Sort(claimed)
+		for _, host := range slices.Compact(claimed) {
+			expect(t, "the owner of "+host, v.HostOwner(host), tenant.Name)
+			owned++
+		}
+		if tenant.Pending != 0 {
+			live[tenant.Rollout]++
+		}
+	}
+	expect(t, "hosts owned", len(hosts.keys(v.txn, nil)), owned)
+	expect(t, "tenants", v.TenantCount(), len(maps.Collect(v.Tenants(""))))
+	for _, rollout := range v.Running() {
+		expect(t, "live members", rollout.Live, live[rollout.ID])
+		delete(live, rollout.ID)
+	}
+	expect(t, "pending revisions with no running rollout", len(live), 0)
+}

@@ -1,0 +1,67 @@
+package raftfsm
+
+import (
+	"cmp"
+	"time"
+
+	"lintel/pipeline/ring"
+)
+
+// Node is a member of the cluster.
+type Node struct {
+	ID      string `json:"id"`
+	Name    string `json:"name"`
+	Region  string `json:"region,omitempty"`
+	Zone    string `json:"zone,omitempty"`
+	Version string `json:"version"`
+	// Format is the newest that its build can read.
+	Format  int    `json:"format"`
+	Cluster string `json:"cluster"`
+	Admin   string `json:"admin"`
+	HTTP    string `json:"http"`
+	HTTPS   string `json:"https"`
+
+	// Enrolled is the log index at which it joined. It has no Ring until it has
+	// copied the log that far.
+	Enrolled uint64    `json:"enrolled,omitempty"`
+	Ring     ring.Ring `json:"ring,omitempty"`
+}
+
+// Tenant says which of a tenant's revisions matter now. Revisions count from 1;
+// 0 is none.
+type Tenant struct {
+	Name   string `json:"-"`
+	Latest uint64 `json:"latest"`
+	// Complete has passed every ring, and Good has soaked too.
+	Complete uint64 `json:"complete,omitempty"`
+	Good     uint64 `json:"good,omitempty"`
+	// Pending is on its way through the rings.
+	Pending uint64 `json:"pending,omitempty"`
+	// Rollout is the latest that it was a member of.
+	Rollout string `json:"rollout"`
+	// Touched is its place in the feed.
+	Touched uint64 `json:"touched"`
+}
+
+// Wanted is the revision that the tenant's owner has asked for.
+func (t Tenant) Wanted() uint64 { return cmp.Or(t.Pending, t.Complete) }
+
+// Content is what the taster made of a document. A deletion is a tombstone: a
+// revision like any other, whose Content says only Deleted.
+type Content struct {
+	Deleted bool              `json:"deleted,omitempty"`
+	Digest  string            `json:"digest,omitempty"`
+	Hosts   []string          `json:"hosts,omitempty"`
+	Labels  map[string]string `json:"labels,omitempty"`
+}
+
+// Revision is one version of a tenant. It never changes.
+type Revision struct {
+	Number uint64 `json:"-"`
+	Content
+	Created time.Time `json:"created"`
+	Rollout string    `json:"rollout"`
+}
+
+// Exists reports whether the revision is one that serves traffic.
+func (r Revision) Exists() bool { return r.Number > 0 && !r.Deleted }
