@@ -1,0 +1,137 @@
+// Package cluster is this node's membership: it joins, runs Raft and gossip on
+// the cluster port, and lets the rest of the node write and read as if it were
+// the leader, by forwarding to whoever is.
+//
+// A Cluster is safe for concurrent use. Without a quorum, the calls that need
+// one fail with ErrNoQuorum within a few seconds, and local state stays readable.
+package cluster
+
+import (
+	"context"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+	"sync"
+
+	"lintel/gossip"
+	"lintel/node/clusterport"
+	"lintel/raftfsm"
+)
+
+// Config describes this node.
+type Config struct {
+	Self      raftfsm.Node
+	Advertise netip.AddrPort
+	RaftDir   string
+	Port      *clusterport.Port
+	// Seeds are the --join addresses.
+	Seeds []string
+	// ClusterID is empty until the node has founded or joined one. KeepClusterID
+	// is then called to store it.
+	ClusterID     string
+	KeepClusterID func(id string) error
+	Log           *slog.Logger
+}
+
+// Cluster is the cluster as one node sees it.
+type Cluster struct {
+	config  Config
+	Replica *raftfsm.Replica
+	State   *raftfsm.State
+	gossip  *gossip.Group
+	client  *http.Client
+
+	mu      sync.Mutex
+	reports map[string]heardReport
+}
+
+// Open opens the node's copy of the state. It talks to nobody until Run.
+func Open(config Config) (*Cluster, error) {
+	c := &Cluster{config: config, reports: map[string]heardReport{}}
+	c.gossip = gossip.New(gossip.Config{
+		NodeID:    config.Self.ID,
+		Name:      config.Self.Name,
+		Advertise: config.Advertise,
+		Packets:   config.Port.Packets(),
+		Streams:   config.Port.Listener(clusterport.Gossip),
+		Dial: func(ctx context.Context, address string) (net.Conn, error) {
+			return config.Port.Dial(ctx, clusterport.Gossip, address, "")
+		},
+		Log: config.Log,
+	})
+	c.client = newClient(c)
+	config.Port.SetCluster(config.ClusterID)
+
+	network := &raftNetwork{Listener: config.Port.Listener(clusterport.Raft), cluster: c, opened: make(chan struct{})}
+	replica, err := raftfsm.Open(raftfsm.Config{Dir: config.RaftDir, NodeID: config.Self.ID, Network: network, Log: config.Log})
+	if err != nil {
+		return nil, err
+	}
+	c.Replica, c.State = replica, replica.State()
+	close(network.opened)
+	return c, nil
+}
+
+// Self returns this node's id.
+func (c *Cluster) Self() string { return c.config.Self.ID }
+
+// Run takes part in the cluster until ctx ends, or the state fails.
+func (c *Cluster) Run(ctx context.Context) error {
+	server := c.newServer()
+	go func() { _ = server.Serve(c.config.Port.Listener(clusterport.Calls)) }() // ends with Close
+	defer server.Close()
+
+	id, err := c.findCluster(ctx)
+	if err != nil || ctx.Err() != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	var tasks sync.WaitGroup
+	defer tasks.Wait()
+	defer cancel()
+	tasks.Go(func() { c.enrol(ctx) })
+	tasks.Go(func() {
+		select {
+		case <-c.State.Failed():
+			cancel()
+		case <-ctx.Done():
+		}
+	})
+	if err := c.gossip.Run(ctx, id, c.lostAddresses); err != nil {
+		return err
+	}
+	return c.State.Err()
+}
+
+// Close closes the state. The node stays a member.
+func (c *Cluster) Close() error {
+	c.client.CloseIdleConnections()
+	return c.Replica.Close()
+}
+
+// dial connects to a service of the node with this id, wherever it now is.
+func (c *Cluster) dial(ctx context.Context, service clusterport.Service, id string) (net.Conn, error) {
+	peer := c.gossip.Peer(id)
+	if peer.Status != gossip.Alive {
+		if err := c.State.Read(func(v raftfsm.View) {
+			if node, ok := v.Node(id); ok {
+				peer.Address = node.Cluster
+			}
+		}); err != nil {
+			return nil, err
+		}
+	}
+	return c.config.Port.Dial(ctx, service, peer.Address, id)
+}
+
+type raftNetwork struct {
+	net.Listener
+	cluster *Cluster
+	opened  chan struct{} // closed once there is a state to find addresses in
+}
+
+func (n *raftNetwork) DialNode(ctx context.Context, id string) (net.Conn, error) {
+	<-n.opened
+	return n.cluster.dial(ctx, clusterport.Raft, id)
+}

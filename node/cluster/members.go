@@ -1,0 +1,58 @@
+package cluster
+
+import (
+	"context"
+	"time"
+
+	"lintel/gossip"
+	"lintel/pipeline"
+	"lintel/raftfsm"
+)
+
+// Member is a node as Raft, gossip and its own reports describe it.
+type Member struct {
+	raftfsm.Node
+	gossip.Peer
+	Votes bool
+	// Report is its latest, which came at Heard. Only the leader gets them.
+	Report pipeline.Report
+	Heard  time.Time
+}
+
+type heardReport struct {
+	report pipeline.Report
+	at     time.Time
+}
+
+// Members returns the cluster's nodes, in the order in which they joined.
+func (c *Cluster) Members() ([]Member, error) {
+	var members []Member
+	err := c.State.Read(func(v raftfsm.View) { members = c.MembersIn(v) })
+	return members, err
+}
+
+// MembersIn is Members for a caller that is already reading the state.
+func (c *Cluster) MembersIn(v raftfsm.View) []Member {
+	servers, nodes := c.Replica.Servers(), v.Nodes()
+	members := make([]Member, len(nodes))
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for i, node := range nodes {
+		heard := c.reports[node.ID]
+		members[i] = Member{Node: node, Peer: c.gossip.Peer(node.ID), Votes: servers[node.ID], Report: heard.report, Heard: heard.at}
+	}
+	return members
+}
+
+// Report sends this node's report straight to the leader; evidence does not go through Raft.
+func (c *Cluster) Report(ctx context.Context, report pipeline.Report) error {
+	_, err := atLeader(ctx, c, reportCall, report, 0)
+	return err
+}
+
+func (c *Cluster) hear(_ context.Context, report pipeline.Report) (nothing, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.reports[report.Node] = heardReport{report, time.Now()}
+	return nothing{}, nil
+}
