@@ -1,0 +1,102 @@
+package admin
+
+import (
+	"crypto/rand"
+	"net/http"
+	"slices"
+	"strings"
+
+	"lintel/cache/tenant"
+	"lintel/pipeline"
+	"lintel/raftfsm"
+)
+
+// change is a request that starts a rollout. Every such route ends in its commit.
+type change struct {
+	raftfsm.Change
+	api   *API
+	w     http.ResponseWriter
+	r     *http.Request
+	until patience
+	// skipped holds the faults of the lines that a partial import leaves out.
+	skipped      tenant.Errors
+	skippedLines int
+}
+
+// newChange makes sure of a quorum first, so that a change which cannot be
+// committed is not left in the log of a leader that is about to find that out.
+func (a *API) newChange(w http.ResponseWriter, r *http.Request) (*change, error) {
+	until, err := parsePatience(r)
+	if err != nil {
+		return nil, err
+	}
+	if err := a.Cluster.Sync(r.Context()); err != nil {
+		return nil, err
+	}
+	id := strings.ToLower(rand.Text()[:12])
+	return &change{Change: raftfsm.Change{Rollout: id}, api: a, w: w, r: r, until: until}, nil
+}
+
+func (c *change) commit() error {
+	result, err := c.api.Cluster.Propose(c.r.Context(), raftfsm.Command{Change: &c.Change})
+	if err != nil {
+		p := asProblem(err)
+		p.Detail += ". If the change was committed all the same, it is rollout " + c.Rollout
+		return p
+	}
+	if result.Refused || result.Rejected == max(c.Staged, len(c.Proposals)) {
+		return refused(result.Rejections)
+	}
+	body, err := c.outcome(result)
+	if err != nil {
+		return err
+	}
+	body.Changed = result.Changed
+	body.Skipped = c.skippedLines + result.Rejected
+	body.Errors = slices.Concat(c.skipped, asFaults(result.Rejections))
+	slices.SortStableFunc(body.Errors, func(a, b tenant.FieldError) int { return a.Line - b.Line })
+
+	if result.Changed {
+		c.w.Header().Set("Location", "/v1/rollouts/"+result.Rollout)
+		if c.until == noWait {
+			return answer(c.w, http.StatusAccepted, body)
+		}
+	}
+	return c.until.answer(c.w, body)
+}
+
+func (c *change) outcome(result raftfsm.Result) (*rolloutBody, error) {
+	var earlier pipeline.Rollout
+	if err := c.api.Cluster.State.Read(func(v raftfsm.View) { earlier, _ = v.Rollout(result.Rollout) }); err != nil {
+		return nil, err
+	}
+	// The rollout that carried an unchanged document may be forgotten, or have
+	// failed for another member. Either way this document is served.
+	if !result.Changed && earlier.State != pipeline.Running && earlier.State != pipeline.Complete {
+		return describeRollout(pipeline.Rollout{State: pipeline.Complete}, nil), nil
+	}
+	return c.api.awaitRollout(c.r.Context(), result.Rollout, c.until)
+}
+
+func refused(rejections []raftfsm.Rejection) *problem {
+	first, status := rejections[0], http.StatusConflict
+	switch first.Code {
+	case raftfsm.PreconditionFailed:
+		status = http.StatusPreconditionFailed
+	case raftfsm.NotFound:
+		status = http.StatusNotFound
+	}
+	p := fail(status, string(first.Code), "%s", first.Message)
+	p.Errors = asFaults(rejections)
+	return p
+}
+
+// asFaults returns the rejections that concern a line of an import: hosts that are taken.
+func asFaults(rejections []raftfsm.Rejection) (faults tenant.Errors) {
+	for _, r := range rejections {
+		if r.Line > 0 {
+			faults = append(faults, tenant.FieldError{Path: "hosts", Line: r.Line, Message: r.Message})
+		}
+	}
+	return faults
+}

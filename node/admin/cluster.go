@@ -1,0 +1,57 @@
+package admin
+
+import (
+	"net/http"
+
+	"lintel/gossip"
+	"lintel/pipeline/ring"
+	"lintel/raftfsm"
+)
+
+type clusterBody struct {
+	// Leader is a name, or empty while there is none.
+	Leader string       `json:"leader"`
+	Nodes  []memberBody `json:"nodes"`
+	// Joining names the nodes that are still copying the log, and have no ring yet.
+	Joining []string `json:"joining,omitempty"`
+}
+
+type memberBody struct {
+	Name    string        `json:"name"`
+	ID      string        `json:"id"`
+	Ring    string        `json:"ring"`
+	Voter   bool          `json:"voter"`
+	Status  gossip.Status `json:"status"`
+	Region  string        `json:"region"`
+	Zone    string        `json:"zone"`
+	Version string        `json:"version"`
+	HTTP    string        `json:"http"`
+	HTTPS   string        `json:"https"`
+	Admin   string        `json:"admin"`
+	Cluster string        `json:"cluster"`
+}
+
+func (a *API) getCluster(w http.ResponseWriter, r *http.Request) error {
+	body := clusterBody{Nodes: []memberBody{}}
+	if err := a.read(w, r, func(v raftfsm.View) error {
+		leader, _ := a.Cluster.Replica.Leader()
+		for _, m := range a.Cluster.MembersIn(v) {
+			if m.Ring == ring.None {
+				body.Joining = append(body.Joining, m.Name)
+				continue
+			}
+			if m.ID == leader {
+				body.Leader = m.Name
+			}
+			body.Nodes = append(body.Nodes, memberBody{
+				Name: m.Name, ID: m.ID, Ring: m.Ring.String(), Voter: m.Votes, Status: m.Status,
+				Region: m.Region, Zone: m.Zone, Version: m.Version,
+				HTTP: m.HTTP, HTTPS: m.HTTPS, Admin: m.Admin, Cluster: m.Cluster,
+			})
+		}
+		return nil
+	}); err != nil {
+		return err
+	}
+	return answer(w, http.StatusOK, body)
+}

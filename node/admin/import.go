@@ -1,0 +1,172 @@
+package admin
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+
+	"lintel/cache/tenant"
+	"lintel/node/taster"
+	"lintel/raftfsm"
+)
+
+const (
+	maxImportTenants = 200_000
+	maxImportSize    = 256 << 20
+	// An import is tasted and put in the log in parts of at most this much.
+	partTenants = 1000
+	partSize    = 1 << 20
+	// maxImportFaults bounds the faults that an answer lists.
+	maxImportFaults = 100
+)
+
+// importer streams an import into the log. Its parts change nothing until the
+// commit, so an import that is cut off or refused leaves no trace.
+type importer struct {
+	*change
+	samples []taster.Sample
+	lines   []int // of the samples
+	size    int
+	seen    map[string]int // the line of each tenant so far
+}
+
+func (a *API) importTenants(w http.ResponseWriter, r *http.Request) error {
+	partial, err := flag(r, "partial")
+	if err != nil {
+		return err
+	}
+	body, err := openBody(w, r, maxImportSize)
+	if err != nil {
+		return err
+	}
+	change, err := a.newChange(w, r)
+	if err != nil {
+		return err
+	}
+	change.Partial = partial
+	im := &importer{change: change, seen: map[string]int{}}
+	if err := im.load(body); err != nil {
+		im.discard()
+		return err
+	}
+	return im.commit()
+}
+
+func (im *importer) load(body io.Reader) error {
+	lines := bufio.NewReaderSize(tenant.NewTextReader(body), tenant.MaxDocumentSize+len("\r\n"))
+	for number, last := 1, false; !last; number++ {
+		line, err := im.readLine(lines, number)
+		if last = errors.Is(err, io.EOF); err != nil && !last {
+			return err
+		}
+		if len(line) > 0 {
+			im.samples, im.lines = append(im.samples, taster.Sample{Document: bytes.Clone(line)}), append(im.lines, number)
+			im.size += len(line)
+		}
+		if last || len(im.samples) == partTenants || im.size >= partSize {
+			if err := im.finishPart(last); err != nil {
+				return err
+			}
+		}
+	}
+	switch {
+	case len(im.skipped) > 0 && (!im.Partial || len(im.seen) == 0):
+		slices.SortStableFunc(im.skipped, func(a, b tenant.FieldError) int { return a.Line - b.Line })
+		return invalid("the import", im.skipped)
+	case len(im.seen) == 0:
+		return invalid("the import", tenant.Errors{{Line: 1, Message: "it is empty: send one JSON document a line, each with a name"}})
+	}
+	return nil
+}
+
+// readLine returns nothing for a line that is blank, or has been refused.
+func (im *importer) readLine(lines *bufio.Reader, number int) ([]byte, error) {
+	line, err := lines.ReadSlice('\n')
+	if !errors.Is(err, bufio.ErrBufferFull) {
+		return bytes.TrimSpace(line), err
+	}
+	im.skip(number, tenant.FieldError{Message: fmt.Sprintf("the line is longer than %d MiB; %s", tenant.MaxDocumentSize>>20, lostNewlines)})
+	for errors.Is(err, bufio.ErrBufferFull) {
+		_, err = lines.ReadSlice('\n')
+	}
+	return nil, err
+}
+
+const lostNewlines = "an import is one document a line, and `curl -d @file` removes the newlines: use --data-binary @file"
+
+// misshapen names the usual ways in which a file is not one document a line.
+func misshapen(line []byte) string {
+	switch {
+	case line[0] == '[':
+		return "an import is one JSON document a line, not an array: `jq -c '.[]'` converts it"
+	case string(line) == "{":
+		return "an import is one JSON document a line, and this one goes on over several: `jq -c .` converts it"
+	case bytes.Contains(line, []byte(`}{"`)):
+		return lostNewlines
+	}
+	return ""
+}
+
+func (im *importer) skip(line int, faults ...tenant.FieldError) {
+	im.skippedLines++
+	for _, fault := range faults[:min(len(faults), maxImportFaults-len(im.skipped))] {
+		fault.Line = line
+		im.skipped = append(im.skipped, fault)
+	}
+}
+
+// finishPart tastes the lines read so far, and stages them unless they are the whole import.
+func (im *importer) finishPart(last bool) error {
+	doomed := func() bool { return len(im.skipped) > 0 && !im.Partial }
+	if !doomed() || len(im.skipped) < maxImportFaults {
+		verdicts, err := im.api.taste(im.r.Context(), im.samples)
+		if err != nil {
+			return err
+		}
+		for i, verdict := range verdicts {
+			im.accept(verdict, im.samples[i].Document, im.lines[i])
+		}
+	}
+	im.samples, im.lines, im.size = nil, nil, 0
+
+	switch {
+	case len(im.seen) > maxImportTenants:
+		return fail(http.StatusRequestEntityTooLarge, "too_large", "an import takes at most %d tenants, and nothing was stored: split the file", maxImportTenants)
+	case doomed():
+		im.Proposals = nil
+	case len(im.Proposals) > 0 && (!last || im.Staged > 0):
+		part := raftfsm.Change{Rollout: im.Rollout, Proposals: im.Proposals}
+		im.Staged, im.Proposals = im.Staged+len(im.Proposals), nil
+		_, err := im.api.Cluster.Propose(im.r.Context(), raftfsm.Command{Stage: &part})
+		return err
+	}
+	return nil
+}
+
+func (im *importer) accept(verdict taster.Verdict, document []byte, line int) {
+	switch first, repeated := im.seen[verdict.Name]; {
+	case len(verdict.Errors) > 0 && misshapen(document) != "":
+		im.skip(line, tenant.FieldError{Message: misshapen(document)})
+	case len(verdict.Errors) > 0:
+		im.skip(line, verdict.Errors...)
+	case repeated:
+		im.skip(line, tenant.FieldError{Path: "name", Message: fmt.Sprintf("the tenant %q is already on line %d", verdict.Name, first)})
+	default:
+		im.seen[verdict.Name] = line
+		proposal := propose(verdict)
+		proposal.Line = line
+		im.Proposals = append(im.Proposals, proposal)
+	}
+}
+
+// discard frees the staged parts. If it cannot, they expire.
+func (im *importer) discard() {
+	if im.Staged > 0 {
+		_, _ = im.api.Cluster.Propose(context.WithoutCancel(im.r.Context()), raftfsm.Command{Discard: im.Rollout})
+	}
+}

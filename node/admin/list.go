@@ -1,0 +1,138 @@
+package admin
+
+import (
+	"bytes"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"lintel/raftfsm"
+)
+
+const (
+	ndjson = "application/x-ndjson"
+	// exportChunk is how much of an export is read at a time. The state is not
+	// held open while a slow client takes it.
+	exportChunk = 1 << 20
+)
+
+// selector is the labels that a tenant must all have.
+type selector map[string]string
+
+func parseSelector(r *http.Request) (selector, error) {
+	if !r.URL.Query().Has("selector") {
+		return nil, nil
+	}
+	s := selector{}
+	for term := range strings.SplitSeq(r.URL.Query().Get("selector"), ",") {
+		key, value, ok := strings.Cut(term, "=")
+		key, value = strings.TrimSpace(key), strings.TrimSpace(value)
+		if _, repeated := s[key]; !ok || key == "" || repeated || strings.HasSuffix(key, "!") || strings.HasPrefix(value, "=") {
+			return nil, badQuery(fmt.Sprintf("a selector is such as team=web or team=web,tier=gold, with each label once; %q does not fit", term))
+		}
+		s[key] = value
+	}
+	return s, nil
+}
+
+func (s selector) matches(labels map[string]string) bool {
+	for key, want := range s {
+		if value, ok := labels[key]; !ok || value != want {
+			return false
+		}
+	}
+	return true
+}
+
+type tenantPage struct {
+	Tenants []tenantEntry `json:"tenants"`
+	Total   int           `json:"total"`
+	Next    string        `json:"next"`
+}
+
+type tenantEntry struct {
+	Name     string            `json:"name"`
+	Revision uint64            `json:"revision"`
+	Hosts    []string          `json:"hosts"`
+	Labels   map[string]string `json:"labels,omitempty"`
+}
+
+func (a *API) listTenants(w http.ResponseWriter, r *http.Request) error {
+	chosen, err := parseSelector(r)
+	if err != nil {
+		return err
+	}
+	limit, err := pageLimit(r)
+	if err != nil {
+		return err
+	}
+	if strings.Contains(r.Header.Get("Accept"), ndjson) {
+		return a.exportTenants(w, r, chosen)
+	}
+	page := tenantPage{Tenants: []tenantEntry{}}
+	if err := a.read(w, r, func(v raftfsm.View) error {
+		for name, wanted := range v.Tenants(r.URL.Query().Get("after")) {
+			if !chosen.matches(wanted.Labels) {
+				continue
+			}
+			if len(page.Tenants) == limit {
+				page.Next = page.Tenants[limit-1].Name
+				break
+			}
+			page.Tenants = append(page.Tenants, tenantEntry{name, wanted.Number, wanted.Hosts, wanted.Labels})
+		}
+		page.Total = count(v, chosen)
+		return nil
+	}); err != nil {
+		return err
+	}
+	return answer(w, http.StatusOK, page)
+}
+
+func count(v raftfsm.View, chosen selector) (total int) {
+	if chosen == nil {
+		return v.TenantCount()
+	}
+	for _, wanted := range v.Tenants("") {
+		if chosen.matches(wanted.Labels) {
+			total++
+		}
+	}
+	return total
+}
+
+// exportTenants streams documents in the form that an import takes.
+func (a *API) exportTenants(w http.ResponseWriter, r *http.Request, chosen selector) error {
+	if r.URL.Query().Has("limit") {
+		return badQuery("an export is not paged: leave out limit")
+	}
+	a.catchUp(w, r)
+	w.Header().Set("Content-Type", ndjson)
+	control := http.NewResponseController(w)
+	defer func() { _ = control.SetWriteDeadline(time.Time{}) }()
+
+	var lines bytes.Buffer
+	for after, more := r.URL.Query().Get("after"), true; more; lines.Reset() {
+		err := a.Cluster.State.Read(func(v raftfsm.View) {
+			for name, wanted := range v.Tenants(after) {
+				if chosen.matches(wanted.Labels) {
+					// A stored document is a JSON object on one line, and a name needs no escapes.
+					fmt.Fprintf(&lines, "{\"name\":%q,%s\n", name, v.MaskedDocument(name, wanted.Number)[1:])
+				}
+				if after = name; lines.Len() > exportChunk {
+					return
+				}
+			}
+			more = false
+		})
+		if err == nil {
+			_ = control.SetWriteDeadline(time.Now().Add(bodyTimeout))
+			_, err = w.Write(lines.Bytes())
+		}
+		if err != nil {
+			panic(http.ErrAbortHandler) // a part must not pass for the whole
+		}
+	}
+	return nil
+}

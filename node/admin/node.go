@@ -1,0 +1,106 @@
+package admin
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"os"
+
+	"lintel/node/build"
+	"lintel/node/master"
+	"lintel/pipeline/ring"
+	"lintel/raftfsm"
+)
+
+// The routes in this file are about this node alone, and never wait for a quorum.
+
+type nodeBody struct {
+	Name      string        `json:"name"`
+	ID        string        `json:"id"`
+	Version   string        `json:"version"`
+	Ring      string        `json:"ring"`
+	Processes []processBody `json:"processes"`
+	Cache     cacheBody     `json:"cache"`
+}
+
+type processBody struct {
+	Role  string `json:"role"`
+	Index int    `json:"index"`
+	PID   int    `json:"pid"`
+}
+
+type cacheBody struct {
+	Tenants      int    `json:"tenants"`
+	Loaded       int    `json:"loaded"`
+	Translations uint64 `json:"translations"`
+}
+
+func (a *API) masterStatus(ctx context.Context) (master.Status, error) {
+	ctx, cancel := context.WithTimeout(ctx, masterTimeout)
+	defer cancel()
+	return a.Master.Status(ctx)
+}
+
+func (a *API) getNode(w http.ResponseWriter, r *http.Request) error {
+	status, err := a.masterStatus(r.Context())
+	if err != nil {
+		return err
+	}
+	body := nodeBody{
+		Name: a.Name, ID: a.Cluster.Self(), Version: build.Version(),
+		Processes: []processBody{{Role: "node", PID: os.Getpid()}},
+		Cache:     cacheBody{Tenants: status.Tenants, Loaded: status.Loaded, Translations: status.Translations},
+	}
+	for _, process := range status.Processes {
+		body.Processes = append(body.Processes, processBody(process))
+	}
+	if err := a.Cluster.State.Read(func(v raftfsm.View) {
+		if self, _ := v.Node(body.ID); self.Ring != ring.None {
+			body.Ring = self.Ring.String()
+		}
+	}); err != nil {
+		return err
+	}
+	return answer(w, http.StatusOK, body)
+}
+
+type placementBody struct {
+	Revision uint64 `json:"revision"`
+	Loaded   bool   `json:"loaded"`
+	Shard    []int  `json:"shard"`
+}
+
+func (a *API) getNodeTenant(w http.ResponseWriter, r *http.Request) error {
+	ctx, cancel := context.WithTimeout(r.Context(), masterTimeout)
+	defer cancel()
+	placement, found, err := a.Master.Tenant(ctx, r.PathValue("name"))
+	if err != nil {
+		return err
+	}
+	if !found {
+		return fail(http.StatusNotFound, string(raftfsm.NotFound), "this node does not serve a tenant %q", r.PathValue("name"))
+	}
+	return answer(w, http.StatusOK, placementBody(placement))
+}
+
+func (a *API) healthz(w http.ResponseWriter, _ *http.Request) error {
+	fmt.Fprintln(w, "ok")
+	return nil
+}
+
+func (a *API) readyz(w http.ResponseWriter, r *http.Request) error {
+	switch status, err := a.masterStatus(r.Context()); {
+	case err != nil:
+		return notReady("the master does not answer: " + err.Error())
+	case !status.Serving:
+		return notReady("the ingress or the workers are not running")
+	case !a.Agent.HasCaughtUp(status.Mark):
+		return notReady("this node has not yet caught up with its cluster")
+	}
+	fmt.Fprint(w, "ok: the ingress and workers are running\nok: the cache has caught up with the cluster\n")
+	return nil
+}
+
+func notReady(why string) *problem {
+	return fail(http.StatusServiceUnavailable, "not_ready", "%s", why)
+}

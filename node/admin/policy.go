@@ -1,0 +1,90 @@
+package admin
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"slices"
+
+	"lintel/cache/tenant"
+	"lintel/pipeline"
+	"lintel/raftfsm"
+)
+
+const maxPolicySize = 64 << 10
+
+func (a *API) getPolicy(w http.ResponseWriter, r *http.Request) error {
+	var policy pipeline.Policy
+	if err := a.read(w, r, func(v raftfsm.View) error {
+		policy = v.Policy()
+		return nil
+	}); err != nil {
+		return err
+	}
+	return answer(w, http.StatusOK, policy)
+}
+
+func (a *API) patchPolicy(w http.ResponseWriter, r *http.Request) error {
+	body, err := openBody(w, r, maxPolicySize)
+	if err != nil {
+		return err
+	}
+	text, err := io.ReadAll(tenant.NewTextReader(body))
+	if err != nil {
+		return err
+	}
+	patch, faults := parsePolicyPatch(text)
+	if len(faults) > 0 {
+		return invalid("the policy", faults)
+	}
+	if err := a.Cluster.Sync(r.Context()); err != nil {
+		return err
+	}
+	if _, err := a.Cluster.Propose(r.Context(), raftfsm.Command{Policy: &patch}); err != nil {
+		return err
+	}
+	return a.getPolicy(w, r)
+}
+
+// parsePolicyPatch goes field by field, to find every fault and not just the first.
+func parsePolicyPatch(text []byte) (patch pipeline.PolicyPatch, faults tenant.Errors) {
+	var fields map[string]json.RawMessage
+	if err := json.Unmarshal(text, &fields); err != nil || fields == nil {
+		return patch, tenant.Errors{{Line: 1, Message: `it must be a JSON object, such as {"canary_bake": "10s"}`}}
+	}
+	complain := func(field, message string) {
+		before, _, _ := bytes.Cut(text, []byte(`"`+field+`"`))
+		faults = append(faults, tenant.FieldError{Path: field, Line: 1 + bytes.Count(before, []byte("\n")), Message: message})
+	}
+	for _, field := range slices.Sorted(maps.Keys(fields)) {
+		var problem string
+		switch value := fields[field]; field {
+		case "canary_bake":
+			problem = decodeField(value, &patch.CanaryBake, `a duration such as "10s"`)
+		case "wave_bake":
+			problem = decodeField(value, &patch.WaveBake, `a duration such as "5s"`)
+		case "soak":
+			problem = decodeField(value, &patch.Soak, `a duration such as "10m"`)
+		case "frozen":
+			problem = decodeField(value, &patch.Frozen, "true or false")
+		default:
+			problem = "unknown field; the policy has canary_bake, wave_bake, soak and frozen"
+		}
+		if problem != "" {
+			complain(field, problem)
+		}
+	}
+	patch.Check(complain)
+	return patch, faults
+}
+
+func decodeField[T pipeline.Duration | bool](value json.RawMessage, field **T, want string) (problem string) {
+	if json.Unmarshal(value, field) != nil || *field == nil {
+		*field = nil
+		return fmt.Sprintf("must be %s, not %.40s", want, value)
+	}
+	return ""
+}

@@ -1,0 +1,78 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"lintel/node/cluster"
+	"lintel/pipeline"
+	"lintel/raftfsm"
+)
+
+// maxLeaderless is how long a wait outlasts the quorum, without which no rollout ends.
+const maxLeaderless = 10 * time.Second
+
+// patience is what ?wait asks for.
+type patience int
+
+const (
+	noWait patience = iota
+	untilEnded
+	untilGood
+)
+
+func parsePatience(r *http.Request) (patience, error) {
+	text := r.URL.Query().Get("wait")
+	switch wait, err := flag(r, "wait"); {
+	case text == "good":
+		return untilGood, nil
+	case err != nil:
+		return noWait, badQuery(fmt.Sprintf("wait is true, false or good, not %q", text))
+	case wait:
+		return untilEnded, nil
+	default:
+		return noWait, nil
+	}
+}
+
+func (p patience) endsWith(r pipeline.Rollout) bool {
+	soakMatters := p == untilGood && r.State == pipeline.Complete
+	return p == noWait || (r.State != pipeline.Running && (!soakMatters || !r.Soaking))
+}
+
+// answer is 409 if the caller waited for a rollout that did not complete.
+func (p patience) answer(w http.ResponseWriter, body *rolloutBody) error {
+	if p == noWait || body.State == pipeline.Complete {
+		return answer(w, http.StatusOK, body)
+	}
+	failure := fail(http.StatusConflict, string(body.State), "%s", body.Reason)
+	failure.Rollout = body
+	return failure
+}
+
+func (a *API) awaitRollout(ctx context.Context, id string, until patience) (*rolloutBody, error) {
+	var body *rolloutBody
+	done := func(v raftfsm.View) bool {
+		rollout, found := v.Rollout(id)
+		if found && until.endsWith(rollout) {
+			body = describeRollout(rollout, v.Nodes())
+		}
+		return body != nil || !found
+	}
+	for {
+		spell, cancel := context.WithTimeout(ctx, time.Second)
+		err := a.Cluster.State.Await(spell, done)
+		cancel()
+		switch {
+		case err == nil && body == nil:
+			return nil, noRollout(id)
+		case !errors.Is(err, context.DeadlineExceeded):
+			return body, err
+		case a.Cluster.Replica.Leaderless() > maxLeaderless:
+			return nil, fmt.Errorf("rollout %s will go on when there is a leader; %w", id, cluster.ErrNoQuorum)
+		}
+	}
+}

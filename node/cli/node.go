@@ -1,0 +1,86 @@
+package cli
+
+import (
+	"fmt"
+	"log/slog"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"lintel/node"
+)
+
+// minDefaultWorkers keeps shards worth having on a machine with few cores.
+const minDefaultWorkers = 8
+
+func nodeCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "node",
+		Usage: "run a node: found a cluster, or join one",
+		UsageText: "lintel node --data-dir n1\n" +
+			"lintel node --data-dir n2 --join 127.0.0.1:7401",
+		Description: "Addresses left at their defaults step up together by 10 while one is taken, and are kept for the next start.",
+		Flags: []cli.Flag{
+			dataDirFlag(),
+			&cli.StringSliceFlag{Name: "join", EnvVars: variable("join"), Usage: "cluster `ADDRESS` of any member; repeat it, or use commas"},
+			&cli.StringFlag{Name: "name", EnvVars: variable("name"), Usage: "the `NAME` that people see", DefaultText: "generated, then kept"},
+			addressFlag("http", "plain traffic", node.DefaultHTTPPort),
+			addressFlag("https", "TLS traffic", node.DefaultHTTPSPort),
+			addressFlag("admin", "the admin API; loopback only", node.DefaultAdminPort),
+			addressFlag("cluster", "other nodes, TCP and UDP; loopback only", node.DefaultClusterPort),
+			&cli.StringFlag{Name: "advertise", EnvVars: variable("advertise"), Usage: "`ADDRESS` at which other nodes reach --cluster", DefaultText: "--cluster"},
+			&cli.IntFlag{Name: "workers", EnvVars: variable("workers"), Usage: "`NUMBER` of worker processes", Value: max(minDefaultWorkers, runtime.NumCPU())},
+			&cli.StringFlag{Name: "region", EnvVars: variable("region"), Usage: "the `REGION` that this node is in"},
+			&cli.StringFlag{Name: "zone", EnvVars: variable("zone"), Usage: "its `ZONE`; voters and rings are spread over zones"},
+			&cli.BoolFlag{Name: "verbose", EnvVars: variable("verbose"), Usage: "also log what Raft, gossip and rollouts do"},
+		},
+		Action: runNode,
+	}
+}
+
+func runNode(c *cli.Context) error {
+	level := slog.LevelInfo
+	if c.Bool("verbose") {
+		level = slog.LevelDebug
+	}
+	ctx, release := untilStopped(c)
+	defer release()
+	return node.Run(ctx, node.Config{
+		DataDir:   c.String("data-dir"),
+		Name:      c.String("name"),
+		Region:    c.String("region"),
+		Zone:      c.String("zone"),
+		Addresses: node.Addresses{HTTP: c.String("http"), HTTPS: c.String("https"), Admin: c.String("admin"), Cluster: c.String("cluster")},
+		Advertise: c.String("advertise"),
+		Join:      list(c, "join"),
+		Workers:   c.Int("workers"),
+		Out:       c.App.Writer,
+		Log:       slog.New(slog.NewTextHandler(c.App.ErrWriter, &slog.HandlerOptions{Level: level})),
+	})
+}
+
+// list drops what a trailing comma leaves. A flag with nothing else keeps it, to
+// be refused: `--join "$UNSET"` must not found a cluster.
+func list(c *cli.Context, name string) []string {
+	given := c.StringSlice(name)
+	if named := slices.DeleteFunc(slices.Clone(given), func(s string) bool { return s == "" }); len(named) > 0 {
+		return named
+	}
+	return given
+}
+
+// variable names a flag's environment variable.
+func variable(flag string) []string {
+	return []string{"LINTEL_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))}
+}
+
+func dataDirFlag() cli.Flag {
+	return &cli.StringFlag{Name: "data-dir", EnvVars: variable("data-dir"), Usage: "`DIRECTORY` for all of the node's state", Value: "./lintel-data"}
+}
+
+// addressFlag has no Value: the node must be able to tell a default, which may move, from a choice.
+func addressFlag(name, purpose string, port int) cli.Flag {
+	return &cli.StringFlag{Name: name, EnvVars: variable(name), Usage: "`ADDRESS` for " + purpose, DefaultText: fmt.Sprintf("127.0.0.1:%d", port)}
+}

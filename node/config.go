@@ -1,0 +1,74 @@
+package node
+
+import (
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/netip"
+	"regexp"
+	"strconv"
+
+	"lintel/node/master"
+)
+
+// Config is how a node is asked to run. An address left empty takes its default.
+type Config struct {
+	DataDir      string
+	Name         string
+	Region, Zone string
+	Addresses
+	Advertise string
+	Join      []string
+	Workers   int
+
+	// Out gets what a person should read at the start.
+	Out io.Writer
+	Log *slog.Logger
+}
+
+func (c Config) check() error {
+	word := regexp.MustCompile(`^([A-Za-z0-9][A-Za-z0-9._-]{0,62})?$`)
+	for _, f := range []flagValue{{"--name", c.Name}, {"--region", c.Region}, {"--zone", c.Zone}} {
+		if !word.MatchString(f.value) {
+			return fmt.Errorf("%s %q: use up to 63 letters, digits, dots, hyphens and underscores, beginning with a letter or digit", f.flag, f.value)
+		}
+	}
+	if c.Workers < 1 || c.Workers > master.MaxWorkers {
+		return fmt.Errorf("--workers %d: give a number from 1 to %d", c.Workers, master.MaxWorkers)
+	}
+	for _, seed := range c.Join {
+		if err := (flagValue{"--join", seed}).checkAddress(); err != nil {
+			return err
+		}
+	}
+	for _, f := range append(c.flags(), flagValue{"--advertise", c.Advertise}) {
+		if f.value == "" {
+			continue
+		}
+		if err := f.checkAddress(); err != nil {
+			return err
+		}
+		if f.flag != "--http" && f.flag != "--https" && !isLoopback(f.value) {
+			return fmt.Errorf("%s %s is not a loopback address: this version has no admin token or cluster secret, so whoever reached it would control the cluster; use 127.0.0.1 or [::1]", f.flag, f.value)
+		}
+	}
+	return nil
+}
+
+// flagValue is a value, with the flag to name when it is wrong.
+type flagValue struct{ flag, value string }
+
+func (f flagValue) checkAddress() error {
+	_, port, err := net.SplitHostPort(f.value)
+	if number, bad := strconv.ParseUint(port, 10, 16); err != nil || bad != nil || number == 0 {
+		return fmt.Errorf("%s %q: give a host and a port from 1 to 65535, such as 127.0.0.1:7401 or [::1]:7401", f.flag, f.value)
+	}
+	return nil
+}
+
+func isLoopback(address string) bool {
+	host, _, _ := net.SplitHostPort(address)
+	ip, err := netip.ParseAddr(host)
+	return host == "localhost" || (err == nil && ip.IsLoopback())
+}

@@ -1,0 +1,89 @@
+// Package datadir owns a node's data directory: its layout, the lock that
+// keeps it to one node at a time, and the identity stored in it.
+//
+//	node.json  who this node is, and the addresses that it last had
+//	node.lock  held by the running `lintel node`
+//	raft/      the log, the state and snapshots
+//	cache/     translated tenants and the hostmap
+//	run/       the sockets and locks of the serving processes
+package datadir
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+)
+
+const lockFile = "node.lock"
+
+// Dir is a data directory that this process has locked.
+type Dir struct {
+	// Path is absolute.
+	Path string
+	lock *os.File
+}
+
+// Lock makes the directory if need be, and takes it for this process.
+func Lock(path string) (*Dir, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(path, 0o700); err != nil {
+		return nil, fmt.Errorf("cannot use the data directory: %w", err)
+	}
+	lock, err := os.OpenFile(filepath.Join(path, lockFile), os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, fmt.Errorf("cannot use the data directory: %w", err)
+	}
+	// A record lock, unlike flock, names its holder, and children never inherit it.
+	if err := syscall.FcntlFlock(lock.Fd(), syscall.F_SETLK, &syscall.Flock_t{Type: syscall.F_WRLCK}); err != nil {
+		defer lock.Close()
+		if pid, _ := holder(lock); pid != 0 {
+			return nil, fmt.Errorf("the data directory %s is locked: it is in use by the node with pid %d; stop that one, or give another --data-dir", path, pid)
+		}
+		return nil, fmt.Errorf("cannot lock the data directory %s: %w", path, err)
+	}
+	return &Dir{Path: path, lock: lock}, nil
+}
+
+// Unlock lets another node have the directory.
+func (d *Dir) Unlock() { d.lock.Close() }
+
+// Raft returns the directory of the node's Raft replica.
+func (d *Dir) Raft() string { return filepath.Join(d.Path, "raft") }
+
+// Gone reports whether the directory has been deleted, or replaced by another.
+func (d *Dir) Gone() bool {
+	held, err := d.lock.Stat()
+	if err != nil {
+		return false
+	}
+	found, err := os.Stat(d.lock.Name())
+	return errors.Is(err, fs.ErrNotExist) || (err == nil && !os.SameFile(held, found))
+}
+
+// Holder returns the pid of the node that runs in a directory, or 0. That node
+// must not call it: closing the file would release its lock.
+func Holder(path string) (int, error) {
+	lock, err := os.Open(filepath.Join(path, lockFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return 0, fmt.Errorf("%s is not a node's data directory: name the right one with --data-dir", path)
+	}
+	if err != nil {
+		return 0, err
+	}
+	defer lock.Close()
+	return holder(lock)
+}
+
+func holder(lock *os.File) (int, error) {
+	query := syscall.Flock_t{Type: syscall.F_WRLCK}
+	if err := syscall.FcntlFlock(lock.Fd(), syscall.F_GETLK, &query); err != nil || query.Type == syscall.F_UNLCK {
+		return 0, err
+	}
+	return int(query.Pid), nil
+}

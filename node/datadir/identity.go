@@ -1,0 +1,76 @@
+package datadir
+
+import (
+	"crypto/rand"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"lintel/cache/store/disk"
+)
+
+const (
+	identityFile   = "node.json"
+	identityFormat = 1
+)
+
+// Identity is what a node keeps about itself between starts.
+type Identity struct {
+	Format int    `json:"format"`
+	ID     string `json:"id"`
+	Name   string `json:"name"`
+	// Cluster is empty until the node has founded or joined one.
+	Cluster string `json:"cluster,omitempty"`
+	// PortOffset is how far the default addresses had to step up.
+	PortOffset int `json:"port_offset"`
+}
+
+// NewID returns a random node id.
+func NewID() string {
+	var id [12]byte
+	_, _ = rand.Read(id[:]) // it never fails
+	return hex.EncodeToString(id[:])
+}
+
+// Identity returns the stored identity, or a new one that is not stored yet.
+func (d *Dir) Identity() (Identity, error) {
+	path := filepath.Join(d.Path, identityFile)
+	stored, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		id := NewID()
+		return Identity{ID: id, Name: "node-" + id[:6]}, nil
+	}
+	var identity Identity
+	switch {
+	case err != nil:
+		return identity, err
+	case json.Unmarshal(stored, &identity) != nil || identity.ID == "":
+		return identity, fmt.Errorf("%s is damaged: restore it, or start this node in a new --data-dir with --join", path)
+	case identity.Format > identityFormat:
+		return identity, fmt.Errorf("%s was written by a newer lintel (format %d): run that one", path, identity.Format)
+	}
+	return identity, nil
+}
+
+// Keep stores the identity so that a crash leaves either the old one or the new.
+func (d *Dir) Keep(identity Identity) error {
+	identity.Format = identityFormat
+	encoded, err := json.MarshalIndent(identity, "", "  ")
+	if err != nil {
+		return err
+	}
+	path := filepath.Join(d.Path, identityFile)
+	file, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(append(encoded, '\n'))
+	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	return disk.Install(file.Name(), path)
+}

@@ -1,0 +1,68 @@
+package leader
+
+import (
+	"context"
+	"time"
+
+	"lintel/node/cluster"
+	"lintel/pipeline"
+	"lintel/raftfsm"
+)
+
+const (
+	// The engine looks at the reports every busyTick while a rollout runs.
+	busyTick = 10 * time.Millisecond
+	idleTick = 250 * time.Millisecond
+	// maxSoaked bounds the soaks that one log entry ends.
+	maxSoaked = 256
+)
+
+// driver runs the rollout engine.
+type driver struct {
+	*term
+	engine pipeline.Engine
+}
+
+func (d *driver) drive(ctx context.Context) (time.Duration, error) {
+	var (
+		decisions []pipeline.Decision
+		soaked    []string
+		pause     = idleTick
+	)
+	err := d.cluster.State.Read(func(v raftfsm.View) {
+		now := pipeline.Cluster{Now: time.Now(), Policy: v.Policy(), Rollouts: v.Running(), IsLive: v.IsLive}
+		if len(now.Rollouts) > 0 {
+			pause = busyTick
+			for _, m := range d.cluster.MembersIn(v) {
+				now.Nodes = append(now.Nodes, asNode(m))
+			}
+		}
+		decisions, soaked = d.engine.Step(now), v.Soaked(now.Now, maxSoaked)
+	})
+	if err == nil && len(decisions) > 0 {
+		d.explain(decisions)
+		err = d.record(ctx, raftfsm.Command{Decisions: decisions})
+	}
+	if err == nil && len(soaked) > 0 {
+		err = d.record(ctx, raftfsm.Command{Soaked: soaked})
+	}
+	return pause, err
+}
+
+func (d *driver) explain(decisions []pipeline.Decision) {
+	for _, decision := range decisions {
+		switch decision.Action {
+		case pipeline.Revert:
+			first := decision.Failures[0]
+			d.log.Warn("rolling back", "rollout", decision.Rollout, "tenants", len(decision.Failures), "tenant", first.Tenant, "reason", first.Reason)
+		case pipeline.Abandon:
+			d.log.Warn("rolling back", "rollout", decision.Rollout, "reason", decision.Reason)
+		default:
+			d.log.Debug("a ring passed", "rollout", decision.Rollout, "next", decision.Action, "note", decision.Stage.Note)
+		}
+	}
+}
+
+func asNode(m cluster.Member) pipeline.Node {
+	return pipeline.Node{ID: m.ID, Name: m.Name, Ring: m.Ring, Dead: m.Status.Gone(), Report: m.Report, Heard: m.Heard}
+}

@@ -1,0 +1,141 @@
+package leader
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"lintel/gossip"
+	"lintel/node/cluster"
+	"lintel/pipeline/ring"
+	"lintel/raftfsm"
+)
+
+const (
+	stewardTick = 100 * time.Millisecond
+	// voterGrace is how long a voter may be dead before another gets its vote.
+	voterGrace = 10 * time.Second
+	// maxLag is how many entries behind a node may be, and count as caught up.
+	maxLag = 128
+)
+
+// steward keeps the cluster in shape.
+type steward struct {
+	*term
+	// The cluster, as of the current pass.
+	members []cluster.Member
+	applied uint64
+	busy    bool // a rollout is running
+	now     time.Time
+}
+
+// tend gives a newcomer the log, then its vote, and last its ring: a node is
+// not ready without a ring, so one that says it is ready already votes.
+func (s *steward) tend(ctx context.Context) (time.Duration, error) {
+	if err := s.cluster.State.Read(func(v raftfsm.View) {
+		s.members, s.applied, s.now = s.cluster.MembersIn(v), v.Applied(), time.Now()
+		_, s.busy = v.OldestRunning()
+	}); err != nil || len(s.members) == 0 {
+		return stewardTick, err
+	}
+	if err := s.replicate(ctx); err != nil {
+		return stewardTick, err
+	}
+	rings := s.planRings()
+	if err := s.seatVoters(ctx, rings); err != nil {
+		return stewardTick, err
+	}
+	if slices.ContainsFunc(s.members, func(m cluster.Member) bool { return m.Ring != rings[m.ID] }) {
+		return stewardTick, s.record(ctx, raftfsm.Command{Rings: rings})
+	}
+	// A change that kills the canary should not take the leader with it. Moving
+	// the leadership leaves the rings as they are.
+	if heir, ok := successor(s.members, s.cluster.Self(), s.now); ok && rings[s.cluster.Self()] == ring.Canary && rings[heir] != ring.Canary {
+		return stewardTick, s.cluster.Replica.HandOver(ctx, heir)
+	}
+	return stewardTick, nil
+}
+
+// replicate has the log copied to every member, and to nobody else.
+func (s *steward) replicate(ctx context.Context) error {
+	servers := s.cluster.Replica.Servers()
+	for _, m := range s.members {
+		if _, known := servers[m.ID]; !known {
+			if err := s.cluster.Replica.SetServer(ctx, m.ID, false); err != nil {
+				return err
+			}
+		}
+		delete(servers, m.ID)
+	}
+	delete(servers, s.cluster.Self()) // a founder leads before it is enrolled
+	for retired := range servers {
+		if err := s.cluster.Replica.RemoveServer(ctx, retired); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *steward) fit(m cluster.Member) bool {
+	return inTouch(m, s.now) && m.Report.Applied >= m.Enrolled && m.Report.Applied+maxLag >= s.applied
+}
+
+func (s *steward) planRings() map[string]ring.Ring {
+	// The leader leaves the canary only if the leadership cannot, and never in
+	// mid-rollout, which would show an unproven change to one node more.
+	canHandOver := slices.ContainsFunc(s.members, func(m cluster.Member) bool {
+		return m.Votes && m.Ring > ring.Canary && !m.Status.Gone() && m.ID != s.cluster.Self()
+	})
+	var nodes []ring.Node
+	for _, m := range s.members {
+		if m.Ring == ring.None && !s.fit(m) {
+			continue
+		}
+		mayStay := m.Ring == ring.Canary && (canHandOver || s.busy)
+		nodes = append(nodes, ring.Node{
+			ID: m.ID, Zone: failureDomain(m), Ring: m.Ring, Dead: m.Status.Gone(),
+			Spare: m.ID == s.cluster.Self() && !mayStay,
+		})
+	}
+	return ring.Assign(nodes)
+}
+
+// seatVoters gives votes before it takes any, so that the quorum never narrows on the way.
+func (s *steward) seatVoters(ctx context.Context, rings map[string]ring.Ring) error {
+	var candidates []raftfsm.Candidate
+	for _, m := range s.members {
+		candidates = append(candidates, raftfsm.Candidate{
+			ID: m.ID, Zone: failureDomain(m), Votes: m.Votes, Leads: m.ID == s.cluster.Self(), Canary: rings[m.ID] == ring.Canary,
+			Fit: s.fit(m), Gone: m.Status.Gone() && s.now.Sub(m.Since) > voterGrace,
+		})
+	}
+	chosen := raftfsm.ChooseVoters(candidates)
+	for _, votes := range []bool{true, false} {
+		for _, m := range s.members {
+			if chosen[m.ID] != votes || m.Votes == votes {
+				continue
+			}
+			if err := s.cluster.Replica.SetServer(ctx, m.ID, votes); err != nil {
+				return err
+			}
+			s.log.Info("changed the voters", "node", m.Name, "votes", votes)
+		}
+	}
+	return nil
+}
+
+func failureDomain(m cluster.Member) string { return m.Region + "/" + m.Zone }
+
+func inTouch(m cluster.Member, now time.Time) bool {
+	return m.Status == gossip.Alive && !asNode(m).Silent(now)
+}
+
+// successor picks a voter that could lead instead of self, outside the canary if it can.
+func successor(members []cluster.Member, self string, now time.Time) (id string, ok bool) {
+	for _, m := range members {
+		if m.ID != self && m.Votes && inTouch(m, now) && (!ok || m.Ring > ring.Canary) {
+			id, ok = m.ID, true
+		}
+	}
+	return id, ok
+}

@@ -1,0 +1,160 @@
+// Package node is `lintel node`: the one place that wires the other packages
+// together. It owns the order of starting and stopping, and nothing else.
+//
+// The serving processes start first, from the cache alone, so traffic never
+// waits for Raft. They also outlive this process if it dies or fails; the next
+// one adopts them. Only being asked to stop ends them.
+package node
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"net/netip"
+	"sync"
+	"time"
+
+	"lintel/node/admin"
+	"lintel/node/build"
+	"lintel/node/cluster"
+	"lintel/node/datadir"
+	"lintel/node/leader"
+	"lintel/node/master"
+	"lintel/node/reconcile"
+	"lintel/raftfsm"
+)
+
+const (
+	// adminDrain and trafficDrain bound the wait for requests in flight at a stop.
+	adminDrain   = 2 * time.Second
+	trafficDrain = 30 * time.Second
+)
+
+type node struct {
+	config   Config
+	dir      *datadir.Dir
+	identity datadir.Identity
+	*sockets
+}
+
+// Run runs a node until ctx ends, and then drains and ends all its processes.
+func Run(ctx context.Context, config Config) error {
+	if err := config.check(); err != nil {
+		return err
+	}
+	dir, err := datadir.Lock(config.DataDir)
+	if err != nil {
+		return err
+	}
+	defer dir.Unlock()
+	n := &node{config: config, dir: dir}
+	if err := n.identify(); err != nil {
+		return err
+	}
+	serving := master.Config{DataDir: dir.Path, NodeID: n.identity.ID, Workers: config.Workers}
+	// A stop in mid-start could strand processes, and starting is quick.
+	if n.sockets, err = listen(context.WithoutCancel(ctx), config, serving, n.identity.PortOffset); err != nil {
+		return err
+	}
+	defer n.close()
+
+	if err := n.control(ctx); err != nil && !dir.Gone() {
+		return fmt.Errorf("%w. Traffic is still served from the cache: mend that and start the node again, or end it with `lintel stop --data-dir %s`", err, config.DataDir)
+	}
+	drain, cancel := context.WithTimeout(context.Background(), trafficDrain)
+	defer cancel()
+	err = n.master.Stop(drain)
+	if dir.Gone() {
+		return fmt.Errorf("the data directory %s is gone, so this node has stopped", dir.Path)
+	}
+	return err
+}
+
+func (n *node) identify() (err error) {
+	if n.identity, err = n.dir.Identity(); err != nil {
+		return err
+	}
+	n.identity.Name = cmp.Or(n.config.Name, n.identity.Name)
+	// A voter that has forgotten its votes and entries must not come back as itself.
+	if n.identity.Cluster != "" && !raftfsm.Exists(n.dir.Raft()) {
+		if len(n.config.Join) == 0 {
+			return fmt.Errorf("%s is missing: give --join, so that this node copies it from another member", n.dir.Raft())
+		}
+		n.identity.ID = datadir.NewID()
+	}
+	return n.dir.Keep(n.identity)
+}
+
+// control runs everything but traffic: Raft, gossip, rollouts and the admin API.
+func (n *node) control(stop context.Context) error {
+	n.identity.PortOffset = n.offset
+	if err := n.dir.Keep(n.identity); err != nil {
+		return err
+	}
+	c, err := n.openCluster()
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+
+	ctx, end := context.WithCancelCause(context.Background())
+	agent := reconcile.New(c, n.master, n.config.Log)
+	api := &admin.API{Name: n.identity.Name, Cluster: c, Master: n.master, Agent: agent, Log: n.config.Log}
+	server := api.Server()
+	server.BaseContext = func(net.Listener) context.Context { return ctx }
+	n.announce()
+
+	var tasks sync.WaitGroup
+	tasks.Go(func() { end(c.Run(ctx)) })
+	tasks.Go(func() { end(server.Serve(n.admin)) })
+	tasks.Go(func() { agent.Run(ctx) })
+	tasks.Go(func() { leader.Run(ctx, c, n.config.Log) })
+
+	select {
+	case <-stop.Done():
+		leader.StepDown(c)
+	case <-n.master.Done(): // they were told to stop, or lost their directory
+	case <-ctx.Done():
+		err = context.Cause(ctx)
+	}
+	end(nil)
+	drain, cancel := context.WithTimeout(context.Background(), adminDrain)
+	defer cancel()
+	if server.Shutdown(drain) != nil {
+		server.Close()
+	}
+	tasks.Wait()
+	return err
+}
+
+func (n *node) openCluster() (*cluster.Cluster, error) {
+	resolved, err := net.ResolveTCPAddr("tcp", cmp.Or(n.config.Advertise, n.Cluster))
+	if err != nil {
+		return nil, fmt.Errorf("--advertise: %w", err)
+	}
+	advertise := netip.AddrPortFrom(resolved.AddrPort().Addr().Unmap(), resolved.AddrPort().Port())
+	return cluster.Open(cluster.Config{
+		Self: raftfsm.Node{
+			ID: n.identity.ID, Name: n.identity.Name, Region: n.config.Region, Zone: n.config.Zone,
+			Version: build.Version(), Format: raftfsm.Format,
+			Cluster: advertise.String(), Admin: n.Admin, HTTP: n.HTTP, HTTPS: n.HTTPS,
+		},
+		Advertise: advertise,
+		RaftDir:   n.dir.Raft(),
+		Port:      n.port,
+		Seeds:     n.config.Join,
+		ClusterID: n.identity.Cluster,
+		KeepClusterID: func(id string) error {
+			joined := n.identity
+			joined.Cluster = id
+			return n.dir.Keep(joined)
+		},
+		Log: n.config.Log,
+	})
+}
+
+func (n *node) announce() {
+	fmt.Fprintf(n.config.Out, "lintel %s: node %s, in %s\n  http     %s\n  https    %s\n  admin    %s\n  cluster  %s\n",
+		build.Version(), n.identity.Name, n.dir.Path, n.HTTP, n.HTTPS, n.Admin, n.Cluster)
+}

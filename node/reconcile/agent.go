@@ -1,0 +1,62 @@
+// Package reconcile is a node's side of every rollout. It pulls its ring's
+// targets from the replicated state into the master, and tells the leader what
+// came of them.
+//
+// Nothing is pushed to a node. One that was down, cut off or slow finds its way
+// by the same steps as one that was watching, and until it has caught up it
+// changes nothing: the workers serve what the cache holds.
+package reconcile
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+
+	"lintel/node/cluster"
+	"lintel/node/master"
+	"lintel/pipeline/ring"
+)
+
+// Agent acts for one node. Its methods are safe for concurrent use.
+type Agent struct {
+	cluster *cluster.Cluster
+	master  *master.Client
+	log     *slog.Logger
+
+	// progressed wakes the reporter.
+	progressed chan struct{}
+
+	mu       sync.Mutex
+	progress progress
+	evidence ledger
+}
+
+// progress is how far the node has come.
+type progress struct {
+	handled uint64
+	ring    ring.Ring
+	trouble string
+}
+
+// New returns an Agent that has done nothing yet.
+func New(c *cluster.Cluster, m *master.Client, log *slog.Logger) *Agent {
+	return &Agent{cluster: c, master: m, log: log, progressed: make(chan struct{}, 1), evidence: newLedger()}
+}
+
+// Run pulls and reports until ctx ends.
+func (a *Agent) Run(ctx context.Context) {
+	var tasks sync.WaitGroup
+	tasks.Go(func() { (&puller{Agent: a}).run(ctx) })
+	tasks.Go(func() { a.report(ctx) })
+	tasks.Wait()
+}
+
+func (a *Agent) update(change func(*progress)) {
+	a.mu.Lock()
+	change(&a.progress)
+	a.mu.Unlock()
+	select {
+	case a.progressed <- struct{}{}:
+	default:
+	}
+}
