@@ -36,6 +36,7 @@ type Exchange struct {
 
 	Answered bool     // the head of a final reply has been sent, or was being sent
 	Failure  *Failure // nil while all is well
+	Sent     int64    // bytes of the reply's body that Respond has sent
 
 	scratch []byte
 }
