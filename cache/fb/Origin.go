@@ -73,8 +73,93 @@ func (rcv *Origin) MutatePort(n uint16) bool {
 	return rcv._tab.MutateUint16Slot(8, n)
 }
 
+func (rcv *Origin) Priority() uint32 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(10))
+	if o != 0 {
+		return rcv._tab.GetUint32(o + rcv._tab.Pos)
+	}
+	return 1
+}
+
+func (rcv *Origin) MutatePriority(n uint32) bool {
+	return rcv._tab.MutateUint32Slot(10, n)
+}
+
+func (rcv *Origin) Weight() uint32 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(12))
+	if o != 0 {
+		return rcv._tab.GetUint32(o + rcv._tab.Pos)
+	}
+	return 50
+}
+
+func (rcv *Origin) MutateWeight(n uint32) bool {
+	return rcv._tab.MutateUint32Slot(12, n)
+}
+
+func (rcv *Origin) Enabled() bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(14))
+	if o != 0 {
+		return rcv._tab.GetBool(o + rcv._tab.Pos)
+	}
+	return true
+}
+
+func (rcv *Origin) MutateEnabled(n bool) bool {
+	return rcv._tab.MutateBoolSlot(14, n)
+}
+
+func (rcv *Origin) HostHeader() []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(16))
+	if o != 0 {
+		return rcv._tab.ByteVector(o + rcv._tab.Pos)
+	}
+	return nil
+}
+
+func (rcv *Origin) Protocol() Protocol {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(18))
+	if o != 0 {
+		return Protocol(rcv._tab.GetByte(o + rcv._tab.Pos))
+	}
+	return 0
+}
+
+func (rcv *Origin) MutateProtocol(n Protocol) bool {
+	return rcv._tab.MutateByteSlot(18, byte(n))
+}
+
+func (rcv *Origin) ServerName() []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(20))
+	if o != 0 {
+		return rcv._tab.ByteVector(o + rcv._tab.Pos)
+	}
+	return nil
+}
+
+func (rcv *Origin) Ca() []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(22))
+	if o != 0 {
+		return rcv._tab.ByteVector(o + rcv._tab.Pos)
+	}
+	return nil
+}
+
+func (rcv *Origin) Client(obj *KeyPair) *KeyPair {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(24))
+	if o != 0 {
+		x := rcv._tab.Indirect(o + rcv._tab.Pos)
+		if obj == nil {
+			obj = new(KeyPair)
+		}
+		obj.Init(rcv._tab.Bytes, x)
+		return obj
+	}
+	return nil
+}
+
 func OriginStart(builder *flatbuffers.Builder) {
-	builder.StartObject(3)
+	builder.StartObject(11)
 }
 func OriginAddTls(builder *flatbuffers.Builder, tls bool) {
 	builder.PrependBoolSlot(0, tls, false)
@@ -84,6 +169,30 @@ func OriginAddHost(builder *flatbuffers.Builder, host flatbuffers.UOffsetT) {
 }
 func OriginAddPort(builder *flatbuffers.Builder, port uint16) {
 	builder.PrependUint16Slot(2, port, 0)
+}
+func OriginAddPriority(builder *flatbuffers.Builder, priority uint32) {
+	builder.PrependUint32Slot(3, priority, 1)
+}
+func OriginAddWeight(builder *flatbuffers.Builder, weight uint32) {
+	builder.PrependUint32Slot(4, weight, 50)
+}
+func OriginAddEnabled(builder *flatbuffers.Builder, enabled bool) {
+	builder.PrependBoolSlot(5, enabled, true)
+}
+func OriginAddHostHeader(builder *flatbuffers.Builder, hostHeader flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(6, flatbuffers.UOffsetT(hostHeader), 0)
+}
+func OriginAddProtocol(builder *flatbuffers.Builder, protocol Protocol) {
+	builder.PrependByteSlot(7, byte(protocol), 0)
+}
+func OriginAddServerName(builder *flatbuffers.Builder, serverName flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(8, flatbuffers.UOffsetT(serverName), 0)
+}
+func OriginAddCa(builder *flatbuffers.Builder, ca flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(9, flatbuffers.UOffsetT(ca), 0)
+}
+func OriginAddClient(builder *flatbuffers.Builder, client flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(10, flatbuffers.UOffsetT(client), 0)
 }
 func OriginEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()

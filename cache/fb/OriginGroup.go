@@ -69,8 +69,57 @@ func (rcv *OriginGroup) OriginsLength() int {
 	return 0
 }
 
+func (rcv *OriginGroup) Probe(obj *Probe) *Probe {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
+	if o != 0 {
+		x := rcv._tab.Indirect(o + rcv._tab.Pos)
+		if obj == nil {
+			obj = new(Probe)
+		}
+		obj.Init(rcv._tab.Bytes, x)
+		return obj
+	}
+	return nil
+}
+
+func (rcv *OriginGroup) LatencyBand() int64 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(10))
+	if o != 0 {
+		return rcv._tab.GetInt64(o + rcv._tab.Pos)
+	}
+	return -1
+}
+
+func (rcv *OriginGroup) MutateLatencyBand(n int64) bool {
+	return rcv._tab.MutateInt64Slot(10, n)
+}
+
+func (rcv *OriginGroup) Affinity() bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(12))
+	if o != 0 {
+		return rcv._tab.GetBool(o + rcv._tab.Pos)
+	}
+	return false
+}
+
+func (rcv *OriginGroup) MutateAffinity(n bool) bool {
+	return rcv._tab.MutateBoolSlot(12, n)
+}
+
+func (rcv *OriginGroup) Timeout() int64 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(14))
+	if o != 0 {
+		return rcv._tab.GetInt64(o + rcv._tab.Pos)
+	}
+	return 60000000000
+}
+
+func (rcv *OriginGroup) MutateTimeout(n int64) bool {
+	return rcv._tab.MutateInt64Slot(14, n)
+}
+
 func OriginGroupStart(builder *flatbuffers.Builder) {
-	builder.StartObject(2)
+	builder.StartObject(6)
 }
 func OriginGroupAddName(builder *flatbuffers.Builder, name flatbuffers.UOffsetT) {
 	builder.PrependUOffsetTSlot(0, flatbuffers.UOffsetT(name), 0)
@@ -80,6 +129,18 @@ func OriginGroupAddOrigins(builder *flatbuffers.Builder, origins flatbuffers.UOf
 }
 func OriginGroupStartOriginsVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
 	return builder.StartVector(4, numElems, 4)
+}
+func OriginGroupAddProbe(builder *flatbuffers.Builder, probe flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(2, flatbuffers.UOffsetT(probe), 0)
+}
+func OriginGroupAddLatencyBand(builder *flatbuffers.Builder, latencyBand int64) {
+	builder.PrependInt64Slot(3, latencyBand, -1)
+}
+func OriginGroupAddAffinity(builder *flatbuffers.Builder, affinity bool) {
+	builder.PrependBoolSlot(4, affinity, false)
+}
+func OriginGroupAddTimeout(builder *flatbuffers.Builder, timeout int64) {
+	builder.PrependInt64Slot(5, timeout, 60000000000)
 }
 func OriginGroupEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()

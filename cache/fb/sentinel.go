@@ -1,0 +1,9 @@
+package fb
+
+import "math"
+
+// NoGroup is the origin group of a route that only ever redirects.
+const NoGroup = math.MaxUint32
+
+// NoLatencyBand is the latency band of a group that does not consider latency.
+const NoLatencyBand = -1
