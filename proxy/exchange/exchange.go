@@ -46,7 +46,7 @@ type Request struct {
 	Method    []byte
 	Target    []byte // the path and query as they were sent, or "*"
 	Authority []byte // the host and port as they were sent
-	Version   string // of HTTP, as Via names it: "1.0", "1.1"
+	Version   string // of HTTP, as Via names it: "1.0", "1.1", "2"
 	Header    Header
 	Length    int64
 	Body      Body // nil if there is none

@@ -1,0 +1,36 @@
+package proxy
+
+import (
+	"net"
+
+	"lintel/proxy/http2"
+)
+
+// serveHTTP2 returns when the connection has ended. conn starts with the client's preface.
+func (s *Server) serveHTTP2(conn net.Conn, from caller) {
+	from.started = true
+	open := http2.NewServerConn
+	if from.relayed {
+		open = http2.NewSharedConn
+	}
+	c := open(conn, &s.settings.client, func(stream *http2.ServerStream) { s.serveStream(stream, from) })
+	if s.conns.add(c) {
+		defer s.conns.remove(c)
+	} else {
+		c.Abort()
+	}
+	c.Serve()
+}
+
+// serveStream takes its own copy of from, which the phases may write to. A panic costs only the stream.
+func (s *Server) serveStream(stream *http2.ServerStream, from caller) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			s.logPanic(cause)
+		}
+	}()
+	p := s.newPassage(&from)
+	stream.ReadRequest(&p.Exchange)
+	s.serve(p)
+	s.recycle(p)
+}
