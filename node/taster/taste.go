@@ -16,12 +16,18 @@ type Sample struct {
 	// Revision is 0 for a document that has none yet.
 	Revision uint64
 	Document []byte
+	// Previous is the tenant's wanted document, unmasked, or "{}" if it has none. It is needed only
+	// after a verdict of NeedsPrevious.
+	Previous []byte
 }
 
 // Verdict is what a taster made of a sample.
 type Verdict struct {
 	// Errors is empty if the document is good. Only then are the other fields set.
 	Errors tenant.Errors
+	// NeedsPrevious says that there is no verdict yet, because the document holds masked secrets.
+	// Only Name is set with it. The sample is to be tasted again, with Previous.
+	NeedsPrevious bool
 
 	Name string
 	// Digest is the hex SHA-256 of Document.
