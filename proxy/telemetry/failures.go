@@ -1,0 +1,113 @@
+package telemetry
+
+import (
+	"strings"
+	"sync"
+	"time"
+
+	"lintel/proxy/exchange"
+)
+
+const (
+	// KeptFailures is how many failures a worker remembers of each sort: those of clients, of origins
+	// and of the proxy, and origins' own 5xx replies. A flood of one sort pushes out none of another.
+	KeptFailures = 1024
+	maxKeptText  = 512
+)
+
+// FailedRequest is why a request failed. Its texts are valid UTF-8.
+type FailedRequest struct {
+	ID         string    `json:"id"`
+	Time       time.Time `json:"time"`
+	Worker     int       `json:"worker"`
+	Client     string    `json:"client"`
+	Method     string    `json:"method"`
+	Scheme     string    `json:"scheme"`
+	Host       string    `json:"host"`
+	Target     string    `json:"target"`
+	Protocol   string    `json:"protocol"`
+	Status     int       `json:"status"`
+	DurationMS float64   `json:"duration_ms"`
+	Tenant     string    `json:"tenant,omitempty"`
+	Revision   uint64    `json:"revision,omitempty"`
+	Route      string    `json:"route,omitempty"`
+	Origin     string    `json:"origin,omitempty"`
+
+	Kind   string         `json:"error"`
+	Blame  exchange.Blame `json:"blame"`
+	Detail string         `json:"detail"`
+	Cause  string         `json:"cause,omitempty"`
+}
+
+// failures has a ring for each of Blames. The first, which no Failure has, is for origins' 5xx replies.
+type failures [len(Blames)]ring
+
+type ring struct {
+	mu     sync.Mutex
+	kept   []*FailedRequest
+	oldest int
+}
+
+func (fs *failures) keep(e *ending, worker int) {
+	x, o := e.x, e.o
+	_, host := cutCredentials(o.Host)
+	scheme, target := cutCredentials(o.Target)
+	failed := &FailedRequest{
+		ID: clip(x.ID), Time: o.Began.UTC(), Worker: worker, Client: string(x.Peer.AppendTo(nil)),
+		Method: clip(x.Request.Method), Scheme: x.Scheme(), Host: clip(host), Target: clip(scheme) + clip(target),
+		Protocol: Protocols[protocolIndex(x.Request.Version)],
+		Status:   e.status, DurationMS: float64(e.took.Microseconds()) / 1e3,
+		Tenant: clip(o.Tenant), Revision: o.Revision, Route: clip(o.Route), Origin: clip(o.Origin),
+		Kind: e.kind(), Blame: e.blame, Detail: clip(e.detail()),
+	}
+	sort := 0
+	if f := x.Failure; f != nil {
+		sort = blameIndex(f.Blame)
+		if f.Cause != nil {
+			failed.Cause = clip(f.Cause.Error())
+		}
+	}
+	fs[sort].add(failed)
+}
+
+// clip returns a bounded copy, which holds on to no buffer or mapping.
+func clip[T text](s T) string {
+	var b strings.Builder
+	b.WriteString(string(s[:min(len(s), maxKeptText)]))
+	if len(s) > maxKeptText {
+		b.WriteString(ellipsis)
+	}
+	return strings.ToValidUTF8(b.String(), "\ufffd")
+}
+
+func (r *ring) add(failed *FailedRequest) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.kept) < KeptFailures {
+		r.kept = append(r.kept, failed)
+		return
+	}
+	r.kept[r.oldest] = failed
+	r.oldest = (r.oldest + 1) % KeptFailures
+}
+
+func (r *ring) find(id string) *FailedRequest {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, failed := range r.kept {
+		if failed.ID == id {
+			return failed
+		}
+	}
+	return nil
+}
+
+// Failed finds a request among the recent failures.
+func (r *Recorder) Failed(id string) (FailedRequest, bool) {
+	for i := range r.failures {
+		if failed := r.failures[i].find(id); failed != nil {
+			return *failed, true
+		}
+	}
+	return FailedRequest{}, false
+}
