@@ -2,6 +2,7 @@ package handoff
 
 import (
 	"net"
+	"net/netip"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -33,6 +34,7 @@ type offer struct {
 	client, accepted *net.TCPConn
 	tls              bool
 	preread          []byte
+	peer             netip.AddrPort
 	fate             chan string
 }
 
@@ -53,6 +55,8 @@ func (o *offer) Socket() (fd int, tls bool, preread []byte) {
 	_ = must(o.accepted.SyscallConn()).Control(func(raw uintptr) { fd = int(raw) })
 	return fd, o.tls, o.preread
 }
+
+func (o *offer) Peer() netip.AddrPort { return o.peer }
 
 func (o *offer) Release() { o.fate <- "released" }
 func (o *offer) Return()  { o.fate <- "returned" }

@@ -2,7 +2,6 @@ package handoff
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"strconv"
@@ -178,27 +177,22 @@ func TestOffersOutliveTheIngress(t *testing.T) {
 }
 
 func TestAWorkerOutOfDescriptorsDeclines(t *testing.T) {
-	// With one to spare the socket arrives, but cannot be made a net.Conn.
-	for spare := range 2 {
-		t.Run(fmt.Sprint(spare, " spare"), func(t *testing.T) {
-			handofftest.CheckLeaks(t)
-			w := startWorker(t)
-			s, _ := dial(t, w.addr)
-			first, o := newOffer(t, "first"), newOffer(t, "second")
-			send(t, s, first)
-			next(t, w.served)
+	handofftest.CheckLeaks(t)
+	w := startWorker(t)
+	s, _ := dial(t, w.addr)
+	first, o := newOffer(t, "first"), newOffer(t, "second")
+	send(t, s, first)
+	next(t, w.served)
 
-			restore := handofftest.Exhaust(t, spare)
-			send(t, s, o)
-			o.expect(t, "returned")
-			restore()
+	restore := handofftest.Exhaust(t, 0)
+	send(t, s, o)
+	o.expect(t, "returned")
+	restore()
 
-			send(t, s, o)
-			o.expect(t, "released")
-			if c := next(t, w.served); string(c.Preread) != "second" || len(w.served) > 0 {
-				t.Errorf("served %q and %d more", c.Preread, len(w.served))
-			}
-		})
+	send(t, s, o)
+	o.expect(t, "released")
+	if c := next(t, w.served); string(c.Preread) != "second" || len(w.served) > 0 {
+		t.Errorf("served %q and %d more", c.Preread, len(w.served))
 	}
 }
 

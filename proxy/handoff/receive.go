@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"os"
+	"net/netip"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -26,12 +26,14 @@ const (
 
 // Conn is a client's connection as a worker gets it. RemoteAddr is never nil.
 type Conn struct {
-	*net.TCPConn
+	TCPConn
 	// TLS says that it came in on the HTTPS listener.
 	TLS bool
 	// Preread is the start of the stream, which the ingress consumed and Read
 	// does not return. The worker owns the slice.
 	Preread []byte
+	// Peer is the client that a PROXY header named, and otherwise zero.
+	Peer netip.AddrPort
 }
 
 // Receive takes the connections of every ingress that dials l and passes each
@@ -167,26 +169,11 @@ func readOffer(r *bufio.Reader) (Conn, error) {
 		return Conn{}, errProtocol
 	}
 	_, _ = r.Discard(headerSize)
-	c := Conn{TLS: h.kind == offerTLS, Preread: make([]byte, h.count)}
+	if b, err = r.Peek(peerSize); err != nil {
+		return Conn{}, err
+	}
+	c := Conn{TLS: h.kind == offerTLS, Preread: make([]byte, h.count), Peer: parsePeer(b)}
+	_, _ = r.Discard(peerSize)
 	_, err = io.ReadFull(r, c.Preread)
 	return c, err
-}
-
-// adopt makes a connection of fd, and closes fd whatever happens.
-func adopt(fd int) (*net.TCPConn, error) {
-	if fd == lostFD {
-		return nil, syscall.EMFILE
-	}
-	file := os.NewFile(uintptr(fd), "client")
-	defer file.Close()
-	conn, err := net.FileConn(file)
-	if err != nil {
-		return nil, err
-	}
-	tcp, ok := conn.(*net.TCPConn)
-	if !ok || tcp.RemoteAddr() == nil {
-		_ = conn.Close()
-		return nil, syscall.ENOTCONN
-	}
-	return tcp, nil
 }

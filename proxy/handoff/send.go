@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/netip"
 	"slices"
 	"sync"
 	"syscall"
@@ -32,6 +33,8 @@ type Offer interface {
 	// Socket gives a non-blocking descriptor, whether it came in on the HTTPS
 	// listener, and the bytes read from it, MaxPreread at most.
 	Socket() (fd int, tls bool, preread []byte)
+	// Peer gives the client that a PROXY header named, or else zero.
+	Peer() netip.AddrPort
 	// Release says that the worker has the connection, or yet may. The caller
 	// closes its copy.
 	Release()
@@ -100,7 +103,7 @@ func (s *Sender) write(o Offer) bool {
 	if tls {
 		h.kind = offerTLS
 	}
-	s.message = append(h.append(s.message[:0]), preread...)
+	s.message = append(appendPeer(h.append(s.message[:0]), o.Peer()), preread...)
 	binary.NativeEndian.PutUint32(s.rights[unix.CmsgLen(0):], uint32(fd))
 
 	sent := 0

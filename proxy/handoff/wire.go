@@ -24,13 +24,14 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"net/netip"
 )
 
 // MaxPreread is the most bytes that can travel with a socket.
 const MaxPreread = 64 << 10
 
 // version is the first byte of every message.
-const version = 1
+const version = 2
 
 // kind is the second. Offers go to the worker, and the rest come from it.
 type kind byte
@@ -43,16 +44,20 @@ const (
 	loadReport // also the greeting, without which nothing is offered
 )
 
-// header is a whole answer, or the start of an offer. The descriptor travels
-// with an offer's first byte.
+// header is a whole answer, or the start of an offer, which goes on with a peer
+// and the preread bytes. The descriptor travels with an offer's first byte.
 type header struct {
 	kind kind
-	// count is the number of preread bytes that follow an offer, and in an
+	// count is the number of preread bytes in an offer, and in an
 	// answer the number of connections that the worker has open.
 	count int
 }
 
-const headerSize = 6
+const (
+	headerSize = 6
+	// A peer is a byte that is 1 unless there is none, an address in the form of IPv6, and a port.
+	peerSize = 1 + 16 + 2
+)
 
 var errProtocol = errors.New("handoff: protocol error")
 
@@ -65,4 +70,19 @@ func parseHeader(b []byte) (header, error) {
 		return header{}, fmt.Errorf("%w: the peer speaks version %d, and this build version %d", errProtocol, b[0], version)
 	}
 	return header{kind: kind(b[1]), count: int(binary.BigEndian.Uint32(b[2:]))}, nil
+}
+
+func appendPeer(dst []byte, peer netip.AddrPort) []byte {
+	if !peer.IsValid() {
+		return append(dst, make([]byte, peerSize)...)
+	}
+	address := peer.Addr().As16()
+	return binary.BigEndian.AppendUint16(append(append(dst, 1), address[:]...), peer.Port())
+}
+
+func parsePeer(b []byte) netip.AddrPort {
+	if b[0] == 0 {
+		return netip.AddrPort{}
+	}
+	return netip.AddrPortFrom(netip.AddrFrom16([16]byte(b[1:])).Unmap(), binary.BigEndian.Uint16(b[peerSize-2:]))
 }

@@ -7,6 +7,7 @@
 // a space before a colon. Framing is never passed on as it came, but written afresh.
 //
 // A connection belongs to one goroutine, which may lend its reading side or its writing side to a
-// second. Methods that any goroutine may call say so. Every wait has a limit, and a plain socket
-// holds no buffer while it waits. After an error a connection is good only for closing.
+// second. Methods that any goroutine may call say so. Every wait has a limit, and a plain socket,
+// or TLS over a Transport, holds no buffer while it waits. After an error a connection is good only
+// for closing.
 package http1

@@ -21,6 +21,8 @@ type Outgoing struct {
 	body    exchange.Body // nil once it has ended
 	chunked bool
 	owed    int64 // of a stated length, or exchange.UnknownLength
+
+	held, sent int64 // bytes of the body that are in out, and that have been written
 }
 
 // SetRequest makes o hold r. Any error is an *exchange.BodyError.
@@ -85,6 +87,7 @@ func (o *Outgoing) add(piece []byte) {
 	if len(piece) == 0 {
 		return
 	}
+	o.held += int64(len(piece))
 	out := o.buffer()
 	if !o.chunked {
 		out.bytes = append(out.bytes, piece...)
@@ -100,7 +103,15 @@ func (o *Outgoing) flush(w *wire) error {
 		return nil
 	}
 	defer o.Release()
-	return w.Write(o.out.bytes)
+	return o.write(w, o.out.bytes)
+}
+
+func (o *Outgoing) write(w *wire, p []byte) error {
+	err := w.Write(p)
+	if err == nil {
+		o.sent, o.held = o.sent+o.held, 0
+	}
+	return err
 }
 
 // stream writes the message to its end. It never waits for more while it holds something unsent.
@@ -113,7 +124,7 @@ func (o *Outgoing) stream(w *wire) error {
 		}
 		if source, ok := o.body.(*body); ok && maySplice && source.err == nil && len(source.wire.unread()) == 0 {
 			maySplice = false
-			if done, err := splice(w, source); done {
+			if done, err := splice(w, source, &o.sent); done {
 				return err
 			}
 		}
@@ -130,7 +141,8 @@ func (o *Outgoing) forward(w *wire) error {
 		return err
 	}
 	if !o.chunked {
-		return w.Write(piece)
+		o.held = int64(len(piece))
+		return o.write(w, piece)
 	}
 	o.add(piece)
 	return o.gather()

@@ -18,6 +18,8 @@ const (
 	// A client that is still sending when its connection ends is given this long to notice.
 	lingerSilence = 2 * time.Second
 	lingerTotal   = 30 * time.Second
+
+	prefaceLine = "PRI * HTTP/2.0\r\n"
 )
 
 // Limits are how slow a client may be.
@@ -41,7 +43,8 @@ type ServerConn struct {
 	lastAsked bool // the client said that it will send no further request
 	reusable  bool // the request was answered in full, and nobody has said "close"
 	unsettled bool // the client may still be sending
-	reset     bool // only a reset can tell the client that its reply is cut short
+	cut       bool // the reply was cut short
+	reset     bool // and only a reset can tell the client so
 
 	idle     atomic.Bool
 	draining atomic.Bool
@@ -82,6 +85,26 @@ func (c *ServerConn) awaitByte() bool {
 			blank++
 		default:
 			return true
+		}
+	}
+}
+
+// OpensHTTP2 follows the first Await. If the client has begun with the preface of HTTP/2, it returns the
+// connection as if nothing had been read from it, and c must not be used again.
+func (c *ServerConn) OpensHTTP2() (conn net.Conn, opens bool) {
+	for {
+		unread := c.unread()
+		n := min(len(unread), len(prefaceLine))
+		switch {
+		case string(unread[:n]) != prefaceLine[:n]:
+			return nil, false
+		case n == len(prefaceLine):
+			conn = NewTransport(c.conn, bytes.Clone(unread))
+			c.dropInput()
+			c.reads.set(time.Time{})
+			return conn, true
+		case c.fill() != nil:
+			return nil, false
 		}
 	}
 }
@@ -179,7 +202,8 @@ func (c *ServerConn) Respond(x *exchange.Exchange) error {
 
 	x.Answered = true
 	err := o.stream(&c.wire)
-	c.reusable, c.reset = keep && err == nil, endsByClose && err != nil
+	x.Sent = o.sent
+	c.reusable, c.cut, c.reset = keep && err == nil, err != nil, endsByClose && err != nil
 	return err
 }
 
@@ -216,7 +240,11 @@ func (c *ServerConn) Finish() bool {
 
 // Close ends the connection in such a way that the client can read all that it was sent.
 func (c *ServerConn) Close() {
-	if tcp, ok := c.base.(*net.TCPConn); ok && c.reset {
+	if c.cut {
+		// Without TLS's close_notify, which would vouch for the reply.
+		c.conn, c.transport = c.base, nil
+	}
+	if tcp, ok := c.base.(interface{ SetLinger(int) error }); ok && c.reset {
 		_ = tcp.SetLinger(0)
 		c.Abort()
 	} else if c.unsettled {

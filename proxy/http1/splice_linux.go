@@ -16,11 +16,11 @@ const (
 	pipeSize  = 256 << 10
 )
 
-// splice moves the rest of a body, none of which is buffered, from socket to socket inside the kernel.
-// It declines, having done nothing, where that would not work or not pay.
+// splice moves the rest of a body, none of which is buffered, from socket to socket inside the kernel,
+// and adds what it moves to sent. It declines, having done nothing, where that would not work or not pay.
 //
 // The standard library's own splice cannot say which side failed, nor limit silence instead of time.
-func splice(to *wire, from *body) (done bool, err error) {
+func splice(to *wire, from *body, sent *int64) (done bool, err error) {
 	if from.framing != byLength || from.left < minSplice || !to.plain() || !from.wire.plain() {
 		return false, nil
 	}
@@ -33,10 +33,10 @@ func splice(to *wire, from *body) (done bool, err error) {
 	if _, err := unix.FcntlInt(uintptr(ends[1]), unix.F_SETPIPE_SZ, pipeSize); err != nil {
 		return false, nil // past the user's quota pipes are tiny, and copying is faster
 	}
-	return true, spliceThrough(ends, to, from)
+	return true, spliceThrough(ends, to, from, sent)
 }
 
-func spliceThrough(pipe [2]int, to *wire, from *body) error {
+func spliceThrough(pipe [2]int, to *wire, from *body, sent *int64) error {
 	var step spliceStep
 	var held int64
 	fillPipe := func(fd uintptr) bool { return step.try(int(fd), pipe[1], min(from.left, pipeSize)) }
@@ -55,6 +55,7 @@ func spliceThrough(pipe [2]int, to *wire, from *body) error {
 			if err := step.result(to.socket.Write(emptyPipe)); err != nil {
 				return err
 			}
+			*sent += step.moved
 		}
 	}
 	return nil

@@ -23,6 +23,9 @@ type wire struct {
 	socket  syscall.RawConn // of base; nil if that is no socket
 	buffers *Buffers
 
+	transport *Transport // between conn and base; may be nil
+	first     [1]byte    // where a read through it waits
+
 	in         *buffer // in.bytes[start:end] is unread
 	start, end int
 	head       *buffer // what the current message's head points into; may be in
@@ -38,7 +41,7 @@ type wire struct {
 }
 
 func (w *wire) init(conn net.Conn, buffers *Buffers) {
-	w.conn, w.base, w.buffers = conn, conn, buffers
+	w.conn, w.base, w.buffers, w.transport = conn, conn, buffers, transportOf(conn)
 	w.reads.conn = conn
 	w.writes.conn, w.writes.write = conn, true
 	for {
@@ -114,6 +117,9 @@ func (w *wire) read() error {
 			return err
 		}
 		return w.readErr
+	}
+	if w.transport != nil && w.in == nil {
+		return w.sip()
 	}
 	n, err := w.conn.Read(w.room())
 	if n > 0 {
@@ -193,18 +199,31 @@ func (w *wire) Write(p []byte) error {
 		if err := w.writes.arm(time.Now(), w.writeLimit); err != nil {
 			return err
 		}
-		n, err := w.conn.Write(p)
-		// TLS cannot go on after a timeout.
-		if err == nil || n == 0 || !w.plain() || !errors.Is(err, os.ErrDeadlineExceeded) {
+		// TLS cannot go on after a timeout, so each of its records gets the whole limit.
+		piece := p
+		if !w.plain() {
+			piece = p[:min(len(p), maxRecord)]
+		}
+		n, err := w.conn.Write(piece)
+		progressed := n > 0 && w.plain() && errors.Is(err, os.ErrDeadlineExceeded)
+		if p = p[n:]; len(p) == 0 || err != nil && !progressed {
 			return err
 		}
-		p = p[n:]
 	}
 }
 
 // CloseWrite tells the peer that nothing more will be sent.
 func (w *wire) CloseWrite() error {
-	if half, ok := w.conn.(interface{ CloseWrite() error }); ok {
+	if w.conn != w.base {
+		if err := closeWrite(w.conn); err != nil {
+			return err
+		}
+	}
+	return closeWrite(w.base)
+}
+
+func closeWrite(conn net.Conn) error {
+	if half, ok := conn.(interface{ CloseWrite() error }); ok {
 		return half.CloseWrite()
 	}
 	return errors.ErrUnsupported

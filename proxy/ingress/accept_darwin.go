@@ -2,14 +2,16 @@ package ingress
 
 import "syscall"
 
+const keepAliveIdle = syscall.TCP_KEEPALIVE
+
 // accept returns a close-on-exec socket, which inherits O_NONBLOCK from the
-// listener.
-func accept(listener int) (int, error) {
+// listener, and its peer.
+func accept(listener int) (int, syscall.Sockaddr, error) {
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
-	fd, _, err := syscall.Accept(listener)
+	fd, source, err := syscall.Accept(listener)
 	if err == nil {
 		syscall.CloseOnExec(fd)
 	}
-	return fd, err
+	return fd, source, err
 }

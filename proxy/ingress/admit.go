@@ -3,16 +3,22 @@ package ingress
 import (
 	"errors"
 	"io"
+	"net/netip"
+	"slices"
 	"syscall"
 
+	"lintel/proxy/handoff"
 	"lintel/proxy/hostname"
 )
 
 // admit starts a new connection on its way, and never blocks. One whose head
 // has arrived already costs no goroutine and never meets the poller.
-func (i *Ingress) admit(fd int, tls bool) {
+func (i *Ingress) admit(fd int, source syscall.Sockaddr, tls bool) {
 	i.unfinished.Add(1)
 	c := &client{fd: fd, tls: tls, shard: anyWorker(), dispatcher: i.dispatcher, unfinished: &i.unfinished}
+	if i.config.ProxyProtocol {
+		c.source = addressOf(source)
+	}
 	if err := i.readShard(c); !errors.Is(err, syscall.EAGAIN) {
 		i.conclude(c, err)
 		return
@@ -56,9 +62,18 @@ func (i *Ingress) readShard(c *client) error {
 		if err := c.read(s.read[:]); err != nil {
 			return err
 		}
+		if done, err := i.takeProxyHeader(c); err != nil {
+			return err
+		} else if !done {
+			continue
+		}
 		authority, done := c.scan()
 		if !done {
 			continue
+		}
+		if c.tls && len(authority) == 0 {
+			local, _ := syscall.Getsockname(c.fd)
+			authority = hostname.OfAddress(nil, addressOf(local))
 		}
 		if host, ok := hostname.Normalize(s.host[:0], authority); ok {
 			if tenant, ok := i.config.Hosts.Lookup(host); ok {
@@ -67,6 +82,31 @@ func (i *Ingress) readShard(c *client) error {
 		}
 		return nil
 	}
+}
+
+// takeProxyHeader removes the PROXY header from what has been read. It is done
+// once that is all of the header, or cannot be one.
+func (i *Ingress) takeProxyHeader(c *client) (done bool, err error) {
+	if !c.source.IsValid() {
+		return true, nil
+	}
+	trusted := slices.ContainsFunc(i.config.TrustedProxies, func(p netip.Prefix) bool { return p.Contains(c.source) })
+	header, done, err := scanProxyHeader(c.preread, trusted)
+	if err != nil {
+		if count, due := i.badHeaders.note(); due {
+			i.config.Log.Warn("refusing connections for their PROXY header", "connections", count, "from", c.source, "error", err)
+		}
+		c.preread = nil // so that no worker is given it
+		return false, err
+	}
+	if done {
+		c.source, c.peer, c.preread = netip.Addr{}, header.peer, slices.Delete(c.preread, 0, header.size)
+	}
+	return done, nil
+}
+
+func addressOf(address syscall.Sockaddr) netip.Addr {
+	return handoff.TCPAddr(address).AddrPort().Addr().Unmap()
 }
 
 // conclude acts on the last result of readShard. A client that stopped sending

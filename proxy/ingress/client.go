@@ -3,6 +3,7 @@ package ingress
 import (
 	"errors"
 	"io"
+	"net/netip"
 	"os"
 	"sync"
 	"syscall"
@@ -25,8 +26,7 @@ type scratch struct {
 // a time: the accept loop, its own goroutine in the lobby, the dispatcher, a
 // sender.
 //
-// It is a bare descriptor because a net.Conn costs eight system calls more,
-// all of which the worker would repeat.
+// It is a bare descriptor because a net.Conn costs eight system calls more.
 type client struct {
 	fd      int
 	file    *os.File // owns fd, once the connection has had to wait on the poller
@@ -34,6 +34,9 @@ type client struct {
 	preread []byte
 	host    hostScanner
 	hello   helloScanner
+
+	source netip.Addr     // of the socket, for as long as a PROXY header may yet come
+	peer   netip.AddrPort // as a PROXY header named it
 
 	shard    shardID
 	deadline time.Time // for a worker to take it
@@ -81,6 +84,9 @@ func (c *client) pollable() *os.File {
 
 // Socket implements handoff.Offer.
 func (c *client) Socket() (fd int, tls bool, preread []byte) { return c.fd, c.tls, c.preread }
+
+// Peer implements handoff.Offer.
+func (c *client) Peer() netip.AddrPort { return c.peer }
 
 // Return implements handoff.Offer.
 func (c *client) Return() { c.dispatcher.dispatch(c) }

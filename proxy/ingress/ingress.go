@@ -9,7 +9,9 @@
 //	   waits for the client      waits for a worker
 //
 // A connection whose host is unknown or unreadable goes to any worker, which
-// words the error. The ingress itself answers only when no worker can.
+// words the error. So does plain HTTP/2, as soon as its preface has begun. A
+// PROXY header is taken off the stream, and its address goes with the socket.
+// The ingress itself answers only when no worker can.
 //
 // No client and no worker can block it: both waits are bounded in time, number
 // and memory. The methods of Ingress are safe for concurrent use.
@@ -21,6 +23,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"net/netip"
 	"sync"
 	"syscall"
 	"time"
@@ -67,7 +70,11 @@ type Config struct {
 	// DialWorker connects to where that worker runs handoff.Receive, or fails
 	// promptly. It is called again and again while the worker is down.
 	DialWorker func(worker int) (*net.UnixConn, error)
-	Log        *slog.Logger
+	// ProxyProtocol lets a connection from TrustedProxies open with a PROXY
+	// header, and closes one from anywhere else that does.
+	ProxyProtocol  bool
+	TrustedProxies []netip.Prefix
+	Log            *slog.Logger
 }
 
 // Ingress hands the connections of its listeners to a node's workers.
@@ -78,7 +85,7 @@ type Ingress struct {
 	dispatcher *dispatcher
 	scratch    sync.Pool
 
-	refusals, shortages throttle
+	refusals, shortages, badHeaders throttle
 
 	mu         sync.Mutex // orders the start of Serve with Shutdown
 	stopping   context.Context
@@ -153,11 +160,15 @@ func (i *Ingress) acceptLoop(l *net.TCPListener, tls bool) error {
 	if err != nil {
 		return err
 	}
+	if err := setOptions(raw); err != nil {
+		return err
+	}
 
 	var fd int
+	var source syscall.Sockaddr
 	var acceptErr error
 	tryAccept := func(listener uintptr) bool {
-		fd, acceptErr = accept(int(listener))
+		fd, source, acceptErr = accept(int(listener))
 		return !errors.Is(acceptErr, syscall.EAGAIN)
 	}
 	for {
@@ -166,7 +177,7 @@ func (i *Ingress) acceptLoop(l *net.TCPListener, tls bool) error {
 		}
 		switch {
 		case acceptErr == nil:
-			i.admit(fd, tls)
+			i.admit(fd, source, tls)
 		case handoff.IsShortage(acceptErr):
 			i.relieve(acceptErr)
 		case errors.Is(acceptErr, syscall.EINVAL):
