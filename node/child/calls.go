@@ -5,6 +5,7 @@ import (
 	"lintel/node/ipc"
 	"lintel/node/rundir"
 	"lintel/proxy"
+	"lintel/proxy/telemetry"
 )
 
 // The calls from a child to its master.
@@ -13,6 +14,8 @@ const (
 	Hello ipc.Method[Greeting, Welcome] = "hello"
 	// Leaving says that a signal has asked the child to end, so that its end is no death.
 	Leaving ipc.Method[rundir.Seat, ipc.None] = "leaving"
+	// Parting gives a worker's last Account, after its drain.
+	Parting ipc.Method[Account, ipc.None] = "parting"
 )
 
 // The calls from a master to a worker.
@@ -23,13 +26,23 @@ const (
 	Rehearse ipc.Method[[]store.Location, []string] = "rehearse"
 	// Hold names all the revisions that the worker must keep loaded. It then sweeps away those no longer live.
 	Hold ipc.Method[[]store.Location, ipc.None] = "hold"
-	// Tallies takes the counts of requests since the last call, MaxTallies at most.
-	Tallies ipc.Method[ipc.None, []proxy.Tally] = "tallies"
+	// TakeAccount takes what has happened since the last call.
+	TakeAccount ipc.Method[ipc.None, Account] = "account"
+	// Failed looks for a request's id among the recent failures, and answers with one or none.
+	Failed ipc.Method[string, []telemetry.FailedRequest] = "failed"
 	// Loaded lists the keys of the loaded tenants.
 	Loaded ipc.Method[ipc.None, []uint64] = "loaded"
 	// HasLoaded asks whether one tenant is loaded.
 	HasLoaded ipc.Method[string, bool] = "has-loaded"
 )
+
+// Account is what has happened in a worker since its last one.
+type Account struct {
+	Tallies     []proxy.Tally // MaxTallies at most
+	Traffic     telemetry.Counts
+	Connections int  // open now
+	Damaged     bool // it has met a damaged entry in the cache
+}
 
 // MaxTallies is as many as surely fit in one message.
 const MaxTallies = 200_000

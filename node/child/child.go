@@ -13,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/netip"
 	"os"
 	"os/signal"
 	"syscall"
@@ -43,6 +44,12 @@ type Config struct {
 	Workers         int
 	Seat            rundir.Seat
 	Log             *slog.Logger
+
+	HTTPPort, HTTPSPort int
+	TrustedProxies      []netip.Prefix
+	ProxyProtocol       bool
+	AccessLog           string // empty for none
+	AuthorityFile       string
 }
 
 // Child is the process's side of its dealings with masters.
@@ -143,6 +150,13 @@ func (c *Child) Stay() error {
 	defer cancel()
 	_, _ = Leaving.Call(ctx, c.master, c.Seat) // there may be no master to tell
 	return nil
+}
+
+// Part gives the master what has happened since it last asked. It follows Drain.
+func (c *Child) Part(account Account) {
+	ctx, cancel := context.WithTimeout(c.tenure, leavingPatience)
+	defer cancel()
+	_, _ = Parting.Call(ctx, c.master, account) // there may be no master to tell
 }
 
 // Drain calls shutdown with a context that ends after limit, or sooner if the data directory is gone.

@@ -39,7 +39,9 @@ func Run(config child.Config) error {
 		DialWorker: func(worker int) (*net.UnixConn, error) {
 			return ipc.Dial(context.Background(), c.Dir.HandoffSocket(worker))
 		},
-		Log: c.Log,
+		ProxyProtocol:  c.ProxyProtocol,
+		TrustedProxies: c.TrustedProxies,
+		Log:            c.Log,
 	})
 	copies, err := sockets.Dup()
 	if err != nil {

@@ -3,13 +3,13 @@ package master
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
 	"os"
 	"time"
 
+	"lintel/node/accesslog"
 	"lintel/node/ipc"
 	"lintel/node/rundir"
 	"lintel/node/self"
@@ -27,6 +27,11 @@ func Attach(ctx context.Context, config Config, log *slog.Logger) (*Client, erro
 	if err := config.check(); err != nil {
 		return nil, err
 	}
+	if config.AccessLog != "" {
+		if err := accesslog.Check(config.AccessLog); err != nil {
+			return nil, err
+		}
+	}
 	survivors, err := prepare(ctx, config, log)
 	if err != nil {
 		return nil, err
@@ -40,6 +45,11 @@ func Attach(ctx context.Context, config Config, log *slog.Logger) (*Client, erro
 		return nil, err
 	}
 	c := newClient(config, settings, program, log)
+	if config.AccessLog != "" {
+		if c.collector, err = accesslog.Collect(config.AccessLog, c.dir.AccessLogSocket(), log); err != nil {
+			return nil, err
+		}
+	}
 	ctx, cancel := context.WithTimeout(ctx, attachPatience)
 	defer cancel()
 	s, err := c.connect(ctx)
@@ -55,6 +65,7 @@ func Attach(ctx context.Context, config Config, log *slog.Logger) (*Client, erro
 				err = errors.Join(err, failure)
 			}
 		}
+		c.closeAccessLog()
 		return nil, err
 	}
 	c.publish(s)
@@ -71,14 +82,7 @@ func prepare(ctx context.Context, config Config, log *slog.Logger) (survivors bo
 	if err := os.Chmod(string(dir), 0o700); err != nil {
 		return false, err
 	}
-	config.DataDir = "" // one directory may go by several names
-	wanted, err := json.Marshal(struct {
-		Protocol int
-		Config
-	}{ipc.Version, config})
-	if err != nil {
-		return false, err
-	}
+	wanted := config.fingerprint()
 	for _, role := range []string{rundir.Master, rundir.Ingress, rundir.Worker} {
 		found, err := findProcesses(dir, role)
 		forget(found...)

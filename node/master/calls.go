@@ -3,6 +3,7 @@ package master
 import (
 	"lintel/node/ipc"
 	"lintel/node/taster"
+	"lintel/proxy/telemetry"
 )
 
 // The calls from the node to the master.
@@ -13,9 +14,12 @@ const (
 	callTaste   ipc.Method[[]taster.Sample, []taster.Verdict] = "taste"
 	callStage   ipc.Method[[]Change, outcome]                 = "stage"
 	callApply   ipc.Method[batch, outcome]                    = "apply"
-	callObserve ipc.Method[ipc.None, Observation]             = "observe"
+	callObserve ipc.Method[ipc.None, observation]             = "observe"
 	callStatus  ipc.Method[ipc.None, Status]                  = "status"
 	callTenant  ipc.Method[string, whereabouts]               = "tenant"
+	callMeasure ipc.Method[ipc.None, Measurement]             = "measure"
+	// callFailed answers with the request, or with none if no worker remembers it.
+	callFailed ipc.Method[string, []telemetry.FailedRequest] = "failed"
 )
 
 // callFarewell, from the master to the node, says that the master's end will be no death.
@@ -34,6 +38,12 @@ type batch struct {
 type outcome struct {
 	Refusals   []Refusal
 	Translated int
+}
+
+// observation brings the counts along, so that few are lost with a master however rarely they are measured.
+type observation struct {
+	Observation
+	Since Totals
 }
 
 type whereabouts struct {

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"lintel/node/accesslog"
 	"lintel/node/ipc"
 	"lintel/node/rundir"
 	"lintel/node/self"
@@ -27,6 +28,8 @@ type Client struct {
 	program  self.Program
 	log      *slog.Logger
 
+	collector *accesslog.Collector // nil without an access log
+
 	duty       context.Context // while it lasts, the master is replaced
 	retire     context.CancelFunc
 	supervised chan struct{}
@@ -35,6 +38,7 @@ type Client struct {
 
 	tasting      atomic.Int32
 	translations atomic.Uint64
+	meter        meter     // since Attach, across masters
 	deaths       *ledger   // of masters
 	trials       *trialSet // the suspects in such a death
 
@@ -176,9 +180,10 @@ func (c *Client) suspects() (suspects []Trial) {
 func (c *Client) Observe(ctx context.Context) (Observation, error) {
 	seen, err := call(ctx, c, callObserve, ipc.None{})
 	if err == nil {
+		c.meter.add(&seen.Since)
 		seen.Deaths = append(c.deaths.drain().Deaths, seen.Deaths...)
 	}
-	return seen, err
+	return seen.Observation, err
 }
 
 // Status describes the processes and their cache.

@@ -23,6 +23,8 @@ type link struct {
 	settled  atomic.Bool // it has survived loading the trials that it must hold
 	loading  atomic.Bool // it is loading revisions that are not live yet
 
+	connections atomic.Int64 // as of its last account
+
 	gone  chan struct{} // closed when the process has ended, and the next two are set
 	cause string
 	asked bool

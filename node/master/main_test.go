@@ -7,7 +7,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
-	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -33,7 +33,7 @@ func TestMain(m *testing.M) {
 		os.Exit(m.Run())
 	}
 	commands := roles.Commands()
-	if os.Args[1] == rundir.Worker && slices.Contains(os.Args, scripted) {
+	if os.Args[1] == rundir.Worker && strings.Contains(strings.Join(os.Args, " "), strconv.Quote(scripted)) {
 		for _, command := range commands {
 			command.Action = scriptedWorker
 		}

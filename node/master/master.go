@@ -57,6 +57,8 @@ type master struct {
 	applying chan struct{} // holds a token during an Apply
 	trials   *trialSet
 	ledger   *ledger
+	meter    meter         // since the node last asked
+	damaged  chan struct{} // holds a token while a scrub is wanted
 
 	mu    sync.Mutex
 	nodes map[*ipc.Peer]bool // attached
@@ -83,9 +85,7 @@ func Run(config Config, parent io.Writer, log *slog.Logger) error {
 	scrubbed := make(chan struct{})
 	go func() {
 		defer close(scrubbed)
-		if err := m.store.Scrub(m.duty); err != nil && m.duty.Err() == nil {
-			log.Warn("cannot check the cache", "error", err)
-		}
+		m.keepScrubbed()
 	}()
 
 	var received os.Signal
@@ -117,6 +117,7 @@ func newMaster(config Config, log *slog.Logger) *master {
 		applying: make(chan struct{}, 1),
 		trials:   newTrialSet(),
 		ledger:   newLedger(),
+		damaged:  make(chan struct{}, 1),
 		nodes:    map[*ipc.Peer]bool{},
 	}
 	m.duty, m.retire = context.WithCancel(context.Background())
@@ -161,6 +162,7 @@ func (m *master) accept(l *net.UnixListener) {
 	handlers := []ipc.Handler{
 		child.Hello.Handle(m.hello),
 		child.Leaving.Handle(m.leaving),
+		child.Parting.Handle(m.parting),
 		callAttach.Handle(m.attach),
 		callTaste.Handle(onDuty(m, m.taste)),
 		callStage.Handle(onDuty(m, m.stageOnly)),
@@ -168,6 +170,8 @@ func (m *master) accept(l *net.UnixListener) {
 		callObserve.Handle(onDuty(m, m.observe)),
 		callStatus.Handle(onDuty(m, m.status)),
 		callTenant.Handle(onDuty(m, m.tenant)),
+		callMeasure.Handle(onDuty(m, m.measure)),
+		callFailed.Handle(onDuty(m, m.failed)),
 	}
 	for {
 		conn, err := l.AcceptUnix()

@@ -4,7 +4,6 @@ import (
 	"context"
 	"os"
 	"os/exec"
-	"strconv"
 	"syscall"
 	"time"
 
@@ -91,20 +90,6 @@ func forget(processes ...*process) {
 			p.holder.Close()
 		}
 	}
-}
-
-// args is the command line of the process in a seat, as package roles reads it.
-func (c Config) args(seat rundir.Seat) []string {
-	args := []string{seat.Role, "--data-dir", c.DataDir}
-	switch seat.Role {
-	case rundir.Taster:
-		return args
-	case rundir.Master:
-		args = append(args, "--http", c.HTTP, "--https", c.HTTPS)
-	case rundir.Worker:
-		args = append(args, "--index", strconv.Itoa(seat.Index))
-	}
-	return append(args, "--workers", strconv.Itoa(c.Workers), "--node-id", c.NodeID)
 }
 
 func closed(c <-chan struct{}) bool {

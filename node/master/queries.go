@@ -25,17 +25,36 @@ func (m *master) taste(ctx context.Context, samples []taster.Sample) ([]taster.V
 	return firstBatch(verdicts, ipc.MaxMessageSize-envelope, verdictSize), err
 }
 
-func (m *master) observe(ctx context.Context, _ ipc.None) (Observation, error) {
-	askAll(m.workers, observePatience, func(l *link) ipc.None {
-		// Straight into the ledger, so that a late answer is in the next observation.
-		tallies, _ := child.Tallies.Call(context.Background(), l.peer, ipc.None{})
-		m.ledger.addTallies(tallies)
+func (m *master) observe(ctx context.Context, _ ipc.None) (observation, error) {
+	m.takeAccounts(observePatience)
+	if err := ctx.Err(); err != nil {
+		return observation{}, err // nobody would read what was drained
+	}
+	return observation{m.ledger.drain(), m.meter.drain()}, nil
+}
+
+// takeAccounts books each account as it comes, so that a late one is in the next answer.
+func (m *master) takeAccounts(patience time.Duration) {
+	askAll(m.workers, patience, func(l *link) ipc.None {
+		if account, err := child.TakeAccount.Call(context.Background(), l.peer, ipc.None{}); err == nil {
+			l.connections.Store(int64(account.Connections))
+			m.book(account)
+		}
 		return ipc.None{}
 	})
-	if err := ctx.Err(); err != nil {
-		return Observation{}, err // nobody would read what was drained
+}
+
+func (m *master) parting(_ context.Context, _ *ipc.Peer, account child.Account) (ipc.None, error) {
+	m.book(account)
+	return ipc.None{}, nil
+}
+
+func (m *master) book(account child.Account) {
+	m.ledger.addTallies(account.Tallies)
+	m.meter.add(&Totals{Traffic: account.Traffic})
+	if account.Damaged {
+		m.requestScrub()
 	}
-	return m.ledger.drain(), nil
 }
 
 func (m *master) status(context.Context, ipc.None) (Status, error) {
@@ -67,14 +86,18 @@ func (m *master) tenant(_ context.Context, name string) (whereabouts, error) {
 	if !ok {
 		return whereabouts{}, nil
 	}
-	shard := m.shards.Of(store.KeyOf(name))
-	var workers []*slot
-	for _, worker := range shard {
-		workers = append(workers, m.workers[worker])
-	}
+	shard, workers := m.shardOf(name)
 	answers := askAll(workers, statusPatience, func(l *link) bool {
 		loaded, _ := child.HasLoaded.Call(context.Background(), l.peer, name)
 		return loaded
 	})
 	return whereabouts{Placement{Revision: revision, Loaded: slices.Contains(answers, true), Shard: shard}, true}, nil
+}
+
+func (m *master) shardOf(tenant string) (shard []int, workers []*slot) {
+	shard = m.shards.Of(store.KeyOf(tenant))
+	for _, worker := range shard {
+		workers = append(workers, m.workers[worker])
+	}
+	return shard, workers
 }

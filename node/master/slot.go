@@ -39,9 +39,12 @@ func newSlot(m *master, seat rundir.Seat) *slot {
 // keepFilled adopts or starts a child, waits for its end, and does so again until the master retires.
 func (s *slot) keepFilled() {
 	var pace backoff
-	for {
+	for first := true; ; first = false {
 		born, asked := time.Now(), false
 		if p, err := s.fill(); err == nil {
+			if !first {
+				s.m.meter.countRestart(s.seat.Role)
+			}
 			asked = s.mourn(p, s.watch(p))
 			forget(p)
 		} else if s.m.duty.Err() == nil {
@@ -99,6 +102,7 @@ func (s *slot) mourn(p *process, last *link) (asked bool) {
 	if !asked {
 		s.m.log.Warn("a child died", "child", s.seat, "pid", p.pid, "cause", cause)
 		death := Death{Role: s.seat.Role, Index: s.seat.Index, PID: p.pid, Cause: cause, Trials: s.m.suspects(s.seat)}
+		s.m.meter.countDeath(s.seat.Role)
 		s.m.ledger.addDeath(death, last != nil && last.loading.Load())
 	}
 	if last != nil {

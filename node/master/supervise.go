@@ -39,6 +39,7 @@ func (c *Client) mourn(s *session) (asked bool) {
 		return true
 	}
 	c.log.Warn("the master died", "pid", s.master.pid, "cause", cause)
+	c.meter.countDeath(rundir.Master)
 	c.deaths.addDeath(Death{Role: rundir.Master, PID: s.master.pid, Cause: cause, Trials: c.suspects()}, false)
 	return false
 }
@@ -51,6 +52,7 @@ func (c *Client) reconnect(pace *backoff, wait time.Duration) *session {
 		}
 		s, err := c.connect(c.duty)
 		if err == nil {
+			c.meter.countRestart(rundir.Master)
 			c.publish(s)
 			select {
 			case c.restarted <- struct{}{}:
@@ -76,7 +78,14 @@ func (c *Client) Done() <-chan struct{} { return c.duty.Done() }
 func (c *Client) Stop(ctx context.Context) error {
 	c.retire()
 	<-c.supervised
+	defer c.closeAccessLog()
 	return c.endAll(ctx)
+}
+
+func (c *Client) closeAccessLog() {
+	if c.collector != nil {
+		c.collector.Close()
+	}
 }
 
 func (c *Client) endAll(ctx context.Context) error {

@@ -4,8 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
 	"path/filepath"
 
+	"lintel/node/accesslog"
 	"lintel/proxy"
 )
 
@@ -21,6 +23,11 @@ type Config struct {
 	NodeID      string
 	HTTP, HTTPS string // host:port
 	Workers     int
+
+	TrustedProxies []netip.Prefix
+	ProxyProtocol  bool
+	AccessLog      string // an absolute path, or "-" for the stdout of the process that attaches; empty for none
+	AuthorityFile  string
 }
 
 func (c Config) check() error {
@@ -29,6 +36,9 @@ func (c Config) check() error {
 	}
 	if c.Workers < 1 || c.Workers > MaxWorkers {
 		return fmt.Errorf("a node has 1 to %d workers, not %d", MaxWorkers, c.Workers)
+	}
+	if c.AccessLog != "" && c.AccessLog != accesslog.Stdout && !filepath.IsAbs(c.AccessLog) {
+		return fmt.Errorf("the access log %q is not an absolute path", c.AccessLog)
 	}
 	for _, address := range []string{c.HTTP, c.HTTPS} {
 		if _, _, err := net.SplitHostPort(address); err != nil {

@@ -27,16 +27,14 @@ import (
 // Commands returns the sub-commands. Package master writes their command lines.
 func Commands() []*cli.Command {
 	return []*cli.Command{
-		role(rundir.Master, runMaster, nodeID(), workers(), text("http"), text("https")),
+		role(rundir.Master, runMaster, text("settings")),
 		role(rundir.Taster, runTaster),
-		role(rundir.Ingress, asChild(ingress.Run), nodeID(), workers()),
-		role(rundir.Worker, asChild(worker.Run), nodeID(), workers(), &cli.IntFlag{Name: "index", Required: true}),
+		role(rundir.Ingress, asChild(ingress.Run), text("settings")),
+		role(rundir.Worker, asChild(worker.Run), text("settings"), &cli.IntFlag{Name: "index", Required: true}),
 	}
 }
 
 func text(name string) cli.Flag { return &cli.StringFlag{Name: name, Required: true} }
-func nodeID() cli.Flag          { return text("node-id") }
-func workers() cli.Flag         { return &cli.IntFlag{Name: "workers", Required: true} }
 
 type body func(*cli.Context, *slog.Logger) error
 
@@ -65,24 +63,20 @@ func role(name string, run body, flags ...cli.Flag) *cli.Command {
 }
 
 func runMaster(c *cli.Context, log *slog.Logger) error {
-	return master.Run(master.Config{
-		DataDir: c.String("data-dir"),
-		NodeID:  c.String("node-id"),
-		HTTP:    c.String("http"),
-		HTTPS:   c.String("https"),
-		Workers: c.Int("workers"),
-	}, os.Stdout, log)
+	config, err := master.ParseConfig(c.String("data-dir"), c.String("settings"))
+	if err != nil {
+		return err
+	}
+	return master.Run(config, os.Stdout, log)
 }
 
 func asChild(run func(child.Config) error) body {
 	return func(c *cli.Context, log *slog.Logger) error {
-		return run(child.Config{
-			DataDir: c.String("data-dir"),
-			NodeID:  c.String("node-id"),
-			Workers: c.Int("workers"),
-			Seat:    rundir.Seat{Role: c.Command.Name, Index: c.Int("index")},
-			Log:     log,
-		})
+		config, err := master.ParseConfig(c.String("data-dir"), c.String("settings"))
+		if err != nil {
+			return err
+		}
+		return run(config.Child(rundir.Seat{Role: c.Command.Name, Index: c.Int("index")}, log))
 	}
 }
 

@@ -46,6 +46,9 @@ func (d Dir) HandoffSocket(worker int) string { return d.file(fmt.Sprintf("hando
 // RelaySocket is where a worker takes requests from other workers.
 func (d Dir) RelaySocket(worker int) string { return d.file(fmt.Sprintf("relay-%d.sock", worker)) }
 
+// AccessLogSocket is where the node takes lines of the access log from the workers.
+func (d Dir) AccessLogSocket() string { return d.file("access-log.sock") }
+
 // Settings is the file that says what the living processes were started with.
 func (d Dir) Settings() string { return d.file("settings.json") }
 

@@ -6,18 +6,23 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"lintel/cache/store"
 	"lintel/node/child"
 	"lintel/node/ipc"
 	"lintel/proxy"
+	"lintel/proxy/telemetry"
 )
 
 // control answers the master's calls.
 type control struct {
-	server *proxy.Server
-	cache  *store.Reader
-	log    *slog.Logger
+	server   *proxy.Server
+	cache    *store.Reader
+	recorder *telemetry.Recorder
+	log      *slog.Logger
+
+	damaged atomic.Bool // since the last account
 
 	mu   sync.Mutex
 	held map[store.Location]bool
@@ -28,7 +33,8 @@ func (c *control) handlers() []ipc.Handler {
 		child.Load.Handle(each(c.server.Load)),
 		child.Rehearse.Handle(each(c.rehearse)),
 		child.Hold.Handle(c.hold),
-		child.Tallies.Handle(c.tallies),
+		child.TakeAccount.Handle(c.takeAccount),
+		child.Failed.Handle(c.failed),
 		child.Loaded.Handle(c.loaded),
 		child.HasLoaded.Handle(c.hasLoaded),
 	}
@@ -75,9 +81,25 @@ func (c *control) hold(_ context.Context, _ *ipc.Peer, locations []store.Locatio
 	return ipc.None{}, nil
 }
 
-func (c *control) tallies(context.Context, *ipc.Peer, ipc.None) ([]proxy.Tally, error) {
+func (c *control) takeAccount(context.Context, *ipc.Peer, ipc.None) (child.Account, error) {
+	return c.account(), nil
+}
+
+func (c *control) account() child.Account {
 	tallies := c.server.DrainTallies()
-	return tallies[:min(len(tallies), child.MaxTallies)], nil
+	return child.Account{
+		Tallies:     tallies[:min(len(tallies), child.MaxTallies)],
+		Traffic:     c.recorder.DrainCounts(),
+		Connections: c.server.Connections(),
+		Damaged:     c.damaged.Swap(false),
+	}
+}
+
+func (c *control) failed(_ context.Context, _ *ipc.Peer, id string) ([]telemetry.FailedRequest, error) {
+	if request, ok := c.recorder.Failed(id); ok {
+		return []telemetry.FailedRequest{request}, nil
+	}
+	return nil, nil
 }
 
 func (c *control) loaded(context.Context, *ipc.Peer, ipc.None) ([]uint64, error) {

@@ -10,15 +10,21 @@ import (
 	"time"
 
 	"lintel/cache/store"
+	"lintel/node/accesslog"
 	"lintel/node/child"
 	"lintel/node/ipc"
 	"lintel/node/rundir"
 	"lintel/proxy"
 	"lintel/proxy/handoff"
 	"lintel/proxy/shard"
+	"lintel/proxy/telemetry"
 )
 
-const ingressCheck = 5 * time.Millisecond
+const (
+	ingressCheck = 5 * time.Millisecond
+	// logPatience bounds the wait for the access log to take its last lines.
+	logPatience = 500 * time.Millisecond
+)
 
 // Run serves until the process is asked to end.
 func Run(config child.Config) error {
@@ -39,6 +45,7 @@ func Run(config child.Config) error {
 	if err != nil {
 		return err
 	}
+	control := &control{cache: cache, recorder: newRecorder(c), log: c.Log}
 	server := proxy.NewServer(proxy.Config{
 		NodeID: c.NodeID,
 		Worker: c.Seat.Index,
@@ -51,9 +58,16 @@ func Run(config child.Config) error {
 			}
 			return conn, nil
 		},
-		Log: c.Log,
+		RunDir:         string(c.Dir),
+		AuthorityFile:  c.AuthorityFile,
+		TrustedProxies: c.TrustedProxies,
+		HTTPPort:       c.HTTPPort,
+		HTTPSPort:      c.HTTPSPort,
+		Recorder:       control.recorder,
+		Damaged:        func() { control.damaged.Store(true) },
+		Log:            c.Log,
 	})
-	control := &control{server: server, cache: cache, log: c.Log}
+	control.server = server
 	if _, err := c.Join(control.handlers()...); err != nil {
 		return err
 	}
@@ -71,7 +85,21 @@ func Run(config child.Config) error {
 	_ = handoffs.Close()
 	<-received
 	c.Drain(child.WorkerDrain, server.Shutdown)
+	ctx, cancel := context.WithTimeout(context.Background(), logPatience)
+	defer cancel()
+	if control.recorder.Close(ctx) != nil {
+		c.Log.Warn("ended with lines of the access log unwritten")
+	}
+	c.Part(control.account())
 	return nil
+}
+
+func newRecorder(c *child.Child) *telemetry.Recorder {
+	config := telemetry.Config{Worker: c.Seat.Index, Log: c.Log}
+	if c.AccessLog != "" {
+		config.AccessLog = accesslog.Writer(c.AccessLog, c.Dir.AccessLogSocket())
+	}
+	return telemetry.New(config)
 }
 
 // outliveIngress gives the ingress the time to hand over its last connections. A worker cannot

@@ -1,0 +1,69 @@
+package admin
+
+import (
+	"net"
+	"net/http"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/net/idna"
+
+	"lintel/proxy/hostname"
+	"lintel/raftfsm"
+)
+
+type hostBody struct {
+	// Host is spelled as traffic is looked up.
+	Host   string `json:"host"`
+	Tenant string `json:"tenant"`
+	// Matched is the entry of the tenant's hosts that covers it: the same, or a wildcard.
+	Matched string `json:"matched"`
+}
+
+func (a *API) getHost(w http.ResponseWriter, r *http.Request) error {
+	host, ok := lookupSpelling(r.PathValue("host"))
+	if !ok {
+		return fail(http.StatusBadRequest, "invalid_host", "%.300q is not a host name or an IP address", r.PathValue("host"))
+	}
+	candidates := []string{host}
+	if label, parent, ok := strings.Cut(host, "."); ok && label != "*" {
+		candidates = append(candidates, "*."+parent)
+	}
+	var body hostBody
+	if err := a.read(w, r, func(v raftfsm.View) error {
+		for _, candidate := range candidates {
+			if owner := v.HostOwner(candidate); owner != "" {
+				body = hostBody{Host: host, Tenant: owner, Matched: candidate}
+				return nil
+			}
+		}
+		return fail(http.StatusNotFound, string(raftfsm.NotFound), "no tenant has the host %s", strings.Join(candidates, " or "))
+	}); err != nil {
+		return err
+	}
+	return answer(w, http.StatusOK, body)
+}
+
+// lookupSpelling does to a host what a browser and then a worker would. It lets a wildcard stand.
+func lookupSpelling(written string) (string, bool) {
+	name, wildcard := strings.CutPrefix(written, "*.")
+	if len(name) > utf8.UTFMax*hostname.MaxLength { // Punycode takes quadratic time
+		return "", false
+	}
+	if strings.ContainsFunc(name, func(r rune) bool { return r >= utf8.RuneSelf }) {
+		if bare, _, err := net.SplitHostPort(name); err == nil {
+			name = bare
+		}
+		browser := idna.New(idna.MapForLookup(), idna.BidiRule(), idna.StrictDomainName(false), idna.CheckHyphens(false))
+		var err error
+		if name, err = browser.ToASCII(name); err != nil {
+			return "", false
+		}
+	}
+	var host []byte
+	if wildcard {
+		host = []byte("*.")
+	}
+	host, ok := hostname.Normalize(host, []byte(name))
+	return string(host), ok
+}

@@ -1,0 +1,38 @@
+package master
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"lintel/node/child"
+	"lintel/proxy/telemetry"
+)
+
+// ErrWorkerSilent says that a worker which may have the answer did not give it in time.
+var ErrWorkerSilent = errors.New("a worker did not answer in time")
+
+// FailedRequest finds a recent failure by its request id.
+func (c *Client) FailedRequest(ctx context.Context, id string) (telemetry.FailedRequest, bool, error) {
+	found, err := call(ctx, c, callFailed, id)
+	if len(found) == 0 {
+		return telemetry.FailedRequest{}, false, err
+	}
+	return found[0], true, nil
+}
+
+// failed asks every worker, since the one that an id names may have relayed the request.
+func (m *master) failed(_ context.Context, id string) ([]telemetry.FailedRequest, error) {
+	asked := len(linksOf(m.workers))
+	answers := askAll(m.workers, statusPatience, func(l *link) []telemetry.FailedRequest {
+		found, _ := child.Failed.Call(context.Background(), l.peer, id) // a dead worker remembers none
+		return found
+	})
+	found := slices.Concat(answers...)
+	if len(found) == 0 && len(answers) < asked {
+		return nil, ErrWorkerSilent
+	}
+	// Two have it if a relay failed. The one that began first is the one that answered the client.
+	slices.SortFunc(found, func(a, b telemetry.FailedRequest) int { return a.Time.Compare(b.Time) })
+	return found[:min(len(found), 1)], nil
+}
