@@ -25,7 +25,9 @@ type unfinished interface {
 // string in place of the whole struct stands for this field.
 func decode(r *report, at *place, target reflect.Value) {
 	if parser, ok := target.Addr().Interface().(encoding.TextUnmarshaler); ok {
-		if expect(r, at, kindString, "a string") {
+		// A duration is better placed to say what a bare number lacks.
+		_, isDuration := parser.(*Duration)
+		if isDuration && at.node.kind == kindNumber || expect(r, at, kindString, "a string") {
 			if err := parser.UnmarshalText([]byte(at.node.text)); err != nil {
 				r.reject(at, "%v", err)
 			}
@@ -34,9 +36,7 @@ func decode(r *report, at *place, target reflect.Value) {
 	}
 	switch target.Kind() {
 	case reflect.String:
-		if expect(r, at, kindString, "a string") {
-			target.SetString(at.node.text)
-		}
+		decodeString(r, at, target)
 	case reflect.Bool:
 		if expect(r, at, kindBool, "true or false") {
 			target.SetBool(strings.EqualFold(at.node.text, "true"))
@@ -71,6 +71,19 @@ func expect(r *report, at *place, want kind, description string) bool {
 	}
 	r.reject(at, "must be %s, not %s%s", description, at.node.describe(), cure)
 	return false
+}
+
+func decodeString(r *report, at *place, target reflect.Value) {
+	switch {
+	case target.Type() != reflect.TypeFor[Secret]():
+		if expect(r, at, kindString, "a string") {
+			target.SetString(at.node.text)
+		}
+	case at.node.kind == kindString:
+		target.SetString(string(decodeSecret(r, at)))
+	default:
+		r.reject(at, "must be a string") // expect would repeat a number
+	}
 }
 
 func decodeInt(r *report, at *place, target reflect.Value) {
@@ -130,17 +143,20 @@ type field struct {
 }
 
 func fieldsOf(target reflect.Value) []field {
-	fields := make([]field, target.NumField())
-	for i := range fields {
+	fields := make([]field, 0, target.NumField())
+	for i := range target.NumField() {
 		tag := target.Type().Field(i).Tag
 		name, _, _ := strings.Cut(tag.Get("json"), ",")
-		options := strings.Split(tag.Get("tenant"), ",")
-		fields[i] = field{
-			name:     name,
-			required: slices.Contains(options, "required"),
-			short:    slices.Contains(options, "short"),
-			value:    target.Field(i),
+		if name == "" {
+			continue
 		}
+		options := tag.Get("tenant")
+		fields = append(fields, field{
+			name:     name,
+			required: strings.Contains(options, "required"),
+			short:    strings.Contains(options, "short"),
+			value:    target.Field(i),
+		})
 	}
 	return fields
 }
@@ -160,7 +176,7 @@ func decodeStruct(r *report, at *place, target reflect.Value) {
 	default:
 		return
 	}
-	if c, ok := target.Addr().Interface().(checker); ok {
+	if c, ok := target.Addr().Interface().(checker); ok && !r.secrets.skimming {
 		c.check(r, at)
 	}
 }
@@ -185,12 +201,13 @@ func decodeFields(r *report, at *place, target reflect.Value, fields []field) {
 		}
 	}
 	for _, f := range fields {
-		if !f.required {
+		meant := slices.Contains(misspelled, f.name)
+		if !f.required && !meant {
 			continue
 		}
 		switch missing := at.field(f.name); {
 		case missing.node.present():
-		case slices.Contains(misspelled, f.name):
+		case meant:
 			r.skip(missing)
 		default:
 			r.reject(missing, "is required")

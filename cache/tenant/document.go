@@ -12,13 +12,19 @@ type Document struct {
 	Name string `json:"name,omitempty"`
 	// Hosts are distinct, and in lower-case ASCII. A wildcard is "*.example.com", and an IPv6
 	// address has brackets.
-	Hosts   []string          `json:"hosts" tenant:"required"`
-	Origins []Origin          `json:"origins" tenant:"required"`
-	Labels  map[string]string `json:"labels,omitempty"`
+	Hosts []string `json:"hosts" tenant:"required"`
+	// Origins and OriginGroups are as they were written. Group puts them together.
+	Origins      []Origin               `json:"origins,omitempty"`
+	OriginGroups map[string]OriginGroup `json:"origin_groups,omitempty"`
+	Routes       []Route                `json:"routes,omitempty"`
+	TLS          *TLS                   `json:"tls,omitempty"`
+	Labels       map[string]string      `json:"labels,omitempty"`
+
+	hasSecrets bool
 }
 
 func (*Document) unsupportedFields() []string {
-	return []string{"profile", "origin_groups", "routes", "rule_sets", "tls", "waf", "limits", "actions", "fault"}
+	return []string{"profile", "rule_sets", "waf", "limits", "actions", "fault"}
 }
 
 func (d *Document) check(r *report, at *place) {
@@ -28,7 +34,13 @@ func (d *Document) check(r *report, at *place) {
 		}
 	}
 	d.Hosts = checkHosts(r, at.field("hosts"), d.Hosts)
-	checkCount(r, at.field("origins"), len(d.Origins), maxOrigins)
+	d.checkRoutes(r, at, d.checkGroups(r, at))
+	if d.TLS != nil && d.TLS.Certificate == "" {
+		d.TLS = nil
+	}
+	if d.TLS != nil {
+		d.TLS.checkCoverage(r, at.field("tls").field("certificate"), d.Hosts)
+	}
 	checkLabels(r, at.field("labels"), d.Labels)
 }
 
@@ -42,7 +54,8 @@ func checkCount(r *report, at *place, count, limit int) {
 }
 
 // Canonical returns the document as one line of JSON, without its name. Documents that differ
-// only in spelling give the same bytes, and parsing those bytes gives them again.
+// only in spelling give the same bytes, and parsing those bytes gives them again. It holds the
+// secrets, and no default that was left out.
 func (d *Document) Canonical() []byte {
 	unnamed := *d
 	unnamed.Name = ""

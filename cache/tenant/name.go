@@ -3,6 +3,7 @@ package tenant
 import (
 	"fmt"
 	"strings"
+	"unicode"
 )
 
 // CheckName says why name cannot be a tenant's, if it cannot.
@@ -10,6 +11,15 @@ func CheckName(name string) error {
 	foreign := func(r rune) bool { return !isLowerOrDigit(r) && !strings.ContainsRune("-_.", r) }
 	if name == "" || len(name) > maxNameLength || !isLowerOrDigit(rune(name[0])) || strings.ContainsFunc(name, foreign) {
 		return fmt.Errorf(`%s is not a tenant name: use 1 to %d of a-z, 0-9, "-", "_" and ".", starting with a letter or a digit`,
+			quote(name), maxNameLength)
+	}
+	return nil
+}
+
+// checkPartName says why name cannot be a route's or an origin group's, if it cannot.
+func checkPartName(name string) error {
+	if CheckName(strings.ToLower(name)) != nil || strings.ContainsFunc(name, func(r rune) bool { return r > unicode.MaxASCII }) {
+		return fmt.Errorf(`%s is not a name: use 1 to %d of A-Z, a-z, 0-9, "-", "_" and ".", starting with a letter or a digit`,
 			quote(name), maxNameLength)
 	}
 	return nil

@@ -10,7 +10,8 @@ import (
 func nearest(word string, names []string) string {
 	word = strings.ToLower(word)
 	best, fewest := "", 0
-	for _, name := range names {
+	for _, spelling := range names {
+		name := strings.ToLower(spelling)
 		// A swap of two letters is two edits, and "hostnames" is nearer to "hosts" than edits say.
 		allowed := max(2, len(name)/3)
 		if strings.HasPrefix(word, strings.TrimSuffix(name, "s")) {
@@ -21,7 +22,7 @@ func nearest(word string, names []string) string {
 		}
 		edits := smetrics.WagnerFischer(word, name, 1, 1, 1)
 		if edits <= allowed && (best == "" || edits < fewest) {
-			best, fewest = name, edits
+			best, fewest = spelling, edits
 		}
 	}
 	return best

@@ -9,31 +9,77 @@ import (
 	"strings"
 )
 
-// Origin is a server that a tenant's requests go to.
+// Origin is a server that a tenant's requests go to. A nil field was left out.
 type Origin struct {
-	URL OriginURL `json:"url" tenant:"required,short"`
+	URL        OriginURL `json:"url" tenant:"required,short"`
+	Priority   *int      `json:"priority,omitempty"`
+	Weight     *int      `json:"weight,omitempty"`
+	Enabled    *bool     `json:"enabled,omitempty"`
+	HostHeader string    `json:"host_header,omitempty"`
+	// Protocol is "auto", "http1", "http2" or empty.
+	Protocol string     `json:"protocol,omitempty"`
+	TLS      *OriginTLS `json:"tls,omitempty"`
 }
 
-func (*Origin) unsupportedFields() []string {
-	return []string{"priority", "weight", "host_header", "enabled"}
+func (o *Origin) check(r *report, at *place) {
+	if at.node.kind == kindString {
+		return
+	}
+	checkRange(r, at, "priority", o.Priority, 1, maxPriority)
+	if o.Weight != nil && *o.Weight == 0 {
+		r.reject(at.field("weight"), "is 0; it must be from 1 to %d. To send an origin nothing, set enabled: false", maxWeight)
+	}
+	checkRange(r, at, "weight", o.Weight, 1, maxWeight)
+	o.HostHeader = respell(r, at, "host_header", o.HostHeader, canonicalHostHeader)
+	o.Protocol = respell(r, at, "protocol", o.Protocol, oneOf("auto", "http1", "http2"))
+	if o.URL.H2C && o.Protocol == "http1" {
+		r.fault(at.field("protocol"), "is http1, but the scheme h2c:// means http2; use http://, or leave this out")
+	}
+	if o.TLS != nil && !o.URL.TLS && !r.unread[at.field("url").path] {
+		r.fault(at.field("tls"), "is only for an https origin; start the URL with https://, or leave this out")
+	}
 }
 
-// MarshalJSON writes the short form: the URL alone.
+// MarshalJSON writes the short form, the URL alone, if that says it all.
 func (o Origin) MarshalJSON() ([]byte, error) {
-	return json.Marshal(o.URL)
+	if o == (Origin{URL: o.URL}) {
+		return json.Marshal(o.URL)
+	}
+	type fields Origin
+	return json.Marshal(fields(o))
+}
+
+// canonicalHostHeader spells a host, and a port if there is one.
+func canonicalHostHeader(written string) (string, error) {
+	if strings.ContainsAny(written, "/@") {
+		return "", errors.New(`must be a host, with a port if need be, as in "app.example.com:8443"; leave out the rest of the URL`)
+	}
+	var u OriginURL
+	if err := u.setAuthority(written); err != nil {
+		return "", fmt.Errorf("%s is not a host: %w", quote(written), err)
+	}
+	if _, _, err := net.SplitHostPort(written); err == nil {
+		return net.JoinHostPort(u.Host, strconv.Itoa(int(u.Port))), nil
+	}
+	return bracketed(u.Host), nil
 }
 
 // OriginURL says where an origin is. Its text is such as "https://app.example.com:8443".
 type OriginURL struct {
 	TLS bool
+	// H2C is the scheme h2c://, which is http:// with the protocol http2.
+	H2C bool
 	// Host is a lower-case ASCII name or an IP address, without brackets.
 	Host string
 	Port uint16
 }
 
 func (u OriginURL) scheme() (name string, defaultPort uint16) {
-	if u.TLS {
+	switch {
+	case u.TLS:
 		return "https", 443
+	case u.H2C:
+		return "h2c", 80
 	}
 	return "http", 80
 }
@@ -52,7 +98,7 @@ func (u OriginURL) MarshalText() ([]byte, error) {
 	return []byte(u.String()), nil
 }
 
-// UnmarshalText reads an http or https URL that has nothing after its port but a slash.
+// UnmarshalText reads an http, https or h2c URL that has nothing after its port but a slash.
 func (u *OriginURL) UnmarshalText(text []byte) error {
 	written := strings.TrimSpace(string(text))
 	// First, so that no message repeats a password.
@@ -63,9 +109,9 @@ func (u *OriginURL) UnmarshalText(text []byte) error {
 	if !ok {
 		return explainMissingScheme(written)
 	}
-	u.TLS = strings.EqualFold(scheme, "https")
-	if !u.TLS && !strings.EqualFold(scheme, "http") {
-		return fmt.Errorf("the scheme %s is not supported; an origin starts with http:// or https://", quote(scheme))
+	u.TLS, u.H2C = strings.EqualFold(scheme, "https"), strings.EqualFold(scheme, "h2c")
+	if !u.TLS && !u.H2C && !strings.EqualFold(scheme, "http") {
+		return fmt.Errorf("the scheme %s is not supported; an origin starts with http:// or https://, or h2c:// for HTTP/2 without TLS", quote(scheme))
 	}
 
 	authority, tail := rest, ""

@@ -1,50 +1,92 @@
 package tenant
 
 import (
+	"errors"
 	"reflect"
 	"strings"
+	"time"
 )
 
-// Parse reads a document from JSON or YAML, with or without a name. Its error is always Errors.
+// Options are the circumstances in which a document is read.
+type Options struct {
+	// Name is the tenant's. If it is empty, the document has to carry its own. Otherwise it takes
+	// this one, and may not carry another.
+	Name string
+	// Now is when certificates must be valid. If it is zero, their dates are not checked.
+	Now time.Time
+	// Previous is the canonical document whose secrets the masks in this one stand for.
+	Previous []byte
+}
+
+// MaskedError refuses a document that has masks for which Options.Previous has no secrets.
+type MaskedError struct {
+	// Name is the tenant's.
+	Name   string
+	Faults Errors
+}
+
+func (e *MaskedError) Error() string { return e.Faults.Error() }
+func (e *MaskedError) Unwrap() error { return e.Faults }
+
+// Parse reads a document from JSON or YAML, with or without a name. Its error is, or wraps, Errors.
 func Parse(raw []byte) (*Document, error) {
-	return parse(raw, func(*report, *place, *Document) {})
+	return parse(new(report), raw, func(*report, *place, *Document) {})
 }
 
-// ParseAs is Parse for a document that must end up with a name. If name is empty, the document has
-// to carry its own. Otherwise it takes that name, and may not carry another.
+// ParseAs is ParseWith, given only the name.
 func ParseAs(name string, raw []byte) (*Document, error) {
-	return parse(raw, func(r *report, at *place, doc *Document) {
-		switch {
-		case name == "" && doc.Name == "":
-			r.fault(at, "is required here, to say which tenant this is")
-		case name == "":
-		case doc.Name != "" && doc.Name != name:
-			r.fault(at, "is %s, but the document was sent for the tenant %s; correct it or leave it out", quote(doc.Name), quote(name))
-		default:
-			doc.Name = name
-			if err := CheckName(name); err != nil {
-				r.fault(at, "%v", err)
-			}
-		}
-	})
+	return ParseWith(Options{Name: name}, raw)
 }
 
-func parse(raw []byte, settleName func(*report, *place, *Document)) (*Document, error) {
+// ParseWith is Parse for a document that must end up with a name.
+func ParseWith(options Options, raw []byte) (*Document, error) {
+	r := &report{now: options.Now}
+	if len(options.Previous) > 0 {
+		_, r.secrets.kept = skim(options.Previous)
+	}
+	var name string
+	doc, err := parse(r, raw, func(r *report, at *place, doc *Document) {
+		doc.settleName(r, at, options.Name)
+		name = doc.Name
+	})
+	if faults, ok := errors.AsType[Errors](err); ok && r.secrets.missing && CheckName(name) == nil {
+		return nil, &MaskedError{Name: name, Faults: faults}
+	}
+	return doc, err
+}
+
+func (d *Document) settleName(r *report, at *place, name string) {
+	switch {
+	case name == "" && d.Name == "":
+		r.fault(at, "is required here, to say which tenant this is")
+	case name == "":
+	case d.Name != "" && d.Name != name:
+		r.fault(at, "is %s, but the document was sent for the tenant %s; correct it or leave it out", quote(d.Name), quote(name))
+		d.Name = name
+	default:
+		d.Name = name
+		if err := CheckName(name); err != nil {
+			r.fault(at, "%v", err)
+		}
+	}
+}
+
+func parse(r *report, raw []byte, settleName func(*report, *place, *Document)) (*Document, error) {
 	text, errs := readText(raw)
 	if errs != nil {
 		return nil, errs
 	}
-	doc, errs := parseText(text, settleName)
-	if errs != nil {
-		if cause := explainMangling(raw, text); cause != nil {
-			return nil, cause
-		}
-		return nil, errs
+	doc, errs := parseText(r, text, settleName)
+	if errs == nil {
+		return doc, nil
 	}
-	return doc, nil
+	if cause := explainMangling(raw, text); cause != nil {
+		errs = cause
+	}
+	return nil, withoutKeys(errs, text)
 }
 
-func parseText(text string, settleName func(*report, *place, *Document)) (*Document, Errors) {
+func parseText(r *report, text string, settleName func(*report, *place, *Document)) (*Document, Errors) {
 	tree, errs := readTree(text)
 	if errs != nil {
 		return nil, errs
@@ -57,11 +99,11 @@ func parseText(text string, settleName func(*report, *place, *Document)) (*Docum
 		return nil, refusal(tree.line, "the document must be an object with hosts and origins, not %s", tree.describe())
 	}
 
-	var r report
 	doc := new(Document)
 	root := &place{line: tree.line, node: tree}
-	decode(&r, root, reflect.ValueOf(doc).Elem())
-	settleName(&r, root.field("name"), doc)
+	decode(r, root, reflect.ValueOf(doc).Elem())
+	settleName(r, root.field("name"), doc)
+	doc.hasSecrets = r.secrets.found
 	if len(r.errors) > 0 {
 		return nil, r.sorted()
 	}

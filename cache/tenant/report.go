@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // place is a position in a document, whether or not the document has anything there.
@@ -59,6 +60,11 @@ type report struct {
 	// unread holds the paths whose values could not be decoded. Checks find zero values there,
 	// and what they say about those would only be noise.
 	unread map[string]bool
+	// incomplete holds the paths that have something unread at or below them.
+	incomplete map[string]bool
+
+	now     time.Time // zero if dates are not to be checked
+	secrets secrets
 }
 
 // fault records a fault, unless it follows from one that is known.
@@ -79,9 +85,12 @@ func (r *report) reject(at *place, format string, args ...any) {
 
 func (r *report) skip(at *place) {
 	if r.unread == nil {
-		r.unread = map[string]bool{}
+		r.unread, r.incomplete = map[string]bool{}, map[string]bool{}
 	}
 	r.unread[at.path] = true
+	for p := at; p != nil; p = p.parent {
+		r.incomplete[p.path] = true
+	}
 }
 
 func (r *report) sorted() Errors {

@@ -1,6 +1,8 @@
 // Package translate turns a tenant's document into the FlatBuffer that the data plane reads, and
 // verifies such buffers.
 //
+// Every default is filled in here, so that readers have none.
+//
 // It keeps no state, so every function is safe for concurrent use. Translating a valid document
 // cannot fail, and always gives the same bytes.
 package translate
@@ -12,9 +14,6 @@ import (
 	"lintel/cache/tenant"
 )
 
-// defaultGroup is the origin group that a document's `origins` become.
-const defaultGroup = "default"
-
 // typicalSize spares the builder from growing for most tenants.
 const typicalSize = 512
 
@@ -24,7 +23,15 @@ func Tenant(doc *tenant.Document, revision uint64) []byte {
 	name := b.CreateString(doc.Name)
 	digest := b.CreateString(tenant.Digest(doc.Canonical()))
 	hosts := vector(b, doc.Hosts, (*flatbuffers.Builder).CreateString)
-	groups := b.CreateVectorOfTables([]flatbuffers.UOffsetT{originGroup(b, defaultGroup, doc.Origins)})
+	groupNames := doc.GroupNames()
+	groups := vector(b, groupNames, func(b *flatbuffers.Builder, name string) flatbuffers.UOffsetT {
+		return originGroup(b, name, doc.Group(name))
+	})
+	routes := routeList(b, doc.Routes, groupNames)
+	var tls flatbuffers.UOffsetT
+	if doc.TLS != nil {
+		tls = keyPair(b, doc.TLS.Certificate, doc.TLS.Key)
+	}
 
 	fb.TenantStart(b)
 	fb.TenantAddRevision(b, revision)
@@ -32,28 +39,66 @@ func Tenant(doc *tenant.Document, revision uint64) []byte {
 	fb.TenantAddDigest(b, digest)
 	fb.TenantAddHosts(b, hosts)
 	fb.TenantAddOriginGroups(b, groups)
+	fb.TenantAddRoutes(b, routes)
+	fb.TenantAddTls(b, tls)
 	fb.FinishTenantBuffer(b, fb.TenantEnd(b))
 	return b.FinishedBytes()
 }
 
-func originGroup(b *flatbuffers.Builder, groupName string, members []tenant.Origin) flatbuffers.UOffsetT {
-	name := b.CreateString(groupName)
-	origins := vector(b, members, origin)
-
-	fb.OriginGroupStart(b)
-	fb.OriginGroupAddName(b, name)
-	fb.OriginGroupAddOrigins(b, origins)
-	return fb.OriginGroupEnd(b)
+func routeList(b *flatbuffers.Builder, routes []tenant.Route, groups []string) flatbuffers.UOffsetT {
+	if len(routes) == 0 {
+		routes = []tenant.Route{{Name: "default"}}
+	}
+	offsets := make([]flatbuffers.UOffsetT, len(routes))
+	for i := range routes {
+		offsets[i] = route(b, &routes[i], i, groups)
+	}
+	return b.CreateVectorOfTables(offsets)
 }
 
-func origin(b *flatbuffers.Builder, o tenant.Origin) flatbuffers.UOffsetT {
-	host := b.CreateString(o.URL.Host)
+func route(b *flatbuffers.Builder, r *tenant.Route, index int, groups []string) flatbuffers.UOffsetT {
+	name := b.CreateString(r.Label(index))
+	hosts := vector(b, r.Hosts, (*flatbuffers.Builder).CreateString)
+	paths := vector(b, r.Patterns(), (*flatbuffers.Builder).CreateString)
+	originPath := optionalString(b, r.OriginPath)
+	group := uint32(fb.NoGroup)
+	if i := r.GroupIndex(groups); i >= 0 {
+		group = uint32(i)
+	}
 
-	fb.OriginStart(b)
-	fb.OriginAddHost(b, host)
-	fb.OriginAddPort(b, o.URL.Port)
-	fb.OriginAddTls(b, o.URL.TLS)
-	return fb.OriginEnd(b)
+	fb.RouteStart(b)
+	fb.RouteAddName(b, name)
+	fb.RouteAddHosts(b, hosts)
+	fb.RouteAddPaths(b, paths)
+	fb.RouteAddOriginPath(b, originPath)
+	fb.RouteAddOriginGroup(b, group)
+	fb.RouteAddHttp(b, r.Takes("http"))
+	fb.RouteAddHttps(b, r.Takes("https"))
+	fb.RouteAddHttpsRedirect(b, r.HTTPSRedirect)
+	fb.RouteAddCaseSensitive(b, r.CaseSensitive)
+	return fb.RouteEnd(b)
+}
+
+// absent is the offset that leaves a field out.
+const absent flatbuffers.UOffsetT = 0
+
+func keyPair(b *flatbuffers.Builder, chain string, secret tenant.Secret) flatbuffers.UOffsetT {
+	if chain == "" {
+		return absent
+	}
+	certificate, key := b.CreateString(chain), b.CreateString(string(secret))
+
+	fb.KeyPairStart(b)
+	fb.KeyPairAddCertificate(b, certificate)
+	fb.KeyPairAddKey(b, key)
+	return fb.KeyPairEnd(b)
+}
+
+func optionalString(b *flatbuffers.Builder, text string) flatbuffers.UOffsetT {
+	if text == "" {
+		return absent
+	}
+	return b.CreateString(text)
 }
 
 // vector writes each item, and then the list of them.

@@ -48,7 +48,11 @@ func verifyTenant(t *fb.Tenant, size int) error {
 		}
 	}
 
-	// Groups that all point at one long list would make the work quadratic.
+	if err := verifyKeyPair(t.Tls(nil)); err != nil {
+		return err
+	}
+
+	// Tables that all point at one long list would make the work quadratic.
 	room := size / flatbuffers.SizeUOffsetT
 	var group fb.OriginGroup
 	for i := range t.OriginGroupsLength() {
@@ -60,19 +64,76 @@ func verifyTenant(t *fb.Tenant, size int) error {
 			return fmt.Errorf("origin group %d: %w", i, err)
 		}
 	}
+	var route fb.Route
+	for i := range t.RoutesLength() {
+		t.Routes(&route, i)
+		if room -= route.HostsLength() + route.PathsLength(); room < 0 {
+			return errors.New("it lists more hosts and paths than it has room for")
+		}
+		if err := verifyRoute(&route, t.OriginGroupsLength()); err != nil {
+			return fmt.Errorf("route %d: %w", i, err)
+		}
+	}
 	return nil
 }
 
 func verifyGroup(group *fb.OriginGroup) error {
-	if len(group.Name()) == 0 || group.OriginsLength() == 0 {
-		return errors.New("it lacks a name or origins")
+	group.LatencyBand()
+	group.Affinity()
+	if len(group.Name()) == 0 || group.OriginsLength() == 0 || group.Timeout() <= 0 {
+		return errors.New("it lacks a name, origins or a timeout")
+	}
+	if probe := group.Probe(nil); probe != nil && (len(probe.Path()) == 0 || probe.Interval() <= 0 || probe.Timeout() <= 0) {
+		return errors.New("its probe lacks a path, an interval or a timeout")
 	}
 	var origin fb.Origin
 	for i := range group.OriginsLength() {
 		group.Origins(&origin, i)
-		origin.Tls()
-		if len(origin.Host()) == 0 || origin.Port() == 0 {
-			return fmt.Errorf("origin %d lacks a host or a port", i)
+		if err := verifyOrigin(&origin); err != nil {
+			return fmt.Errorf("origin %d: %w", i, err)
+		}
+	}
+	return nil
+}
+
+func verifyOrigin(origin *fb.Origin) error {
+	origin.Tls()
+	origin.Priority()
+	origin.Enabled()
+	origin.HostHeader()
+	origin.ServerName()
+	origin.Ca()
+	if len(origin.Host()) == 0 || origin.Port() == 0 || origin.Weight() == 0 || origin.Protocol() > fb.ProtocolHTTP2 {
+		return errors.New("it lacks a host, a port, a weight or a known protocol")
+	}
+	return verifyKeyPair(origin.Client(nil))
+}
+
+func verifyKeyPair(pair *fb.KeyPair) error {
+	if pair != nil && (len(pair.Certificate()) == 0 || len(pair.Key()) == 0) {
+		return errors.New("a key pair lacks its certificate or its key")
+	}
+	return nil
+}
+
+func verifyRoute(route *fb.Route, groups int) error {
+	route.OriginPath()
+	route.CaseSensitive()
+	http, https, redirects := route.Http(), route.Https(), route.HttpsRedirect()
+	if len(route.Name()) == 0 || route.PathsLength() == 0 || !http && !https {
+		return errors.New("it lacks a name, paths or a protocol")
+	}
+	if group := route.OriginGroup(); uint64(group) >= uint64(groups) && (group != fb.NoGroup || https || !redirects) {
+		return errors.New("it has no origin group")
+	}
+	for i := range route.HostsLength() {
+		if len(route.Hosts(i)) == 0 {
+			return fmt.Errorf("host %d is empty", i)
+		}
+	}
+	for i := range route.PathsLength() {
+		if len(route.Paths(i)) == 0 {
+			return fmt.Errorf("path %d is empty", i)
 		}
 	}
 	return nil

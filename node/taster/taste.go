@@ -3,6 +3,7 @@ package taster
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"lintel/cache/tenant"
 	"lintel/cache/translate"
@@ -43,7 +44,16 @@ type Verdict struct {
 }
 
 func taste(sample Sample) Verdict {
-	doc, err := tenant.ParseAs(sample.Name, sample.Document)
+	options := tenant.Options{Name: sample.Name, Previous: sample.Previous}
+	// A stored revision must load on a new node, or in a rollback, after its certificate has expired.
+	admission := sample.Revision == 0
+	if admission {
+		options.Now = time.Now()
+	}
+	doc, err := tenant.ParseWith(options, sample.Document)
+	if masked, ok := errors.AsType[*tenant.MaskedError](err); ok && admission && len(sample.Previous) == 0 {
+		return Verdict{Name: masked.Name, NeedsPrevious: true}
+	}
 	if err != nil {
 		return refuse(err)
 	}
@@ -62,7 +72,7 @@ func taste(sample Sample) Verdict {
 		Hosts:    doc.Hosts,
 		Labels:   doc.Labels,
 		Document: canonical,
-		View:     canonical,
+		View:     doc.View(canonical),
 	}
 	if sample.Revision > 0 {
 		verdict.Flat = flat
