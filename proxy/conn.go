@@ -3,10 +3,13 @@ package proxy
 import (
 	"context"
 	"net"
+	"net/http"
 	"net/netip"
 	"runtime/debug"
 	"sync"
 
+	"lintel/proxy/certs"
+	"lintel/proxy/exchange"
 	"lintel/proxy/handoff"
 	"lintel/proxy/http1"
 )
@@ -16,23 +19,30 @@ const maxConnections = 1 << 18
 
 // caller is what a connection knows about all of its requests, whatever its protocol.
 type caller struct {
-	peer    netip.Addr
-	relayed bool // it is another worker, which says for whom each request is
+	peer      netip.Addr
+	tls       bool
+	wrongPort bool // it speaks plain HTTP to the HTTPS port
+	relayed   bool // it is another worker, which says for whom each request is
 
-	// The ingress chose this worker for the first request's tenant, knowing more than the shard map
-	// does: which workers are alive.
+	certificate *certs.Certificate // nil without TLS
+
+	// The ingress chose this worker for the tenant of the server name, or else of the first request,
+	// knowing more than the shard map does: which workers are alive.
 	started   bool
 	handedFor uint64
 }
 
 // ServeConn takes over c. It does not block.
 func (s *Server) ServeConn(c handoff.Conn) {
-	if c.TLS {
-		_ = c.Close()
-		return
+	from := caller{peer: c.Peer.Addr()}
+	if !c.Peer.IsValid() {
+		from.peer = addressOf(c.RemoteAddr())
 	}
-	peer, _ := c.RemoteAddr().(*net.TCPAddr)
-	s.start(c.TCPConn, c.Preread, caller{peer: peer.AddrPort().Addr().Unmap().WithZone("")})
+	if c.TLS {
+		s.startTLS(c, from)
+	} else {
+		s.start(c.TCPConn, c.Preread, from)
+	}
 }
 
 // Connections counts the open connections, those of the relay included.
@@ -49,34 +59,69 @@ func (s *Server) start(conn net.Conn, preread []byte, from caller) {
 
 func (s *Server) serveHTTP1(c *http1.ServerConn, from caller) {
 	defer s.conns.remove(c)
-	defer func() {
-		if cause := recover(); cause != nil {
-			c.Abort()
-			s.logPanic(cause)
+	defer s.survive(c)
+	asked := c.Await()
+	if asked && !from.tls && !from.wrongPort {
+		if conn, ok := c.OpensHTTP2(); ok {
+			s.startHTTP2(conn, from)
+			return
 		}
-	}()
-	for reusable := true; reusable && c.Await(); {
+	}
+	for asked {
 		p := s.newPassage(&from)
 		c.ReadRequest(&p.Exchange)
+		if from.wrongPort {
+			c.Drain()
+			p.Failure = exchange.BadRequest(http.StatusBadRequest, "plain HTTP was sent to the HTTPS port")
+		}
 		s.serve(p)
 		tunnel := p.Response.Tunnel
 		s.recycle(p)
-		reusable = c.Finish()
+		reusable := c.Finish()
 		if tunnel != nil {
 			c.Join(tunnel)
 		}
+		asked = reusable && c.Await()
 	}
 	c.Close()
+}
+
+// startHTTP2 is called while conn is still among the connections in its earlier form. A drain must not end
+// between the one's leaving and the other's joining.
+func (s *Server) startHTTP2(conn net.Conn, from caller) {
+	s.conns.pin(1)
+	go func() {
+		defer s.conns.pin(-1)
+		s.serveHTTP2(conn, from)
+	}()
+}
+
+// survive, when deferred, lets a panic cost one connection.
+func (s *Server) survive(c connection) {
+	if cause := recover(); cause != nil {
+		c.Abort()
+		s.logPanic(cause)
+	}
 }
 
 func (s *Server) logPanic(cause any) {
 	s.config.Log.Error("a request panicked", "cause", cause, "stack", string(debug.Stack()))
 }
 
+// connection is a client's connection, of any protocol. Its methods are called from any goroutine, with
+// the lock of connections held, and must not block.
+type connection interface {
+	// Drain lets the requests that have begun finish, and then ends the connection.
+	Drain()
+	// Abort ends it at once.
+	Abort()
+}
+
 // connections is what Shutdown has to end.
 type connections struct {
 	mu        sync.Mutex
-	open      map[*http1.ServerConn]struct{}
+	open      map[connection]struct{}
+	pins      int // what a drain waits for besides
 	listeners []net.Listener
 	draining  bool
 	closed    bool
@@ -84,7 +129,7 @@ type connections struct {
 }
 
 func (cs *connections) init() {
-	cs.open = map[*http1.ServerConn]struct{}{}
+	cs.open = map[connection]struct{}{}
 	cs.drained = make(chan struct{})
 }
 
@@ -95,7 +140,7 @@ func (cs *connections) count() int {
 }
 
 // add reports false if c cannot be served. One that comes during a drain still gets its first request.
-func (cs *connections) add(c *http1.ServerConn) bool {
+func (cs *connections) add(c connection) bool {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
 	if cs.closed || len(cs.open) == maxConnections {
@@ -108,10 +153,17 @@ func (cs *connections) add(c *http1.ServerConn) bool {
 	return true
 }
 
-func (cs *connections) remove(c *http1.ServerConn) {
+func (cs *connections) remove(c connection) {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
 	delete(cs.open, c)
+	cs.closeIfDrained()
+}
+
+func (cs *connections) pin(change int) {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	cs.pins += change
 	cs.closeIfDrained()
 }
 
@@ -124,7 +176,7 @@ func (cs *connections) addListener(l net.Listener) bool {
 }
 
 func (cs *connections) closeIfDrained() {
-	if cs.draining && !cs.closed && len(cs.open) == 0 {
+	if cs.draining && !cs.closed && len(cs.open) == 0 && cs.pins == 0 {
 		cs.closed = true
 		close(cs.drained)
 	}

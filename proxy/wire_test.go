@@ -224,5 +224,4 @@ func TestHandedOverConnections(t *testing.T) {
 		equal(t, "first reply", client.ask(get("shop")[split:]).body, "shop")
 		equal(t, "second reply", client.ask(get("shop")).body, "shop")
 	}
-	hand(handoff.Conn{TLS: true}).expectEnd()
 }
