@@ -71,14 +71,14 @@ func TestOriginsAreSpelledOneWay(t *testing.T) {
 		written, canonical string
 		want               OriginURL
 	}{
-		{"http://app", "http://app", OriginURL{false, "app", 80}},
-		{"HTTP://App.Example.:80/", "http://app.example", OriginURL{false, "app.example", 80}},
-		{"https://app:443", "https://app", OriginURL{true, "app", 443}},
-		{"https://app:80", "https://app:80", OriginURL{true, "app", 80}},
-		{" http://my_app:09000 ", "http://my_app:9000", OriginURL{false, "my_app", 9000}},
-		{"http://[2001:DB8:0::1]", "http://[2001:db8::1]", OriginURL{false, "2001:db8::1", 80}},
-		{"http://[::1]:9000/", "http://[::1]:9000", OriginURL{false, "::1", 9000}},
-		{"https://bücher.example", "https://xn--bcher-kva.example", OriginURL{true, "xn--bcher-kva.example", 443}},
+		{"http://app", "http://app", OriginURL{Host: "app", Port: 80}},
+		{"HTTP://App.Example.:80/", "http://app.example", OriginURL{Host: "app.example", Port: 80}},
+		{"https://app:443", "https://app", OriginURL{TLS: true, Host: "app", Port: 443}},
+		{"https://app:80", "https://app:80", OriginURL{TLS: true, Host: "app", Port: 80}},
+		{" http://my_app:09000 ", "http://my_app:9000", OriginURL{Host: "my_app", Port: 9000}},
+		{"http://[2001:DB8:0::1]", "http://[2001:db8::1]", OriginURL{Host: "2001:db8::1", Port: 80}},
+		{"http://[::1]:9000/", "http://[::1]:9000", OriginURL{Host: "::1", Port: 9000}},
+		{"https://bücher.example", "https://xn--bcher-kva.example", OriginURL{TLS: true, Host: "xn--bcher-kva.example", Port: 443}},
 	} {
 		if got := mustParse(t, withOrigin(c.written)).Origins[0].URL; got != c.want || got.String() != c.canonical {
 			t.Errorf("%q: got %#v, spelled %s", c.written, got, got)

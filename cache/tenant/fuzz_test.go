@@ -16,6 +16,7 @@ func FuzzParse(f *testing.F) {
 	for _, c := range refusedDocuments() {
 		f.Add([]byte(c.text))
 	}
+	f.Add([]byte(fullYAML))
 	f.Fuzz(checkParse)
 }
 

@@ -112,12 +112,12 @@ func TestEveryFaultIsReportedWithItsPlace(t *testing.T) {
 		{"hosts[1]", 5, "has a scheme"},
 		{"hosts[2]", 6, "must be a string, not the number 7"},
 		{"origins[0]", 9, "has no scheme"},
-		{"origins[1].weight", 10, "does not support"},
+		{"origins[1].weight", 10, "enabled: false"},
 		{"origins[2].url", 11, "is required"},
 		{"labels.tier", 14, "put it in quotes"},
 		{`labels["a b"]`, 15, "not a label name"},
 		{"lables", 17, `did you mean "labels"?`},
-		{"routes", 18, `this version of Lintel does not support the field "routes"`},
+		{"actions", 18, `this version of Lintel does not support the field "actions"`},
 		{"name", 19, "duplicate key; the first is on line 2"},
 	}
 	for format, text := range map[string]string{
@@ -130,7 +130,7 @@ func TestEveryFaultIsReportedWithItsPlace(t *testing.T) {
 			],
 			"origins": [
 				"10.0.0.5:9000",
-				{"url": "http://a", "weight": 1},
+				{"url": "http://a", "weight": 0},
 				{}
 			],
 			"labels": {
@@ -138,7 +138,7 @@ func TestEveryFaultIsReportedWithItsPlace(t *testing.T) {
 				"a b": "c"
 			},
 			"lables": {},
-			"routes": [],
+			"actions": [],
 			"name": "shop"
 		}`,
 		"YAML": `# shop
@@ -150,7 +150,7 @@ hosts:
 
 origins:
   - 10.0.0.5:9000
-  - {url: "http://a", weight: 1}
+  - {url: "http://a", weight: 0}
   - {}
 
 labels:
@@ -158,7 +158,7 @@ labels:
   a b: c
 
 lables: {}
-routes: []
+actions: []
 name: shop
 `} {
 		t.Run(format, func(t *testing.T) {
@@ -184,7 +184,7 @@ func refusedDocuments() map[string]refusedDocument {
 		"one line, missing": {"hosts: [a]", FieldError{"origins", 1, "is required"}},
 		"misspelled field":  {origins + "host: [a]\n", FieldError{"host", 2, `did you mean "hosts"?`}},
 		"longer name":       {origins + "Hostnames: [a]\n", FieldError{"Hostnames", 2, `did you mean "hosts"?`}},
-		"foreign field":     {shopYAML + "colour: red\n", FieldError{"colour", 8, "name, hosts, origins, labels"}},
+		"foreign field":     {shopYAML + "colour: red\n", FieldError{"colour", 8, "name, hosts, origins, origin_groups, routes, tls, labels"}},
 		"empty list":        {origins + "hosts: []\n", FieldError{"hosts", 2, "at least one"}},
 		"string for a list": {origins + "hosts: a\n", FieldError{"hosts", 2, "must be a list, not a string"}},
 		"null in a list":    {origins + "hosts:\n- a\n-\n", FieldError{"hosts[1]", 4, "not null"}},

@@ -12,8 +12,9 @@ const surelyEncoded = 44
 func withoutKeys(faults Errors, text string) Errors {
 	keys := keyBodies(text)
 	hide := func(word string) string {
-		if word != strings.ToLower(word) && strings.Contains(keys, word) ||
-			len(word) >= surelyEncoded && word != strings.ToLower(word) && word != strings.ToUpper(word) {
+		prose := strings.Trim(word, "abcdefghijklmnopqrstuvwxyz") == ""
+		mixed := word != strings.ToLower(word) && word != strings.ToUpper(word)
+		if !prose && strings.Contains(keys, word) || mixed && len(word) >= surelyEncoded {
 			return "…"
 		}
 		return word
