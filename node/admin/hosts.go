@@ -47,7 +47,7 @@ func (a *API) getHost(w http.ResponseWriter, r *http.Request) error {
 // lookupSpelling does to a host what a browser and then a worker would. It lets a wildcard stand.
 func lookupSpelling(written string) (string, bool) {
 	name, wildcard := strings.CutPrefix(written, "*.")
-	if len(name) > utf8.UTFMax*hostname.MaxLength { // Punycode takes quadratic time
+	if !utf8.ValidString(name) || len(name) > utf8.UTFMax*hostname.MaxLength { // Punycode takes quadratic time
 		return "", false
 	}
 	if strings.ContainsFunc(name, func(r rune) bool { return r >= utf8.RuneSelf }) {

@@ -34,6 +34,8 @@ const (
 	Loaded ipc.Method[ipc.None, []uint64] = "loaded"
 	// HasLoaded asks whether one tenant is loaded.
 	HasLoaded ipc.Method[string, bool] = "has-loaded"
+	// Describe answers with a description of one tenant, or with none if the worker has none to give.
+	Describe ipc.Method[string, []proxy.Description] = "describe"
 )
 
 // Account is what has happened in a worker since its last one.

@@ -33,6 +33,7 @@ const (
 
 	redialPause     = 50 * time.Millisecond
 	leavingPatience = 200 * time.Millisecond
+	partingPatience = time.Second
 )
 
 // ErrNotNeeded says that the child was asked to end before it had begun to serve.
@@ -154,7 +155,7 @@ func (c *Child) Stay() error {
 
 // Part gives the master what has happened since it last asked. It follows Drain.
 func (c *Child) Part(account Account) {
-	ctx, cancel := context.WithTimeout(c.tenure, leavingPatience)
+	ctx, cancel := context.WithTimeout(c.tenure, partingPatience)
 	defer cancel()
 	_, _ = Parting.Call(ctx, c.master, account) // there may be no master to tell
 }

@@ -3,6 +3,7 @@ package master
 import (
 	"lintel/node/ipc"
 	"lintel/node/taster"
+	"lintel/proxy"
 	"lintel/proxy/telemetry"
 )
 
@@ -18,8 +19,9 @@ const (
 	callStatus  ipc.Method[ipc.None, Status]                  = "status"
 	callTenant  ipc.Method[string, whereabouts]               = "tenant"
 	callMeasure ipc.Method[ipc.None, Measurement]             = "measure"
-	// callFailed answers with the request, or with none if no worker remembers it.
-	callFailed ipc.Method[string, []telemetry.FailedRequest] = "failed"
+	// These two answer with one or none.
+	callDescribe ipc.Method[string, []proxy.Description]       = "describe"
+	callFailed   ipc.Method[string, []telemetry.FailedRequest] = "failed"
 )
 
 // callFarewell, from the master to the node, says that the master's end will be no death.

@@ -6,11 +6,36 @@ import (
 	"slices"
 
 	"lintel/node/child"
+	"lintel/proxy"
 	"lintel/proxy/telemetry"
 )
 
 // ErrWorkerSilent says that a worker which may have the answer did not give it in time.
 var ErrWorkerSilent = errors.New("a worker did not answer in time")
+
+// Describe asks the workers of a tenant's shard about it. It is not ok if none has a description to give.
+func (c *Client) Describe(ctx context.Context, tenant string) (proxy.Description, bool, error) {
+	found, err := call(ctx, c, callDescribe, tenant)
+	if len(found) == 0 {
+		return proxy.Description{}, false, err
+	}
+	return found[0], true, nil
+}
+
+// describe takes the workers in their order, so that the same one answers each time if it can.
+func (m *master) describe(_ context.Context, tenant string) ([]proxy.Description, error) {
+	_, workers := m.shardOf(tenant)
+	for _, l := range linksOf(workers) {
+		found, _ := ask(l, statusPatience, func(l *link) []proxy.Description {
+			found, _ := child.Describe.Call(context.Background(), l.peer, tenant) // a dead worker has none
+			return found
+		})
+		if len(found) > 0 {
+			return found, nil
+		}
+	}
+	return nil, nil
+}
 
 // FailedRequest finds a recent failure by its request id.
 func (c *Client) FailedRequest(ctx context.Context, id string) (telemetry.FailedRequest, bool, error) {

@@ -171,6 +171,7 @@ func (m *master) accept(l *net.UnixListener) {
 		callStatus.Handle(onDuty(m, m.status)),
 		callTenant.Handle(onDuty(m, m.tenant)),
 		callMeasure.Handle(onDuty(m, m.measure)),
+		callDescribe.Handle(onDuty(m, m.describe)),
 		callFailed.Handle(onDuty(m, m.failed)),
 	}
 	for {

@@ -37,6 +37,7 @@ func (c *control) handlers() []ipc.Handler {
 		child.Failed.Handle(c.failed),
 		child.Loaded.Handle(c.loaded),
 		child.HasLoaded.Handle(c.hasLoaded),
+		child.Describe.Handle(c.describe),
 	}
 }
 
@@ -112,4 +113,11 @@ func (c *control) loaded(context.Context, *ipc.Peer, ipc.None) ([]uint64, error)
 
 func (c *control) hasLoaded(_ context.Context, _ *ipc.Peer, name string) (bool, error) {
 	return slices.Contains(c.server.Loaded(), name), nil
+}
+
+func (c *control) describe(_ context.Context, _ *ipc.Peer, name string) ([]proxy.Description, error) {
+	if description, ok := c.server.Describe(name); ok {
+		return []proxy.Description{description}, nil
+	}
+	return nil, nil
 }
