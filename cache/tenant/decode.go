@@ -66,6 +66,9 @@ func expect(r *report, at *place, want kind, description string) bool {
 	switch {
 	case want == kindString && (got == kindNumber || got == kindBool):
 		cure = "; put it in quotes"
+	case want == kindNumber && got == kindString && isDigits(at.node.text),
+		want == kindBool && got == kindString && (at.node.text == "true" || at.node.text == "false"):
+		cure = "; remove its quotes"
 	case want == kindList && got == kindString:
 		cure = "; put it in [brackets]"
 	}
@@ -90,7 +93,8 @@ func decodeInt(r *report, at *place, target reflect.Value) {
 	if !expect(r, at, kindNumber, "a whole number") {
 		return
 	}
-	number, err := strconv.ParseInt(at.node.text, 10, 32)
+	// Programs that have only floating point write 70 as 70.0.
+	number, err := strconv.ParseInt(strings.TrimSuffix(at.node.text, ".0"), 10, 32)
 	if err != nil {
 		r.reject(at, "must be a whole number of up to 9 decimal digits, not %s", clip(at.node.text, maxQuotedLength))
 		return

@@ -12,7 +12,7 @@ origin_groups:
   default: {timeout: 1 M}
   api:
     origins:
-      - {url: "https://eu.example", priority: 2, weight: 70, enabled: false, host_header: "API.example:443", protocol: HTTP1}
+      - {url: "https://eu.example", priority: 2, weight: 70.0, enabled: false, host_header: "API.example:443", protocol: HTTP1}
       - {url: "https://us.example", tls: {server_name: US.example.}}
     probe: {path: "/sant\u00e9?full=1", interval: 0.1s}
     latency_band: 0
@@ -60,7 +60,7 @@ func flowItems(format string, count int) string {
 
 func TestBadRoutesAreRefusedWithTheirCure(t *testing.T) {
 	for route, want := range map[string][2]string{
-		`{origin_group: defualt}`:                      {"origin_group", `did you mean "default"?`},
+		`{origin_group: dfault2}`:                      {"origin_group", `did you mean "default"?`},
 		`{origin_group: images}`:                       {"origin_group", "the groups are default"},
 		`{hosts: [c.test]}`:                            {"hosts[0]", "add it to the tenant's hosts"},
 		`{hosts: [x.y.w.test]}`:                        {"hosts[0]", "not one of the tenant's"},
@@ -130,6 +130,7 @@ func TestBadGroupsAreRefusedWithTheirCure(t *testing.T) {
 		origins + `probe: {interval: 99ms}`:                        {"probe.interval", "from 100ms"},
 		origins + `probe: {path: "/ HTTP/1.1"}`:                    {"probe.path", "%20"},
 		`origins: [{url: "http://a", priority: 0}]`:                {"origins[0].priority", "from 1 to 1000"},
+		`origins: [{url: "http://a", weight: "70"}]`:               {"origins[0].weight", "remove its quotes"},
 		`origins: [{url: "http://a", weight: 1001}]`:               {"origins[0].weight", "from 1 to 1000"},
 		`origins: [{url: "http://a", host_header: "a\r\nb"}]`:      {"origins[0].host_header", "not a host"},
 		`origins: [{url: "http://a", host_header: "http://a"}]`:    {"origins[0].host_header", "rest of the URL"},

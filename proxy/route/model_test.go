@@ -49,7 +49,8 @@ func naiveMatch(doc *tenant.Document, protocol, host, target string) (best []str
 	}
 	routes := routesOf(host)
 	if len(routes) == 0 {
-		routes = routesOf("*" + host[strings.Index(host, "."):])
+		_, parent, _ := strings.Cut(host, ".")
+		routes = routesOf("*." + parent)
 	}
 	raw, _, _ := strings.Cut(target, "?")
 	top := 0
