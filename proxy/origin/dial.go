@@ -3,95 +3,95 @@ package origin
 import (
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
-	"os"
-	"strconv"
 	"time"
 
-	"lintel/proxy/http1"
+	"lintel/cache/fb"
 )
 
-// dialTimeout bounds the look-up, the connection and the handshake of one attempt together.
-const dialTimeout = 10 * time.Second
+const (
+	// dialTimeout bounds the look-up, the connection and the handshake of one attempt together.
+	dialTimeout = 10 * time.Second
+	// hastyDialTimeout takes its place while there is another origin to try.
+	hastyDialTimeout = 3 * time.Second
 
-var errHandshake = errors.New("TLS handshake")
+	alpnHTTP1, alpnHTTP2 = "http/1.1", "h2"
+)
 
-// DialFunc opens a connection that is ready for HTTP/1.1.
-type DialFunc func(ctx context.Context) (net.Conn, error)
+var (
+	errHandshake = errors.New("TLS handshake")
+	errNoHTTP2   = errors.New("the origin does not speak HTTP/2")
+)
 
-func (a Address) dialer(roots *x509.CertPool) DialFunc {
-	return func(ctx context.Context) (net.Conn, error) {
-		var dialer net.Dialer
-		plain, err := dialer.DialContext(ctx, "tcp", net.JoinHostPort(a.Host, strconv.Itoa(int(a.Port))))
-		if err != nil || !a.TLS {
-			return plain, err
-		}
-		config := &tls.Config{ServerName: a.Host, RootCAs: roots, NextProtos: []string{"http/1.1"}}
-		secure := tls.Client(&valve{Conn: plain}, config)
-		if err := secure.HandshakeContext(ctx); err != nil {
-			_ = plain.Close()
-			return nil, fmt.Errorf("%w: %w", errHandshake, err)
-		}
-		return secure, nil
+// open makes a new connection, and says how long that took once the address was known.
+func (e *Endpoint) open(ctx context.Context, protocol fb.Protocol) (l link, took time.Duration, err error) {
+	var raw net.Conn
+	if e.custom != nil {
+		raw, err = e.custom(ctx)
+	} else {
+		raw, took, err = e.dial(ctx)
 	}
-}
-
-// valve lies under TLS. While it is shut, TLS can return only what it has already taken in.
-type valve struct {
-	net.Conn
-	shut  bool
-	probe [1]byte
-}
-
-func (v *valve) Read(p []byte) (int, error) {
-	if v.shut {
-		return 0, os.ErrDeadlineExceeded // the one error that TLS recovers from
+	if err == nil && e.tls != nil {
+		raw, protocol, err = e.handshake(ctx, raw, protocol)
 	}
-	return v.Conn.Read(p)
+	switch {
+	case err != nil:
+		return link{}, 0, err
+	case protocol == fb.ProtocolHTTP2:
+		l, err = e.share(ctx, raw)
+		return l, took, err
+	}
+	return link{conn: e.newConn(raw)}, took, nil
 }
 
-// NetConn lets the codec find the socket.
-func (v *valve) NetConn() net.Conn { return v.Conn }
-
-// conn is a connection to an endpoint.
-type conn struct {
-	*http1.OriginConn
-	endpoint  *Endpoint
-	secure    *tls.Conn // nil if it is plain
-	idleSince time.Time
-}
-
-func (e *Endpoint) connect(ctx context.Context) (*conn, error) {
-	raw, err := e.dial(ctx)
+func (e *Endpoint) dial(ctx context.Context) (net.Conn, time.Duration, error) {
+	addresses, err := e.host.addresses(ctx)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
-	secure, _ := raw.(*tls.Conn)
-	return &conn{OriginConn: http1.NewOriginConn(raw, e.pool.buffers), endpoint: e, secure: secure}, nil
+	began := time.Now()
+	raw, err := e.host.dial(ctx, addresses)
+	return raw, time.Since(began), err
 }
 
-// drained reports whether TLS holds nothing past the reply, which would be taken for the next one.
-func (c *conn) drained() bool {
-	if c.secure == nil {
-		return true
+// handshake returns the protocol that was agreed. It closes plain if it fails.
+func (e *Endpoint) handshake(ctx context.Context, plain net.Conn, wanted fb.Protocol) (net.Conn, fb.Protocol, error) {
+	config := e.tls.Clone()
+	if wanted != fb.ProtocolHTTP1 {
+		config.NextProtos = append(config.NextProtos, alpnHTTP2)
 	}
-	v, ok := c.secure.NetConn().(*valve)
-	if !ok {
-		return false
+	if wanted != fb.ProtocolHTTP2 {
+		config.NextProtos = append(config.NextProtos, alpnHTTP1)
 	}
-	v.shut = true
-	n, err := c.secure.Read(v.probe[:])
-	v.shut = false
-	return n == 0 && errors.Is(err, os.ErrDeadlineExceeded)
+	secure := tls.Client(&valve{Conn: plain}, config)
+	err := secure.HandshakeContext(ctx)
+	agreed := fb.ProtocolHTTP1
+	if secure.ConnectionState().NegotiatedProtocol == alpnHTTP2 {
+		agreed = fb.ProtocolHTTP2
+	}
+	if err == nil && wanted == fb.ProtocolHTTP2 && agreed != wanted {
+		err = errNoHTTP2
+	}
+	if err != nil {
+		_ = plain.Close()
+		return nil, 0, fmt.Errorf("%w: %w", errHandshake, err)
+	}
+	if wanted == fb.ProtocolAuto {
+		e.choseHTTP1.Store(agreed == fb.ProtocolHTTP1)
+	}
+	return secure, agreed, nil
 }
 
-// dial connects the trip to e. It does so on a goroutine of its own: this one is then free to notice
-// a client that leaves, and its stack, which an idle client keeps, stays small.
-func (t *Trip) dial(e *Endpoint) (c *conn, err error) {
-	ctx, cancel := context.WithTimeout(context.Background(), min(dialTimeout, t.group.silence))
+// dial connects the trip to its origin. It does so on a goroutine of its own: this one is then free to
+// notice a client that leaves, and its stack, which an idle client keeps, stays small.
+func (t *Trip) dial(protocol fb.Protocol) (l link, err error) {
+	limit := dialTimeout
+	if t.choice.more() {
+		limit = hastyDialTimeout
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), min(limit, t.group.silence))
 	defer cancel()
 	t.mu.Lock()
 	t.cancelDial = cancel
@@ -103,17 +103,19 @@ func (t *Trip) dial(e *Endpoint) (c *conn, err error) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		c, err = e.connect(ctx)
+		var took time.Duration
+		l, took, err = t.member.endpoint.connect(ctx, protocol)
+		t.group.noteConnection(t.member, took)
 	}()
 	slow := time.NewTimer(patience)
 	defer slow.Stop()
 	select {
 	case <-done:
 	case <-slow.C:
-		if t.request.Whole() {
+		if t.whole() {
 			t.watchClient()
 		}
 		<-done
 	}
-	return c, err
+	return l, err
 }

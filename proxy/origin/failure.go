@@ -10,7 +10,9 @@ import (
 	"syscall"
 
 	"lintel/proxy/exchange"
+	"lintel/proxy/health"
 	"lintel/proxy/http1"
+	"lintel/proxy/http2"
 )
 
 func badGateway(kind, detail string, cause error) *exchange.Failure {
@@ -36,6 +38,10 @@ func dialFailure(err error) *exchange.Failure {
 	switch {
 	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, os.ErrDeadlineExceeded):
 		return gatewayTimeout("connection_timeout", "the origin did not accept a connection in time", err)
+	case isAlert(err) && !errors.Is(err, errHandshake):
+		return alertFailure(err)
+	case errors.Is(err, errNoHTTP2):
+		return badGateway("http_protocol_error", "the origin does not speak HTTP/2", err)
 	case errors.Is(err, errHandshake):
 		return badGateway("tls_protocol_error", "the TLS handshake with the origin failed", err)
 	case errors.Is(err, syscall.ECONNREFUSED):
@@ -58,10 +64,49 @@ func replyFailure(err error) *exchange.Failure {
 		return badGateway(kind, "in the origin's reply, "+violation.Reason, err)
 	}
 	switch {
+	case isAlert(err):
+		return alertFailure(err)
+	case errors.Is(err, http2.ErrUnprocessed):
+		return badGateway("connection_terminated", "the origin would not take the request", err)
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return gatewayTimeout("http_response_timeout", "the origin was silent for too long", err)
 	case errors.Is(err, http1.ErrNoReply):
 		return badGateway("connection_terminated", "the origin closed the connection without a reply", err)
 	}
 	return badGateway("http_response_incomplete", "the origin's reply broke off", err)
+}
+
+func isAlert(err error) bool {
+	op, ok := errors.AsType[*net.OpError](err)
+	return ok && op.Op == "remote error"
+}
+
+// alertFailure guesses, since in TLS 1.3 the verdict on a client's certificate follows the handshake.
+func alertFailure(err error) *exchange.Failure {
+	return badGateway("tls_alert_received", "the origin ended the TLS session, perhaps for want of a client certificate", err)
+}
+
+func noOrigin() *exchange.Failure {
+	f := badGateway("destination_unavailable", "every origin of the group is disabled", nil)
+	f.Status = http.StatusServiceUnavailable
+	return f
+}
+
+// reasonFor is what a failure says of the origin's health.
+func reasonFor(f *exchange.Failure) health.Reason {
+	switch f.Kind {
+	case "dns_error", "dns_timeout":
+		return health.Unresolved
+	case "connection_refused":
+		return health.Refused
+	case "connection_timeout", "destination_unavailable":
+		return health.Unreachable
+	case "tls_certificate_error":
+		return health.Untrusted
+	case "tls_protocol_error", "tls_alert_received":
+		return health.Handshake
+	case "http_response_timeout":
+		return health.Silent
+	}
+	return health.Broken
 }

@@ -1,19 +1,15 @@
-// Package origin carries an exchange to one of a tenant's origins, and its reply back.
-//
-// A Pool keeps connections alive between requests, and outlives revisions. An idle connection has
-// no goroutine and no buffer. Tenants share no connection, even to the same address, so that one
-// cannot leave anything on a connection for another to read.
-//
-// Pools, Endpoints and Groups are safe for concurrent use. A Trip belongs to its exchange's goroutine.
-// Whatever goes wrong becomes the exchange's Failure, with its blame.
 package origin
 
 import (
+	"context"
 	"crypto/x509"
+	"log/slog"
+	"net"
 	"slices"
 	"sync"
 	"time"
 
+	"lintel/proxy/health"
 	"lintel/proxy/http1"
 )
 
@@ -24,22 +20,25 @@ const (
 	maxIdleTime = 30 * time.Second
 )
 
-// Address is where an origin listens.
-type Address struct {
-	TLS  bool
-	Host string // a name, or an IP address without brackets
-	Port uint16
-}
-
-type endpointKey struct {
-	tenant  string
-	address Address
+// Config is what a Pool works with. Only Buffers is required.
+type Config struct {
+	Buffers *http1.Buffers
+	Roots   *x509.CertPool // for origins that name no CA; nil means the system's
+	Health  *health.Table  // nil keeps what is learnt in each Group
+	// SecretFile holds a secret that is the same on every node, and keys the affinity cookies. It is
+	// read when it is first needed, and no cookie is set until it exists.
+	SecretFile string
+	Resolver   Resolver // nil means the system's
+	Log        *slog.Logger
 }
 
 // Pool owns the endpoints of one worker, and their idle connections.
 type Pool struct {
-	buffers *http1.Buffers
-	roots   *x509.CertPool
+	config  Config
+	secret  secret
+	replays replays
+	life    context.Context // ends with Close, and probes and look-ups with it
+	end     context.CancelFunc
 
 	mu        sync.Mutex
 	endpoints map[endpointKey]*Endpoint
@@ -48,51 +47,34 @@ type Pool struct {
 	closed    bool
 }
 
-// Endpoint is one origin of one tenant. What is known about an origin belongs here, since it is
-// kept from one revision to the next.
-type Endpoint struct {
-	pool *Pool
-	key  endpointKey
-	dial DialFunc
-
-	// Guarded by pool.mu.
-	idle     []*conn // oldest first
-	holders  int
-	released time.Time
-	untidy   bool
-}
-
-// NewPool returns a pool that verifies origins against roots, or the system's if that is nil.
-func NewPool(buffers *http1.Buffers, roots *x509.CertPool) *Pool {
-	return &Pool{
-		buffers:   buffers,
-		roots:     roots,
-		endpoints: map[endpointKey]*Endpoint{},
-		untidy:    map[*Endpoint]struct{}{},
+// NewPool returns an empty pool.
+func NewPool(config Config) *Pool {
+	if config.Resolver == nil {
+		config.Resolver = net.DefaultResolver
 	}
+	if config.Log == nil {
+		config.Log = slog.New(slog.DiscardHandler)
+	}
+	p := &Pool{config: config, endpoints: map[endpointKey]*Endpoint{}, untidy: map[*Endpoint]struct{}{}}
+	p.secret.file = config.SecretFile
+	p.life, p.end = context.WithCancel(context.Background())
+	return p
 }
 
-// Endpoint returns the tenant's endpoint at address. The caller holds it until it calls Release.
-func (p *Pool) Endpoint(tenant string, address Address) *Endpoint {
-	key := endpointKey{tenant, address}
+// hold returns the pool's endpoint with e's key, which is e if there was none.
+func (p *Pool) hold(e *Endpoint) *Endpoint {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	e := p.endpoints[key]
-	if e == nil {
-		e = &Endpoint{pool: p, key: key, dial: address.dialer(p.roots)}
-		p.endpoints[key] = e
+	if known := p.endpoints[e.key]; known != nil {
+		e = known
 	}
+	p.endpoints[e.key] = e
 	e.holders++
 	return e
 }
 
-// Custom returns an endpoint of the caller's own, which is reached through dial and never released.
-func (p *Pool) Custom(dial DialFunc) *Endpoint {
-	return &Endpoint{pool: p, dial: dial, holders: 1}
-}
-
-// Release lets go of e. It stays for a while, for the tenant's next revision.
-func (e *Endpoint) Release() {
+// release lets go of e. It stays for a while, for the tenant's next revision.
+func (e *Endpoint) release() {
 	e.pool.mu.Lock()
 	defer e.pool.mu.Unlock()
 	if e.holders--; e.holders == 0 {
@@ -102,7 +84,7 @@ func (e *Endpoint) Release() {
 }
 
 func (e *Endpoint) markUntidy() {
-	if !e.untidy {
+	if !e.untidy && !e.fleeting {
 		e.untidy = true
 		e.pool.untidy[e] = struct{}{}
 	}
@@ -128,7 +110,7 @@ func (e *Endpoint) keepIdle(c *conn) bool {
 	p := e.pool
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.closed || p.idle == maxIdle || len(e.idle) == maxIdlePerEndpoint {
+	if p.closed || e.fleeting || p.idle == maxIdle || len(e.idle) == maxIdlePerEndpoint {
 		return false
 	}
 	e.idle = append(e.idle, c)
@@ -150,7 +132,8 @@ func (p *Pool) Tidy(now time.Time) {
 		}
 		expired = append(expired, e.idle[:old]...)
 		e.idle = slices.Delete(e.idle, 0, old)
-		if len(e.idle) > 0 || e.holders == 0 && e.released.After(cutoff) {
+		e.tidyShared(cutoff)
+		if len(e.idle)+len(e.shared) > 0 || e.holders == 0 && e.released.After(cutoff) {
 			continue
 		}
 		e.idle, e.untidy = nil, false
@@ -168,6 +151,7 @@ func (p *Pool) Tidy(now time.Time) {
 
 // Close closes the idle connections, and the others as their requests end.
 func (p *Pool) Close() {
+	p.end()
 	p.mu.Lock()
 	p.closed = true
 	p.mu.Unlock()

@@ -6,17 +6,16 @@ import (
 	"net"
 	"testing"
 	"time"
-
-	"lintel/proxy/http1"
 )
 
 func TestEndpointOutlivesItsRevisionForAWhile(t *testing.T) {
-	pool := NewPool(&http1.Buffers{}, nil)
-	address := Address{Host: "origin.test", Port: 80}
-	first := pool.Endpoint("shop", address)
+	pool := newWorker(t, Config{})
+	const origins = "origins: ['http://origin.test']"
+	first := compile(pool, origins)
 	first.Release()
 	pool.Tidy(time.Now())
-	if pool.Endpoint("shop", address) != first {
+	next := compile(pool, origins)
+	if next.only.endpoint != first.only.endpoint {
 		t.Fatal("the next revision got another endpoint")
 	}
 
@@ -24,20 +23,20 @@ func TestEndpointOutlivesItsRevisionForAWhile(t *testing.T) {
 	if pool.Tidy(later); len(pool.endpoints) != 1 {
 		t.Fatal("an endpoint was forgotten while it was held")
 	}
-	first.Release()
+	next.Release()
 	if pool.Tidy(later); len(pool.endpoints)+len(pool.untidy) != 0 {
 		t.Fatal("an endpoint that nobody holds was kept")
 	}
 }
 
 func TestIdleConnectionsAreBounded(t *testing.T) {
-	pool := NewPool(&http1.Buffers{}, nil)
+	pool := newWorker(t, Config{})
 	var farEnds []net.Conn
-	for port := range uint16(maxIdle/maxIdlePerEndpoint + 1) {
-		e := pool.Endpoint("shop", Address{Port: port})
+	for range maxIdle/maxIdlePerEndpoint + 1 {
+		e := pool.Custom(nil)
 		for range maxIdlePerEndpoint + 1 {
 			near, far := net.Pipe()
-			if e.keepIdle(&conn{OriginConn: http1.NewOriginConn(near, pool.buffers)}) {
+			if e.keepIdle(e.newConn(near)) {
 				farEnds = append(farEnds, far)
 			}
 		}

@@ -17,13 +17,12 @@ type upload struct {
 	ended time.Time
 }
 
-func (t *Trip) startUpload() {
+func (t *Trip) startUpload(send func() error) {
 	u := &upload{done: make(chan struct{})}
 	t.upload = u
-	c := t.conn
 	go func() {
 		defer close(u.done)
-		u.err = c.Stream(&t.request)
+		u.err = send()
 		u.ended = time.Now()
 		// An origin that stops reading may still have answered, so only the client's fault ends the trip.
 		if broken, ok := errors.AsType[*exchange.BodyError](u.err); ok {
@@ -50,8 +49,10 @@ func (t *Trip) stopUpload() bool {
 		return true
 	}
 	if t.upload.running() {
-		t.x.Request.Body.Interrupt()
-		t.conn.InterruptStream()
+		if body := t.request.Body; body != nil {
+			body.Interrupt()
+		}
+		t.link.carrier().InterruptStream()
 		<-t.upload.done
 	}
 	return t.upload.err == nil
