@@ -118,14 +118,19 @@ func TestAJoinerWaitsAndNeverFounds(t *testing.T) {
 	founder.Start()
 	joiner.AwaitReady()
 	expect(t, "leader", joiner.Membership().Leader, "founder")
-	expect(t, "complaints", strings.Count(joiner.Output(), "cannot join"), 1)
+	expect(t, "complaints", strings.Count(joiner.Output(), "connection refused"), 1)
 
 	mistaken := harness.NewNode(t, "mistaken", harness.Flags("--join", founder.Admin))
 	mistaken.Start()
 	mistaken.AwaitOutput("that port speaks HTTP")
+	nowhere := harness.Reserve(t).Cluster
+	hidden := harness.NewNode(t, "hidden", harness.Flags("--join", founder.Cluster, "--advertise", nowhere))
+	hidden.Start()
+	hidden.AwaitOutput("cannot reach this node by TCP at " + nowhere + "; check --advertise")
 	twin := harness.NewNode(t, "joiner", harness.Flags("--join", founder.Cluster))
 	twin.Start()
 	twin.AwaitOutput("already named.*choose another --name")
+	expectText(t, twin.Do(http.MethodGet, "/readyz", "").Body, "turned this node away")
 }
 
 func TestStopEndsTheProcessesOfADeadNode(t *testing.T) {

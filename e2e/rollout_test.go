@@ -159,3 +159,26 @@ func TestALaterChangeSupersedesAnEarlierOne(t *testing.T) {
 	expect(t, "status", n.Status("shop"), harness.TenantStatus{Revision: 2, LastKnownGood: 2})
 	expect(t, "served", n.Visit(shop), second.Answer())
 }
+
+func TestWaitingCoversAllThatWasAsked(t *testing.T) {
+	t.Parallel()
+	n := oneNode(t)
+	good, broken := harness.NewOrigin(t, "good", http.StatusOK), harness.NewOrigin(t, "broken", http.StatusInternalServerError)
+	named := func(name string, o *harness.Origin) string {
+		return fmt.Sprintf(`{"name": %q, %s`+"\n", name, o.Document(name + ".test")[1:])
+	}
+
+	t.Log("a revision that is replaced in its soak never becomes good")
+	first := n.Deploy("shop", broken.Document(shop))
+	n.Deploy("shop", good.Document(shop))
+	n.Do(http.MethodPatch, "/v1/policy", `{"soak": "0s", "canary_bake": "2s"}`).Expect(t, http.StatusOK)
+	expectProblem(t, n.Do(http.MethodGet, "/v1/rollouts/"+first.ID+"?wait=good", ""), http.StatusConflict, "superseded")
+
+	t.Log("an import waits for a line that another rollout already carries")
+	harness.StartTraffic(t, shop, n).Await(n, good.Answer(), 20)
+	bad := n.Put("shop", broken.Document(shop))
+	refusal := n.Do(http.MethodPost, "/v1/tenants?wait=true", named("shop", broken)+named("blog", good))
+	if rollout := expectProblem(t, refusal, http.StatusConflict, "rolled_back").Rollout; rollout.Failed[0].Name != "shop" {
+		t.Errorf("after rollout %s: %+v", bad.ID, rollout)
+	}
+}

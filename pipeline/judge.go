@@ -35,7 +35,7 @@ type ruling struct {
 	failures []Failure
 	died     bool // a process has died since the last look
 	unsure   bool // a failure is being confirmed
-	requests uint64
+	served   gate.Counts
 	verdict  gate.Verdict // Pass if any member had the traffic to show it
 }
 
@@ -73,7 +73,7 @@ func (j *judge) rule(found findings, now time.Time) ruling {
 			continue
 		}
 		r.unsure = r.unsure || !m.suspected.IsZero()
-		r.requests += traffic.New.Requests
+		r.served = r.served.Plus(traffic.New)
 		if verdict == gate.Pass {
 			r.verdict = gate.Pass
 		}
@@ -104,7 +104,7 @@ func (m *member) weigh(f finding, verdict gate.Verdict, now time.Time) {
 // note says in words how a ring passed.
 func (r ruling) note() string {
 	if r.verdict == gate.Pass {
-		return fmt.Sprintf("passed on %d requests", r.requests)
+		return fmt.Sprintf("passed on %d requests, with %d errors", r.served.Requests, r.served.Errors)
 	}
-	return fmt.Sprintf("loaded and held; too little traffic to compare (%d requests)", r.requests)
+	return fmt.Sprintf("loaded and held; too little traffic to compare (%d requests, %d errors)", r.served.Requests, r.served.Errors)
 }

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"lintel/pipeline/ring"
@@ -43,7 +44,7 @@ func lateNodes(c Cluster, r Rollout) []Node {
 	var late []Node
 	for each := ring.Canary; each <= max(r.Reached, ring.Canary); each++ {
 		for _, n := range nodesIn(c.Nodes, each) {
-			if n.Report.Handled < r.Step || n.Report.Ring != n.Ring || n.Silent(c.Now) {
+			if n.Report.Handled < r.Step || slices.Contains(n.Report.Behind, r.ID) || n.Report.Ring != n.Ring || n.Silent(c.Now) {
 				late = append(late, n)
 			}
 		}
@@ -51,8 +52,8 @@ func lateNodes(c Cluster, r Rollout) []Node {
 	return late
 }
 
-func describeDelay(late []Node, limit time.Duration) string {
-	waited := Duration(limit.Round(time.Second))
+func describeDelay(late []Node) string {
+	waited := Duration(patience)
 	switch {
 	case len(late) == 0:
 		return fmt.Sprintf("no canary was alive for %s", waited)

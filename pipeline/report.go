@@ -14,6 +14,10 @@ type Report struct {
 	// Handled is the log index up to which the node has acted, as a member of Ring.
 	Handled uint64    `json:"handled"`
 	Ring    ring.Ring `json:"ring"`
+	// Behind names the rollouts that it has put aside on the way, for their size, and not yet finished.
+	Behind []string `json:"behind,omitempty"`
+	// Batches counts its steps, so that a node at work can be told from one that is stuck.
+	Batches uint64 `json:"batches"`
 	// Trouble says why the node cannot take changes, if it cannot.
 	Trouble  string     `json:"trouble,omitempty"`
 	Evidence []Evidence `json:"evidence,omitempty"`

@@ -42,11 +42,13 @@ type Rollout struct {
 	// Soaking is set from its end until its surviving members are last known good.
 	Soaking bool `json:"soaking,omitempty"`
 
-	Size     int       `json:"size"`    // members at the start
-	Live     int       `json:"live"`    // members that have not failed or been superseded
-	Tenants  []string  `json:"tenants"` // the first members
-	Failed   int       `json:"failed,omitempty"`
-	Failures []Failure `json:"failures,omitempty"` // the first failed members
+	Size       int       `json:"size"`    // members at the start
+	Live       int       `json:"live"`    // members that have not failed or been superseded
+	Tenants    []string  `json:"tenants"` // the first members
+	Failed     int       `json:"failed,omitempty"`
+	Failures   []Failure `json:"failures,omitempty"`   // the first failed members
+	Superseded []string  `json:"superseded,omitempty"` // the first that later changes took over
+	Good       int       `json:"good,omitempty"`       // members that became last known good
 }
 
 // Stage records how a ring passed its gate.
@@ -129,8 +131,11 @@ func (r *Rollout) Fail(f Failure, index uint64) {
 }
 
 // Supersede counts out a member that the rollout named by has taken over.
-func (r *Rollout) Supersede(by string, now time.Time) {
+func (r *Rollout) Supersede(tenant, by string, now time.Time) {
 	r.Live--
+	if len(r.Superseded) < maxListed {
+		r.Superseded = append(r.Superseded, tenant)
+	}
 	if r.Live == 0 && r.Failed == 0 {
 		r.State, r.Ended = Superseded, now
 		r.Reason = "a later change replaced it: rollout " + by

@@ -9,11 +9,9 @@ import (
 )
 
 const (
-	// patience is how long a living node may take over a step, and
-	// patiencePerMember what it gets on top for each tenant in the rollout.
-	patience          = 30 * time.Second
-	patiencePerMember = 5 * time.Millisecond
-	// revertPatience is how long a failed rollout stays open for nodes to go
+	// patience is how long a rollout waits for living nodes that get no further.
+	patience = 30 * time.Second
+	// revertPatience is the same for a failed rollout, whose nodes are going
 	// back. Those that are later still do, when they can.
 	revertPatience = 5 * time.Second
 	// fatalCanaryLosses is how many canaries in a row may die with a change.
@@ -26,10 +24,12 @@ type watch struct {
 	reached ring.Ring
 	// behindSince is when the rollout began to wait for a node, if it is waiting.
 	behindSince time.Time
+	batches     uint64 // of the nodes waited for, at that time
 	// bakeStart is zero until the nodes in baking all serve the change.
 	bakeStart time.Time
 	baking    []string
-	lost      []string // canaries that died with it
+	asked     []string // the canaries that have been told to serve it
+	lost      []string // those that died with it
 }
 
 // step is the life of a rollout in one ring: fail what the gates condemn, wait
@@ -40,7 +40,7 @@ func (w *watch) step(c Cluster, r Rollout, found findings) (Decision, bool) {
 	late := lateNodes(c, r)
 
 	if r.Live == 0 {
-		return Decision{Action: Finish}, len(late) == 0 || w.waited(c.Now) > revertPatience
+		return Decision{Action: Finish}, len(late) == 0 || w.stalled(late, c.Now) > revertPatience
 	}
 	// Evidence can outlast a member: a dead node's last report stays.
 	failures := slices.DeleteFunc(ruling.failures, func(f Failure) bool { return !c.IsLive(r.ID, f.Tenant) })
@@ -57,8 +57,7 @@ func (w *watch) step(c Cluster, r Rollout, found findings) (Decision, bool) {
 	}
 	// A wave may be all dead, but no change goes on without a living canary.
 	if len(late) > 0 || (r.Reached <= ring.Canary && len(stage) == 0) {
-		limit := patience + time.Duration(r.Size)*patiencePerMember
-		return Decision{Action: Abandon, Reason: describeDelay(late, limit)}, w.waited(c.Now) > limit
+		return Decision{Action: Abandon, Reason: describeDelay(late)}, w.stalled(late, c.Now) > patience
 	}
 	w.behindSince = time.Time{}
 	if !w.baked(c, r, stage) || ruling.unsure {
@@ -83,21 +82,26 @@ func (w *watch) follow(r Rollout, found findings) {
 	w.reached, w.bakeStart, w.baking, w.behindSince = r.Reached, time.Time{}, nil, time.Time{}
 }
 
-func (w *watch) waited(now time.Time) time.Duration {
-	if w.behindSince.IsZero() {
-		w.behindSince = now
+// stalled returns for how long the late nodes have got no further.
+func (w *watch) stalled(late []Node, now time.Time) time.Duration {
+	var batches uint64
+	for _, n := range late {
+		batches += n.Report.Batches
+	}
+	if w.behindSince.IsZero() || batches != w.batches {
+		w.behindSince, w.batches = now, batches
 	}
 	return now.Sub(w.behindSince)
 }
 
-// noteLosses counts the canaries that died in the bake. Their stand-ins bake anew.
+// noteLosses counts the canaries that died with the change. Their stand-ins bake anew.
 func (w *watch) noteLosses(nodes []Node, r Rollout) {
 	if r.Reached != ring.Canary {
 		return
 	}
 	var gone []string
 	for _, n := range nodes {
-		if n.Dead && slices.Contains(w.baking, n.Name) {
+		if n.Dead && slices.Contains(w.asked, n.Name) {
 			gone = append(gone, n.Name)
 		}
 	}
@@ -105,6 +109,7 @@ func (w *watch) noteLosses(nodes []Node, r Rollout) {
 		w.lost = append(w.lost, strings.Join(gone, " and "))
 		w.bakeStart, w.baking = time.Time{}, nil
 	}
+	w.asked = names(nodesIn(nodes, ring.Canary))
 }
 
 // baked reports whether the stage's nodes have held the change for a whole

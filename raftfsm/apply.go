@@ -23,6 +23,10 @@ func apply(t *txn, index uint64, c Command) Result {
 		a.assignRings(c.Rings)
 	case c.Policy != nil:
 		policies.put(t, []byte(policyKey), a.Policy().With(*c.Policy))
+	case c.Authority != nil:
+		if a.Authority() == nil {
+			secrets.put(t, []byte(authorityKey), c.Authority)
+		}
 	case c.Change != nil:
 		result = a.change(*c.Change)
 	case c.Stage != nil:

@@ -48,6 +48,9 @@ func (a *applier) sift(proposals []Proposal) (accepted []Proposal, claims map[st
 			if tenant.Pending != 0 || result.Rollout == "" {
 				result.Rollout = wanted.Rollout
 			}
+			if tenant.Pending != 0 && len(result.Joined) < maxListed && !slices.Contains(result.Joined, wanted.Rollout) {
+				result.Joined = append(result.Joined, wanted.Rollout)
+			}
 			continue
 		}
 		for _, host := range p.Hosts {
@@ -65,6 +68,9 @@ func (a *applier) objection(p Proposal, tenant Tenant, wanted Revision, claims m
 		return PreconditionFailed, fmt.Sprintf("the tenant %q is at revision %d", p.Tenant, wanted.Number)
 	default:
 		return PreconditionFailed, fmt.Sprintf("there is no tenant %q", p.Tenant)
+	}
+	if p.If.Base != 0 && p.If.Base != wanted.Number {
+		return StaleBase, fmt.Sprintf("the tenant %q changed while its masked secrets were being filled in: send it again", p.Tenant)
 	}
 	if p.Deleted && !wanted.Exists() && tenant.Pending == 0 {
 		return NotFound, fmt.Sprintf("there is no tenant %q", p.Tenant)
@@ -84,7 +90,7 @@ func (a *applier) begin(id string, proposals []Proposal, claims map[string]strin
 	for _, p := range proposals {
 		before := a.Tenant(p.Tenant)
 		if before.Pending != 0 {
-			a.supersede(before.Rollout, id)
+			a.supersede(before, id)
 		}
 		after := before
 		after.Latest++
@@ -103,8 +109,8 @@ func (a *applier) begin(id string, proposals []Proposal, claims map[string]strin
 	a.save(rollout)
 }
 
-func (a *applier) supersede(id, by string) {
-	rollout, _ := a.Rollout(id)
-	rollout.Supersede(by, a.now)
+func (a *applier) supersede(tenant Tenant, by string) {
+	rollout, _ := a.Rollout(tenant.Rollout)
+	rollout.Supersede(tenant.Name, by, a.now)
 	a.save(rollout)
 }

@@ -67,6 +67,7 @@ func (a *applier) endSoak(id string) {
 	for key, revision := range members.scan(a.txn, prefix, prefix) {
 		if tenant := a.Tenant(string(key[len(prefix):])); tenant.Complete == readNumber(revision) {
 			tenant.Good = tenant.Complete
+			rollout.Good++
 			tenants.put(a.txn, []byte(tenant.Name), tenant)
 		}
 	}

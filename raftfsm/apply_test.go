@@ -64,6 +64,7 @@ func TestPreconditions(t *testing.T) {
 		"must be new, is":     {"blog", Precondition{Absent: true}, ""},
 		"must exist, is new":  {"blog", Precondition{Exists: true}, PreconditionFailed},
 		"a foreign tag":       {"blog", Precondition{OneOf: []uint64{0}}, PreconditionFailed},
+		"a stale base":        {"shop", Precondition{Base: 2}, StaleBase},
 		"an excluded one":     {"shop", Precondition{NoneOf: []uint64{1}}, PreconditionFailed},
 	} {
 		f := newFixture(t)

@@ -23,6 +23,8 @@ type Command struct {
 	Enrol  *Enrolment            `json:"enrol,omitempty"`
 	Rings  map[string]ring.Ring  `json:"rings,omitempty"` // by node id
 	Policy *pipeline.PolicyPatch `json:"policy,omitempty"`
+	// Authority is the cluster's certificate authority, key and all. The first stands.
+	Authority []byte `json:"authority,omitempty"`
 	// Change starts a rollout.
 	Change *Change `json:"change,omitempty"`
 	// Stage puts part of an import aside, for a later Change of the same rollout.
@@ -70,6 +72,8 @@ type Precondition struct {
 	Absent bool     `json:"absent,omitempty"`
 	OneOf  []uint64 `json:"one_of,omitempty"`
 	NoneOf []uint64 `json:"none_of,omitempty"`
+	// Base is the revision that the proposal took its secrets from, if it took any.
+	Base uint64 `json:"base,omitempty"`
 }
 
 func (p Precondition) holds(wanted Revision) bool {
@@ -92,14 +96,16 @@ type Result struct {
 	// the wanted one, and Rollout, if set, is the one that carried it.
 	Changed bool   `json:"changed,omitempty"`
 	Rollout string `json:"rollout,omitempty"`
+	// Joined names the running rollouts that carry the documents which were already wanted.
+	Joined []string `json:"joined,omitempty"`
 }
 
-// maxRejections bounds the rejections in a Result.
-const maxRejections = 100
+// maxListed bounds each list in a Result.
+const maxListed = 100
 
 func (r *Result) reject(rejection Rejection) {
 	r.Rejected++
-	if len(r.Rejections) < maxRejections {
+	if len(r.Rejections) < maxListed {
 		r.Rejections = append(r.Rejections, rejection)
 	}
 }
@@ -122,6 +128,7 @@ type Code string
 const (
 	HostTaken          Code = "host_taken"
 	PreconditionFailed Code = "precondition_failed"
+	StaleBase          Code = "stale_base"
 	NotFound           Code = "not_found"
 	Frozen             Code = "frozen"
 	NameTaken          Code = "name_taken"

@@ -1,6 +1,7 @@
 package raftfsm
 
 import (
+	"bytes"
 	"iter"
 
 	"lintel/pipeline"
@@ -11,14 +12,26 @@ import (
 // changed for some ring. A node pulls from where it left off, and so does no
 // more work after a week away than the tenants that changed in that week.
 
-// Cursor is a place in the feed. Many tenants can share an index.
+// Run is the tenants of one rollout that one log entry touched. They lie together
+// in the feed, so a node can put a long run aside and see to what follows it first.
+type Run struct {
+	Index   uint64 `json:"index"`
+	Rollout string `json:"rollout"`
+}
+
+// Cursor is a place in the feed.
 type Cursor struct {
-	Index  uint64
+	Run
 	Tenant string
 }
 
 // After is the place after every tenant touched up to index.
-func After(index uint64) Cursor { return Cursor{Index: index + 1} }
+func After(index uint64) Cursor { return Cursor{Run: Run{Index: index + 1}} }
+
+// End is the place after the run's last tenant.
+func (r Run) End() Cursor { return Cursor{Run: r, Tenant: "\xff"} }
+
+func (c Cursor) key() []byte { return append(number(c.Index), memberKey(c.Rollout, c.Tenant)...) }
 
 // Target is what the nodes of one ring should do about a tenant.
 type Target struct {
@@ -37,8 +50,8 @@ type Target struct {
 func (v View) Feed(after Cursor, of ring.Ring) iter.Seq[Target] {
 	return func(yield func(Target) bool) {
 		var rollout pipeline.Rollout
-		for key := range feed.scan(v.txn, nil, append(feedKey(after.Index, after.Tenant), 0)) {
-			tenant := v.Tenant(string(key[8:]))
+		for key := range feed.scan(v.txn, nil, append(after.key(), 0)) {
+			tenant := v.Tenant(string(key[bytes.LastIndexByte(key, 0)+1:]))
 			if tenant.Pending != 0 && tenant.Rollout != rollout.ID {
 				rollout, _ = v.Rollout(tenant.Rollout)
 			}
@@ -50,7 +63,7 @@ func (v View) Feed(after Cursor, of ring.Ring) iter.Seq[Target] {
 }
 
 func (v View) target(tenant Tenant, reached, of ring.Ring) Target {
-	target := Target{Cursor: Cursor{Index: tenant.Touched, Tenant: tenant.Name}}
+	target := Target{Cursor: Cursor{tenant.Touched, tenant.Name}}
 	if tenant.Pending != 0 && of <= reached {
 		target.Serve, target.Trial = v.Revision(tenant.Name, tenant.Pending), true
 		return target
@@ -65,8 +78,8 @@ func (v View) target(tenant Tenant, reached, of ring.Ring) Target {
 
 // touch moves a tenant to the end of the feed, and stores its record.
 func (a *applier) touch(tenant Tenant) {
-	feed.remove(a.txn, feedKey(tenant.Touched, tenant.Name))
-	tenant.Touched = a.index
-	feed.put(a.txn, feedKey(tenant.Touched, tenant.Name), []byte{})
+	feed.remove(a.txn, Cursor{tenant.Touched, tenant.Name}.key())
+	tenant.Touched = Run{Index: a.index, Rollout: tenant.Rollout}
+	feed.put(a.txn, Cursor{tenant.Touched, tenant.Name}.key(), []byte{})
 	tenants.put(a.txn, []byte(tenant.Name), tenant)
 }

@@ -40,7 +40,7 @@ type Tenant struct {
 	// Rollout is the latest that it was a member of.
 	Rollout string `json:"rollout"`
 	// Touched is its place in the feed.
-	Touched uint64 `json:"touched"`
+	Touched Run `json:"touched"`
 }
 
 // Wanted is the revision that the tenant's owner has asked for.

@@ -31,8 +31,9 @@ const (
 
 	documents blobs = "documents" // tenant/revision → the document
 	views     blobs = "views"     // tenant/revision → the masked document, where it differs
+	secrets   blobs = "secrets"   // name → the cluster's own keys
 	hosts     blobs = "hosts"     // host → the tenant that owns it
-	feed      blobs = "feed"      // index, tenant → nothing; one key for each tenant
+	feed      blobs = "feed"      // index, rollout/tenant → nothing; one key for each tenant
 	members   blobs = "members"   // rollout/tenant → revision, until the soak ends
 	begun     blobs = "begun"     // index → rollout
 	running   blobs = "running"   // index → rollout
@@ -44,17 +45,18 @@ func bucketNames() []string {
 	return []string{
 		string(counters), string(policies), string(nodes), string(tenants), string(history), string(rollouts),
 		string(imports), string(staged), string(documents), string(views), string(hosts), string(feed),
-		string(members), string(begun), string(running), string(soaking), string(closed),
+		string(secrets), string(members), string(begun), string(running), string(soaking), string(closed),
 	}
 }
 
-// Keys of counters, and of policies.
+// Keys of counters, policies and secrets.
 const (
-	formatKey  = "format"
-	appliedKey = "applied"
-	tenantsKey = "tenants" // how many are wanted
-	closedKey  = "closed"
-	policyKey  = "policy"
+	formatKey    = "format"
+	appliedKey   = "applied"
+	tenantsKey   = "tenants" // how many are wanted
+	closedKey    = "closed"
+	policyKey    = "policy"
+	authorityKey = "authority"
 )
 
 func number(n uint64) []byte { return binary.BigEndian.AppendUint64(nil, n) }
@@ -74,8 +76,6 @@ func revisionKey(tenant string, revision uint64) []byte {
 }
 
 func memberKey(rollout, tenant string) []byte { return append(under(rollout), tenant...) }
-
-func feedKey(index uint64, tenant string) []byte { return append(number(index), tenant...) }
 
 // txn is a bbolt transaction that remembers its first error, so that code which
 // reads and writes records can say what it means and be checked once.

@@ -27,6 +27,9 @@ func (v View) Policy() pipeline.Policy {
 	return pipeline.DefaultPolicy()
 }
 
+// Authority returns the cluster's certificate authority, or nil before the first leader has made it.
+func (v View) Authority() []byte { return bytes.Clone(secrets.get(v.txn, []byte(authorityKey))) }
+
 // Node finds a member by its id.
 func (v View) Node(id string) (Node, bool) { return nodes.get(v.txn, []byte(id)) }
 

@@ -45,6 +45,7 @@ func (c *Cluster) routes() *http.ServeMux {
 	readIndexCall.handle(mux, func(ctx context.Context, _ nothing) (uint64, error) { return c.Replica.ReadIndex(ctx) })
 	reportCall.handle(mux, c.hear)
 	enrolCall.handle(mux, c.admit)
+	failedRequestCall.handle(mux, c.findFailedRequest)
 	return mux
 }
 

@@ -16,6 +16,7 @@ import (
 
 	"lintel/gossip"
 	"lintel/node/clusterport"
+	"lintel/proxy/telemetry"
 	"lintel/raftfsm"
 )
 
@@ -31,6 +32,8 @@ type Config struct {
 	// is then called to store it.
 	ClusterID     string
 	KeepClusterID func(id string) error
+	// FailedRequest answers other nodes' questions about this one's traffic.
+	FailedRequest func(ctx context.Context, id string) (telemetry.FailedRequest, bool, error)
 	Log           *slog.Logger
 }
 
@@ -42,8 +45,9 @@ type Cluster struct {
 	gossip  *gossip.Group
 	client  *http.Client
 
-	mu      sync.Mutex
-	reports map[string]heardReport
+	mu         sync.Mutex
+	reports    map[string]heardReport
+	turnedAway string
 }
 
 // Open opens the node's copy of the state. It talks to nobody until Run.

@@ -65,11 +65,24 @@ func (c *Cluster) askSeeds(ctx context.Context) (string, error) {
 func (c *Cluster) enrol(ctx context.Context) {
 	c.retry(ctx, "not in touch with the cluster yet; will keep trying", func() error {
 		result, err := c.requestEnrolment(ctx)
-		if err == nil && result.Refused {
-			return errors.New(result.Rejections[0].Message)
+		if err != nil {
+			return err
 		}
-		return err
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if c.turnedAway = ""; result.Refused {
+			c.turnedAway = result.Rejections[0].Message
+			return errors.New(c.turnedAway)
+		}
+		return nil
 	})
+}
+
+// TurnedAway says why the cluster will not have this node, if it has said so.
+func (c *Cluster) TurnedAway() string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.turnedAway
 }
 
 func (c *Cluster) requestEnrolment(ctx context.Context) (raftfsm.Result, error) {
@@ -93,6 +106,11 @@ func (c *Cluster) requestEnrolment(ctx context.Context) (raftfsm.Result, error) 
 // admit enrols a node. One that was wiped comes back with a new id, and takes
 // over its old name if the bearer of that name is gone, or had its very address.
 func (c *Cluster) admit(ctx context.Context, node raftfsm.Node) (raftfsm.Result, error) {
+	conn, err := c.config.Port.Dial(ctx, clusterport.Calls, node.Cluster, node.ID)
+	if err != nil {
+		return raftfsm.Result{}, fmt.Errorf("%s cannot reach this node by TCP at %s; check --advertise: %w", c.config.Self.Name, node.Cluster, err)
+	}
+	conn.Close()
 	members, err := c.Members()
 	if err != nil {
 		return raftfsm.Result{}, err

@@ -1,20 +1,24 @@
 // Package datadir owns a node's data directory: its layout, the lock that
 // keeps it to one node at a time, and the identity stored in it.
 //
-//	node.json  who this node is, and the addresses that it last had
-//	node.lock  held by the running `lintel node`
-//	raft/      the log, the state and snapshots
-//	cache/     translated tenants and the hostmap
-//	run/       the sockets and locks of the serving processes
+//	node.json      who this node is, and the addresses that it last had
+//	node.lock      held by the running `lintel node`
+//	authority.pem  the cluster's certificate authority, for the workers
+//	raft/          the log, the state and snapshots
+//	cache/         translated tenants and the hostmap
+//	run/           the sockets and locks of the serving processes
 package datadir
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"lintel/cache/store/disk"
 )
 
 const lockFile = "node.lock"
@@ -55,6 +59,30 @@ func (d *Dir) Unlock() { d.lock.Close() }
 
 // Raft returns the directory of the node's Raft replica.
 func (d *Dir) Raft() string { return filepath.Join(d.Path, "raft") }
+
+// AuthorityFile returns where the workers find the certificate authority.
+func (d *Dir) AuthorityFile() string { return filepath.Join(d.Path, "authority.pem") }
+
+// KeepAuthority stores the certificate authority, so that TLS needs no Raft.
+func (d *Dir) KeepAuthority(authority []byte) error {
+	if stored, _ := os.ReadFile(d.AuthorityFile()); bytes.Equal(stored, authority) {
+		return nil
+	}
+	return replace(d.AuthorityFile(), authority)
+}
+
+// replace writes a file so that a crash leaves either the old one or the new.
+func replace(path string, content []byte) error {
+	file, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(content)
+	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	return disk.Install(file.Name(), path)
+}
 
 // Gone reports whether the directory has been deleted, or replaced by another.
 func (d *Dir) Gone() bool {

@@ -9,8 +9,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-
-	"lintel/cache/store/disk"
 )
 
 const (
@@ -56,21 +54,12 @@ func (d *Dir) Identity() (Identity, error) {
 	return identity, nil
 }
 
-// Keep stores the identity so that a crash leaves either the old one or the new.
+// Keep stores the identity.
 func (d *Dir) Keep(identity Identity) error {
 	identity.Format = identityFormat
 	encoded, err := json.MarshalIndent(identity, "", "  ")
 	if err != nil {
 		return err
 	}
-	path := filepath.Join(d.Path, identityFile)
-	file, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(append(encoded, '\n'))
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	return disk.Install(file.Name(), path)
+	return replace(filepath.Join(d.Path, identityFile), append(encoded, '\n'))
 }

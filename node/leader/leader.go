@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"lintel/node/cluster"
+	"lintel/proxy/certs"
 	"lintel/raftfsm"
 )
 
@@ -61,9 +62,8 @@ type term struct {
 }
 
 func (t *term) serve(ctx context.Context) {
-	// Until it has applied all that earlier leaders committed, its state is old.
 	for {
-		_, err := t.cluster.Replica.ReadIndex(ctx)
+		err := t.takeOver(ctx)
 		if err == nil {
 			break
 		}
@@ -79,6 +79,23 @@ func (t *term) serve(ctx context.Context) {
 	duties.Go(func() { t.repeat(ctx, (&steward{term: t}).tend) })
 	duties.Go(func() { t.repeat(ctx, (&driver{term: t}).drive) })
 	duties.Wait()
+}
+
+// takeOver catches up with what earlier leaders committed. The first leader of
+// all makes the certificate authority, before any node has a ring or is ready.
+func (t *term) takeOver(ctx context.Context) error {
+	if _, err := t.cluster.Replica.ReadIndex(ctx); err != nil {
+		return err
+	}
+	var authority []byte
+	if err := t.cluster.State.Read(func(v raftfsm.View) { authority = v.Authority() }); err != nil || authority != nil {
+		return err
+	}
+	authority, err := certs.NewAuthority(time.Now())
+	if err != nil {
+		return err
+	}
+	return t.record(ctx, raftfsm.Command{Authority: authority})
 }
 
 // repeat runs a duty after each change of state, and after the pause that it asks for.

@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"lintel/node/cluster"
+	"lintel/node/datadir"
 	"lintel/node/master"
 	"lintel/pipeline/ring"
 )
@@ -21,6 +22,7 @@ import (
 type Agent struct {
 	cluster *cluster.Cluster
 	master  *master.Client
+	dir     *datadir.Dir
 	log     *slog.Logger
 
 	// progressed wakes the reporter.
@@ -35,12 +37,14 @@ type Agent struct {
 type progress struct {
 	handled uint64
 	ring    ring.Ring
+	behind  []string
+	batches uint64
 	trouble string
 }
 
 // New returns an Agent that has done nothing yet.
-func New(c *cluster.Cluster, m *master.Client, log *slog.Logger) *Agent {
-	return &Agent{cluster: c, master: m, log: log, progressed: make(chan struct{}, 1), evidence: newLedger()}
+func New(c *cluster.Cluster, m *master.Client, dir *datadir.Dir, log *slog.Logger) *Agent {
+	return &Agent{cluster: c, master: m, dir: dir, log: log, progressed: make(chan struct{}, 1), evidence: newLedger()}
 }
 
 // Run pulls and reports until ctx ends.

@@ -13,9 +13,6 @@ import (
 )
 
 const (
-	// One batch is at most this many tenants, and this many bytes of documents.
-	batchTenants = 2000
-	batchBytes   = 8 << 20
 	// batchTimeout bounds the master's work on one batch.
 	batchTimeout = 2 * time.Minute
 	retryPause   = 250 * time.Millisecond
@@ -25,22 +22,12 @@ const (
 // puller follows the feed.
 type puller struct {
 	*Agent
-	resumed bool // cursor and mark have been read from the cache
-	cursor  raftfsm.Cursor
+	resumed bool // place and mark have been read from the cache
+	place   place
 	mark    mark
 	// refusedAt is where the feed first held a complete revision that this node refused.
-	refusedAt uint64
-}
-
-// batch is the next stretch of the feed.
-type batch struct {
-	ring         ring.Ring
-	taste, serve []master.Change
-	indexes      map[string]uint64 // where each tenant stood in the feed
-	end          raftfsm.Cursor
-	handled      uint64 // the last index that it covers in full
-	last         bool   // nothing follows it
-	oldestTrial  uint64 // the index that began the oldest running rollout
+	refusedAt    uint64
+	hasAuthority bool
 }
 
 func (p *puller) run(ctx context.Context) {
@@ -71,8 +58,12 @@ func (p *puller) catchUp(ctx context.Context) error {
 	}
 	synced := false
 	for {
-		b, err := p.nextBatch()
+		var b batch
+		err := p.cluster.State.Read(func(v raftfsm.View) { b = nextBatch(v, p.cluster.Self(), p.place) })
 		if err != nil || b.ring == ring.None {
+			return err
+		}
+		if err := p.keepAuthority(); err != nil {
 			return err
 		}
 		if len(b.serve) > 0 || !p.mark.Whole {
@@ -88,8 +79,10 @@ func (p *puller) catchUp(ctx context.Context) error {
 				return err
 			}
 		}
-		p.cursor = b.end
-		p.update(func(now *progress) { *now = progress{handled: b.handled, ring: b.ring} })
+		p.place = b.place
+		p.update(func(now *progress) {
+			*now = progress{handled: b.handled, ring: b.ring, behind: b.behind(), batches: now.batches + min(uint64(len(b.serve)), 1)}
+		})
 		if b.last {
 			return nil
 		}
@@ -107,8 +100,21 @@ func (p *puller) resume(ctx context.Context) error {
 		return err
 	}
 	p.mark = decodeMark(status.Mark, p.cluster.Self())
-	p.cursor, p.refusedAt, p.resumed = raftfsm.After(p.mark.Index), math.MaxUint64, true
+	p.place, p.refusedAt, p.resumed = place{cursor: raftfsm.After(p.mark.Index)}, math.MaxUint64, true
 	return nil
+}
+
+func (p *puller) keepAuthority() error {
+	if p.hasAuthority {
+		return nil
+	}
+	var authority []byte
+	err := p.cluster.State.Read(func(v raftfsm.View) { authority = v.Authority() })
+	if err == nil {
+		err = p.dir.KeepAuthority(authority)
+	}
+	p.hasAuthority = err == nil
+	return err
 }
 
 // lostMark reports whether the cache has found damage, and wants every tenant offered again.
@@ -119,50 +125,12 @@ func (p *puller) lostMark(ctx context.Context) bool {
 	return err == nil && status.Mark == nil
 }
 
-func (p *puller) nextBatch() (b batch, err error) {
-	err = p.cluster.State.Read(func(v raftfsm.View) {
-		self, _ := v.Node(p.cluster.Self())
-		b = batch{ring: self.Ring, indexes: map[string]uint64{}, oldestTrial: math.MaxUint64}
-		if oldest, ok := v.OldestRunning(); ok {
-			b.oldestTrial = oldest
-		}
-		size := 0
-		for target := range v.Feed(p.cursor, self.Ring) {
-			if len(b.serve) == batchTenants || size > batchBytes {
-				b.handled = target.Index - 1
-				return
-			}
-			size += b.add(v, target)
-		}
-		b.end, b.handled, b.last = raftfsm.After(v.Applied()), v.Applied(), true
-	})
-	return b, err
-}
-
-// add returns the bytes that the target added to the batch.
-func (b *batch) add(v raftfsm.View, target raftfsm.Target) (size int) {
-	change := func(revision raftfsm.Revision) master.Change {
-		document := v.Document(target.Tenant, revision.Number)
-		size += len(document)
-		return master.Change{
-			Tenant: target.Tenant, Revision: revision.Number, Digest: revision.Digest, Document: document,
-			Trial: target.Trial, Rollback: target.Rollback,
-		}
-	}
-	b.serve = append(b.serve, change(target.Serve))
-	if target.Taste.Exists() {
-		b.taste = append(b.taste, change(target.Taste))
-	}
-	b.indexes[target.Tenant], b.end = target.Index, target.Cursor
-	return size
-}
-
 func (p *puller) carryOut(ctx context.Context, b batch) error {
 	ctx, cancel := context.WithTimeout(ctx, batchTimeout)
 	defer cancel()
 	// The stored mark stays before whatever a restart should go through again:
 	// the trials, which only a living master remembers, and what was refused.
-	next := mark{Node: p.mark.Node, Index: min(b.handled, b.oldestTrial-1, p.refusedAt-1), Whole: p.mark.Whole || b.last}
+	next := mark{Node: p.mark.Node, Index: min(b.finished(), b.oldestTrial-1, p.refusedAt-1), Whole: p.mark.Whole || b.last}
 	refusals, err := p.master.Apply(ctx, b.serve, next.encode())
 	if err != nil {
 		return err

@@ -47,6 +47,7 @@ func (a *Agent) reportOnce(ctx context.Context) time.Duration {
 		a.evidence.record(v, observation, time.Now())
 		report.Applied, report.Evidence = v.Applied(), a.evidence.current(v)
 		report.Handled, report.Ring, report.Trouble = a.progress.handled, a.progress.ring, a.progress.trouble
+		report.Behind, report.Batches = a.progress.behind, a.progress.batches
 		for _, rollout := range v.Running() {
 			interval = min(interval, rolloutInterval)
 			if rollout.Reached == report.Ring {
