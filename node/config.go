@@ -1,6 +1,7 @@
 package node
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -22,6 +23,11 @@ type Config struct {
 	Join      []string
 	Workers   int
 
+	TrustedProxies []netip.Prefix
+	ProxyProtocol  bool
+	// AccessLog is an absolute path, or "-" for standard output.
+	AccessLog string
+
 	// Out gets what a person should read at the start.
 	Out io.Writer
 	Log *slog.Logger
@@ -36,6 +42,9 @@ func (c Config) check() error {
 	}
 	if c.Workers < 1 || c.Workers > master.MaxWorkers {
 		return fmt.Errorf("--workers %d: give a number from 1 to %d", c.Workers, master.MaxWorkers)
+	}
+	if c.ProxyProtocol && len(c.TrustedProxies) == 0 {
+		return errors.New("--proxy-protocol needs --trusted-proxies, to say whose headers to believe")
 	}
 	for _, seed := range c.Join {
 		if err := (flagValue{"--join", seed}).checkAddress(); err != nil {

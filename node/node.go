@@ -52,7 +52,10 @@ func Run(ctx context.Context, config Config) error {
 	if err := n.identify(); err != nil {
 		return err
 	}
-	serving := master.Config{DataDir: dir.Path, NodeID: n.identity.ID, Workers: config.Workers}
+	serving := master.Config{
+		DataDir: dir.Path, NodeID: n.identity.ID, Workers: config.Workers, AuthorityFile: dir.AuthorityFile(),
+		TrustedProxies: config.TrustedProxies, ProxyProtocol: config.ProxyProtocol, AccessLog: config.AccessLog,
+	}
 	// A stop in mid-start could strand processes, and starting is quick.
 	if n.sockets, err = listen(context.WithoutCancel(ctx), config, serving, n.identity.PortOffset); err != nil {
 		return err
@@ -99,7 +102,7 @@ func (n *node) control(stop context.Context) error {
 	defer c.Close()
 
 	ctx, end := context.WithCancelCause(context.Background())
-	agent := reconcile.New(c, n.master, n.config.Log)
+	agent := reconcile.New(c, n.master, n.dir, n.config.Log)
 	api := &admin.API{Name: n.identity.Name, Cluster: c, Master: n.master, Agent: agent, Log: n.config.Log}
 	server := api.Server()
 	server.BaseContext = func(net.Listener) context.Context { return ctx }
@@ -150,7 +153,8 @@ func (n *node) openCluster() (*cluster.Cluster, error) {
 			joined.Cluster = id
 			return n.dir.Keep(joined)
 		},
-		Log: n.config.Log,
+		FailedRequest: n.master.FailedRequest,
+		Log:           n.config.Log,
 	})
 }
 

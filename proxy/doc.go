@@ -6,6 +6,7 @@
 //	identify   give it an id, and drop what the client may not claim about itself
 //	admit      find its tenant, and hold that tenant's live revision; or choose the relay
 //	announce   stop a loop, and add the forwarding headers
+//	direct     match a route, and so choose an origin group; or redirect
 //	fetch      ask an origin, or the tenant's shard
 //	respond    send the reply, or say why there is none
 //	conclude   count the outcome, and let the revision go

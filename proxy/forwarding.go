@@ -47,13 +47,22 @@ func (s *Server) identify(p *passage) {
 		p.ID = p.Keep(hex.AppendEncode(append(p.Scratch(), s.identity.idPrefix...), random[:]))
 		p.Peer = p.from.peer
 	}
-	p.Request.Header.DeleteFunc(isProxyClaim)
+	if s.trusts(p.Peer) {
+		p.trustedProxy = p.Peer
+		p.Request.Header.DeleteFunc(isOwnField)
+	} else {
+		p.Request.Header.DeleteFunc(isProxyClaim)
+	}
+}
+
+// isOwnField picks the fields that nobody but Lintel may write.
+func isOwnField(f exchange.Field) bool {
+	return isLike(f.Name, "x-request-id") || exchange.EqualFold(f.Name, relayField)
 }
 
 // isProxyClaim picks the fields that an origin believes because only its proxy should write them.
 func isProxyClaim(f exchange.Field) bool {
-	return startsLike(f.Name, "x-forwarded-") || isLike(f.Name, "forwarded") || isLike(f.Name, "x-real-ip") ||
-		isLike(f.Name, "x-request-id") || exchange.EqualFold(f.Name, relayField)
+	return startsLike(f.Name, "x-forwarded-") || isLike(f.Name, "forwarded") || isLike(f.Name, "x-real-ip") || isOwnField(f)
 }
 
 func isLike(name []byte, lower string) bool {
@@ -84,13 +93,25 @@ func (s *Server) announce(p *passage) {
 		})
 		return
 	}
-	peer := p.Keep(p.Peer.AppendTo(p.Scratch()))
-	h.Add(p.Text("X-Forwarded-For"), peer)
-	h.Add(p.Text("X-Forwarded-Host"), p.Request.Authority)
-	h.Add(p.Text("X-Forwarded-Proto"), p.Text(p.Scheme()))
+	if p.trustedProxy.IsValid() {
+		extendList(p, forwardedFor, p.Keep(p.trustedProxy.AppendTo(p.Scratch())))
+		addUnlessSent(p, forwardedHost, p.Request.Authority)
+		addUnlessSent(p, forwardedProto, p.Text(p.Scheme()))
+	} else {
+		client := p.Keep(p.Peer.AppendTo(p.Scratch()))
+		h.Add(p.Text(forwardedFor), client)
+		h.Add(p.Text(forwardedHost), p.Request.Authority)
+		h.Add(p.Text(forwardedProto), p.Text(p.Scheme()))
+	}
 	h.Add(p.Text(requestIDField), p.ID)
 	extendList(p, "Via", p.Keep(append(append(p.Scratch(), p.Request.Version...), " "+product...)))
 	extendList(p, "CDN-Loop", p.revision.loopMark)
+}
+
+func addUnlessSent(p *passage, name string, value []byte) {
+	if _, sent := p.Request.Header.Get(name); !sent {
+		p.Request.Header.Add(p.Text(name), value)
+	}
 }
 
 // extendList adds an item to a list field of the request. It stays on the field's last line, since

@@ -5,22 +5,28 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
+	"net/netip"
 	"time"
 
 	"lintel/cache/store"
 	"lintel/proxy/exchange"
 	"lintel/proxy/hostname"
 	"lintel/proxy/origin"
+	"lintel/proxy/telemetry"
 )
 
 // passage is an exchange, and what the phases have made of it so far.
 type passage struct {
 	exchange.Exchange
-	from *caller
+	from         *caller
+	trustedProxy netip.Addr // the peer, if it is one that may speak for others
+	host         []byte     // normalised
+	outcome      telemetry.Outcome
 
-	slot     *slot         // held from admit to conclude
-	revision *revision     // nil if this worker does not serve the request's tenant
-	group    *origin.Group // where fetch sends it
+	slot     *slot            // held from admit to conclude
+	revision *revision        // nil if this worker does not serve the request's tenant
+	group    *origin.Group    // where fetch sends it; nil if Lintel answers itself
+	standIn  *origin.Endpoint // takes the place of every origin, in a rehearsal
 	trip     origin.Trip
 	page     exchange.BytesBody
 	finished bool // respond has returned
@@ -44,10 +50,14 @@ func (s *Server) recycle(p *passage) {
 
 // serve takes a request through every phase. Its protocol may have failed it already.
 func (s *Server) serve(p *passage) {
+	p.outcome = telemetry.Outcome{Began: time.Now(), Host: p.Request.Authority, Target: p.Request.Target}
 	defer s.conclude(p)
 	s.identify(p)
 	if p.Failure == nil {
 		s.admit(p)
+	}
+	if p.trustedProxy.IsValid() && !p.outcome.Relayed {
+		s.believe(p)
 	}
 	s.answer(p)
 }
@@ -57,7 +67,10 @@ func (s *Server) answer(p *passage) {
 	if p.revision != nil {
 		s.announce(p)
 	}
-	if p.Failure == nil {
+	if p.revision != nil && p.Failure == nil {
+		s.direct(p)
+	}
+	if p.group != nil && p.Failure == nil {
 		fetch(p)
 	}
 	respond(p)
@@ -67,18 +80,18 @@ func (s *Server) admit(p *passage) {
 	first := !p.from.started
 	p.from.started = true
 
-	var room [hostname.MaxLength]byte
-	host, ok := hostname.Normalize(room[:0], p.Request.Authority)
+	host, ok := hostname.Normalize(p.Scratch(), p.Request.Authority)
 	if !ok && len(p.Request.Authority) > 0 {
 		p.Fail(exchange.BadRequest(http.StatusBadRequest, "the request's host is malformed"))
 		return
 	}
-	ref, ok := s.config.Cache.Lookup(host)
+	if p.host = p.Keep(host); !p.from.covers(p.host) {
+		p.Fail(exchange.BadRequest(http.StatusMisdirectedRequest, "the certificate of this connection does not cover the request's host"))
+		return
+	}
+	ref, ok := s.config.Cache.Lookup(p.host)
 	if !ok {
-		p.Fail(&exchange.Failure{
-			Blame: exchange.BlameClient, Status: http.StatusNotFound,
-			Kind: "destination_not_found", Detail: "no tenant has this host",
-		})
+		p.Fail(notFound("no tenant has this host"))
 		return
 	}
 	if first {
@@ -87,12 +100,16 @@ func (s *Server) admit(p *passage) {
 	if p.from.relayed || p.from.handedFor == ref.Key || s.config.Shards.Has(ref.Key, s.config.Worker) {
 		s.hold(p, ref.Location)
 	} else {
+		p.outcome.Relayed = true
 		s.relay(p, ref.Key)
 	}
 }
 
 func (s *Server) hold(p *passage, l store.Location) {
 	slot, err := s.revisions.holdLive(l)
+	if errors.Is(err, store.ErrDamaged) && s.config.Damaged != nil {
+		s.config.Damaged()
+	}
 	if err != nil {
 		p.Fail(&exchange.Failure{
 			Blame: exchange.BlameProxy, Status: http.StatusServiceUnavailable,
@@ -100,11 +117,16 @@ func (s *Server) hold(p *passage, l store.Location) {
 		})
 		return
 	}
-	p.slot, p.revision, p.group = slot, slot.revision, slot.revision.origins
+	p.slot, p.revision = slot, slot.revision
+	p.outcome.Tenant, p.outcome.Revision = p.revision.tenant, p.revision.number
 }
 
 func fetch(p *passage) {
+	if p.standIn != nil {
+		p.group = p.group.StandIn(p.standIn)
+	}
 	p.trip.Send(&p.Exchange, p.group)
+	p.outcome.Origin = p.trip.Origin()
 	if f := p.Failure; f != nil && f.Blame == exchange.BlameOrigin && p.revision == nil {
 		// What failed was the relay. An origin's failure would have come back as a reply.
 		f.Blame, f.Kind, f.Detail = exchange.BlameProxy, "proxy_internal_error", "the tenant's workers do not answer"
@@ -134,6 +156,7 @@ func (s *Server) conclude(p *passage) {
 		p.Failure = &exchange.Failure{Blame: exchange.BlameProxy, Detail: "a phase panicked"}
 		p.trip.Finish()
 	}
+	s.config.Recorder.Record(&p.Exchange, &p.outcome)
 	f := p.Failure
 	if f != nil {
 		s.logFailure(p)

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"lintel/proxy/exchange"
-	"lintel/proxy/origin"
+	"lintel/proxy/route"
 )
 
 const standInReply = "HTTP/1.1 200 OK\r\nContent-Type: text/plain\r\nContent-Length: 2\r\nConnection: close\r\n\r\nok"
@@ -35,27 +35,33 @@ func (s *Server) rehearse(r *revision) error {
 	standIn := s.origins.Custom(func(context.Context) (net.Conn, error) {
 		return &standInConn{reply: strings.NewReader(standInReply)}, nil
 	})
-	group := origin.NewGroup([]*origin.Endpoint{standIn}, s.settings.originSilence)
 	from := caller{peer: netip.IPv6Loopback()}
-	for _, method := range [...]string{http.MethodGet, http.MethodPost} {
-		p := s.newPassage(&from)
-		p.Client, p.revision, p.group = sampleClient{}, r, group
-		writeSample(p, method)
-		s.identify(p)
-		s.answer(p)
-		failure := p.Failure
-		s.recycle(p)
-		if failure != nil {
-			return fmt.Errorf("a sample %s failed: %s", method, failure.Detail)
+	for i, sample := range r.routes.Samples() {
+		methods := []string{http.MethodGet, http.MethodPost}
+		if i > 0 {
+			methods = methods[:1]
+		}
+		for _, method := range methods {
+			p := s.newPassage(&from)
+			p.Client, p.revision, p.standIn = sampleClient{}, r, standIn
+			writeSample(p, method, sample)
+			s.identify(p)
+			s.answer(p)
+			failure := p.Failure
+			s.recycle(p)
+			if failure != nil {
+				return fmt.Errorf("a sample %s of %s failed: %s", method, sample.Target, failure.Detail)
+			}
 		}
 	}
 	return nil
 }
 
-func writeSample(p *passage, method string) {
+func writeSample(p *passage, method string, sample route.Sample) {
 	r := &p.Request
-	r.Method, r.Target, r.Version = p.Text(method), p.Text("/"), "1.1"
-	r.Authority = p.Text(strings.Replace(p.revision.sampleHost, "*", "sample", 1))
+	r.Method, r.Target, r.Version = p.Text(method), p.Text(sample.Target), "1.1"
+	r.Authority = p.Text(sample.Host)
+	p.host, p.TLS = r.Authority, sample.TLS
 	r.Header.Add(p.Text("User-Agent"), p.Text(product))
 	if method == http.MethodPost {
 		form := p.Text("sample=1")

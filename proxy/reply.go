@@ -17,22 +17,29 @@ func stamp(p *passage) {
 	}
 }
 
-// explain answers a failed exchange. The reply quotes nothing that the client or the origin sent.
-func explain(p *passage) {
+// replyItself prepares a reply that comes from no origin.
+func (p *passage) replyItself(status int, text []byte) {
 	// A body that has all come need not cost the connection.
 	for body := p.Request.Body; body != nil && body.Ready(); {
 		if _, err := body.Next(); err != nil {
 			break
 		}
 	}
-
-	f, r := p.Failure, &p.Response
+	r := &p.Response
 	r.Reset()
-	p.page.Rest = fmt.Appendf(nil, "%d %s: %s.\nRequest id: %s\n", f.Status, http.StatusText(f.Status), f.Detail, p.ID)
-	r.Status, r.Length, r.Body = f.Status, int64(len(p.page.Rest)), &p.page
-	r.Header.Add(p.Text("Content-Type"), p.Text("text/plain; charset=utf-8"))
-	r.Header.Add(p.Text("Cache-Control"), p.Text("no-store"))
-	r.Header.Add(p.Text("Proxy-Status"), fmt.Appendf(nil, "%s; error=%s; details=%q", product, f.Kind, f.Detail))
+	r.Status, r.Length = status, int64(len(text))
+	if len(text) > 0 {
+		p.page.Rest, r.Body = text, &p.page
+		r.Header.Add(p.Text("Content-Type"), p.Text("text/plain; charset=utf-8"))
+	}
+}
+
+// explain answers a failed exchange. The reply quotes nothing that the client or the origin sent.
+func explain(p *passage) {
+	f, h := p.Failure, &p.Response.Header
+	p.replyItself(f.Status, fmt.Appendf(nil, "%d %s: %s.\nRequest id: %s\n", f.Status, http.StatusText(f.Status), f.Detail, p.ID))
+	h.Add(p.Text("Cache-Control"), p.Text("no-store"))
+	h.Add(p.Text("Proxy-Status"), fmt.Appendf(nil, "%s; error=%s; details=%q", product, f.Kind, f.Detail))
 	stamp(p)
 	_ = p.Client.Respond(&p.Exchange) // the exchange has failed already
 }

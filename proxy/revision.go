@@ -1,24 +1,25 @@
 package proxy
 
 import (
-	"errors"
 	"fmt"
 	"runtime/debug"
 
 	"lintel/cache/fb"
+	"lintel/proxy/certs"
 	"lintel/proxy/origin"
+	"lintel/proxy/route"
 )
-
-const defaultGroup = "default"
 
 // revision is one revision of a tenant, compiled for serving. It never changes. Its bytes stay mapped
 // for as long as it is loaded, but whatever may outlive it (a name, an address) is a copy.
 type revision struct {
-	tenant     string
-	sampleHost string
-	loopMark   []byte
-	origins    *origin.Group
-	tally      *tally
+	tenant   string
+	number   uint64
+	certs    *certs.Set
+	routes   *route.Table
+	loopMark []byte
+	groups   []*origin.Group
+	tally    *tally
 }
 
 // compile loads a translated tenant. The revision must be released.
@@ -27,46 +28,36 @@ func (s *Server) compile(flat []byte) (r *revision, err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if cause := recover(); cause != nil {
-			r, err = nil, fmt.Errorf("the translated tenant is unreadable: %v", cause)
+			err = fmt.Errorf("the translated tenant is unreadable: %v", cause)
+		}
+		if err != nil && r != nil {
+			r.release()
+			r = nil
 		}
 	}()
 
 	t := fb.GetRootAsTenant(flat, 0)
-	r = &revision{tenant: string(t.Name())}
+	r = &revision{tenant: string(t.Name()), number: t.Revision()}
 	r.loopMark = []byte(s.identity.loopPrefix + r.tenant)
 	r.tally = &tally{counts: Tally{Tenant: r.tenant, Revision: t.Revision()}}
-	if t.HostsLength() == 0 {
-		return nil, errors.New("the tenant has no host")
+	if r.routes, err = route.Compile(t); err != nil {
+		return nil, err
 	}
-	r.sampleHost = string(t.Hosts(0))
-	addresses := originAddresses(t, defaultGroup)
-	if len(addresses) == 0 {
-		return nil, errors.New("the tenant has no origin")
+	if r.certs, err = certs.Load(t); err != nil {
+		return nil, err
 	}
-
-	// Nothing fails from here on, so nothing that is held needs undoing.
-	endpoints := make([]*origin.Endpoint, len(addresses))
-	for i, address := range addresses {
-		endpoints[i] = s.origins.Endpoint(r.tenant, address)
+	for i := range t.OriginGroupsLength() {
+		group, err := s.origins.Group(t, i)
+		if err != nil {
+			return r, err
+		}
+		r.groups = append(r.groups, group)
 	}
-	r.origins = origin.NewGroup(endpoints, s.settings.originSilence)
 	return r, nil
 }
 
-func originAddresses(t *fb.Tenant, name string) []origin.Address {
-	var addresses []origin.Address
-	var group fb.OriginGroup
-	var o fb.Origin
-	for i := range t.OriginGroupsLength() {
-		if t.OriginGroups(&group, i); string(group.Name()) != name {
-			continue
-		}
-		for j := range group.OriginsLength() {
-			group.Origins(&o, j)
-			addresses = append(addresses, origin.Address{TLS: o.Tls(), Host: string(o.Host()), Port: o.Port()})
-		}
+func (r *revision) release() {
+	for _, group := range r.groups {
+		group.Release()
 	}
-	return addresses
 }
-
-func (r *revision) release() { r.origins.Release() }

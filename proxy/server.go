@@ -5,14 +5,18 @@ import (
 	"crypto/x509"
 	"log/slog"
 	"net"
+	"net/netip"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"lintel/cache/store"
+	"lintel/proxy/health"
 	"lintel/proxy/http1"
 	"lintel/proxy/origin"
 	"lintel/proxy/shard"
+	"lintel/proxy/telemetry"
 )
 
 const (
@@ -33,7 +37,18 @@ type Config struct {
 	Cache  *store.Reader
 	// DialRelay connects to the listener that another worker has given to ServeRelay.
 	DialRelay func(ctx context.Context, worker int) (net.Conn, error)
-	Log       *slog.Logger
+	// RunDir is where a node's workers keep what they share.
+	RunDir string
+	// AuthorityFile holds the cluster's certificate authority, once the node has joined.
+	AuthorityFile string
+	// TrustedProxies may say whom they speak for.
+	TrustedProxies []netip.Prefix
+	// HTTPPort and HTTPSPort are the node's own, for redirects from one to the other.
+	HTTPPort, HTTPSPort int
+	Recorder            *telemetry.Recorder
+	// Damaged, if set, is called when the cache turns out to be damaged. It must not block.
+	Damaged func()
+	Log     *slog.Logger
 }
 
 // settings are the same for every worker, and differ only in tests.
@@ -63,6 +78,7 @@ type Server struct {
 	tallies   tallies
 	relays    relays
 	conns     connections
+	tls       secureState
 
 	stopTidying context.CancelFunc
 	complained  atomic.Int64 // the second in which a failure of the proxy's own was last logged
@@ -83,10 +99,25 @@ func startServer(config Config, settings settings) *Server {
 
 func newServer(config Config, settings settings) *Server {
 	s := &Server{config: config, settings: settings, identity: newIdentity(config.NodeID, config.Worker)}
-	s.origins = origin.NewPool(&s.buffers, settings.originRoots)
+	s.origins = origin.NewPool(origin.Config{
+		Buffers: &s.buffers, Roots: settings.originRoots, Health: openHealth(config), SecretFile: config.AuthorityFile, Log: config.Log,
+	})
 	s.revisions = table{cache: config.Cache, compile: s.compile, slots: map[store.Location]*slot{}}
 	s.conns.init()
+	s.initTLS()
 	return s
+}
+
+// openHealth returns nil if the table cannot be shared. Each group then learns for itself.
+func openHealth(config Config) *health.Table {
+	if config.RunDir == "" {
+		return nil
+	}
+	table, err := health.Open(filepath.Join(config.RunDir, "health"))
+	if err != nil {
+		config.Log.Warn("cannot share origins' health with the other workers", "error", err)
+	}
+	return table
 }
 
 // tidy releases what no message would: idle connections, and revisions that never went live.

@@ -53,9 +53,13 @@ func (a *API) routes() []route {
 	return []route{
 		{"GET", "/healthz", nil, a.healthz},
 		{"GET", "/readyz", nil, a.readyz},
+		{"GET", "/metrics", nil, a.getMetrics},
+		{"GET", "/v1/requests/{id}", nil, a.getRequest},
+		{"GET", "/v1/hosts/{host}", nil, a.getHost},
 		{"GET", "/v1/cluster", nil, a.getCluster},
 		{"GET", "/v1/node", nil, a.getNode},
 		{"GET", "/v1/node/tenants/{name}", nil, a.getNodeTenant},
+		{"GET", "/v1/ca.pem", nil, a.getRootCertificate},
 		{"GET", "/v1/policy", nil, a.getPolicy},
 		{"PATCH", "/v1/policy", nil, a.patchPolicy},
 		{"GET", "/v1/tenants", []string{"limit", "after", "selector"}, a.listTenants},

@@ -75,7 +75,18 @@ func (c *change) outcome(result raftfsm.Result) (*rolloutBody, error) {
 	if !result.Changed && earlier.State != pipeline.Running && earlier.State != pipeline.Complete {
 		return describeRollout(pipeline.Rollout{State: pipeline.Complete}, nil), nil
 	}
-	return c.api.awaitRollout(c.r.Context(), result.Rollout, c.until)
+	body, err := c.api.awaitRollout(c.r.Context(), result.Rollout, c.until)
+	// Lines of an import that were already on their way must arrive too.
+	for _, id := range result.Joined {
+		if err != nil || c.until == noWait || body.State != pipeline.Complete {
+			break
+		}
+		var joined *rolloutBody
+		if joined, err = c.api.awaitRollout(c.r.Context(), id, c.until); err == nil && joined.State != pipeline.Complete {
+			body = joined
+		}
+	}
+	return body, err
 }
 
 func refused(rejections []raftfsm.Rejection) *problem {
@@ -91,11 +102,15 @@ func refused(rejections []raftfsm.Rejection) *problem {
 	return p
 }
 
-// asFaults returns the rejections that concern a line of an import: hosts that are taken.
+// asFaults returns the rejections that concern a line of an import.
 func asFaults(rejections []raftfsm.Rejection) (faults tenant.Errors) {
 	for _, r := range rejections {
+		fault := tenant.FieldError{Line: r.Line, Message: r.Message}
+		if r.Code == raftfsm.HostTaken {
+			fault.Path = "hosts"
+		}
 		if r.Line > 0 {
-			faults = append(faults, tenant.FieldError{Path: "hosts", Line: r.Line, Message: r.Message})
+			faults = append(faults, fault)
 		}
 	}
 	return faults

@@ -5,6 +5,7 @@ import (
 
 	"lintel/gossip"
 	"lintel/pipeline/ring"
+	"lintel/proxy/certs"
 	"lintel/raftfsm"
 )
 
@@ -54,4 +55,21 @@ func (a *API) getCluster(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	return answer(w, http.StatusOK, body)
+}
+
+// getRootCertificate gives what a client must trust to accept the certificates that the cluster makes.
+func (a *API) getRootCertificate(w http.ResponseWriter, r *http.Request) error {
+	var root []byte
+	if err := a.read(w, r, func(v raftfsm.View) (err error) {
+		if v.Authority() == nil {
+			return notReady("this node has not yet joined its cluster")
+		}
+		root, err = certs.RootPEM(v.Authority())
+		return err
+	}); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/x-pem-file")
+	_, _ = w.Write(root) // the client has gone
+	return nil
 }

@@ -148,7 +148,7 @@ func (im *importer) finishPart(last bool) error {
 	return nil
 }
 
-func (im *importer) accept(verdict taster.Verdict, document []byte, line int) {
+func (im *importer) accept(verdict verdict, document []byte, line int) {
 	switch first, repeated := im.seen[verdict.Name]; {
 	case len(verdict.Errors) > 0 && misshapen(document) != "":
 		im.skip(line, tenant.FieldError{Message: misshapen(document)})
@@ -158,7 +158,7 @@ func (im *importer) accept(verdict taster.Verdict, document []byte, line int) {
 		im.skip(line, tenant.FieldError{Path: "name", Message: fmt.Sprintf("the tenant %q is already on line %d", verdict.Name, first)})
 	default:
 		im.seen[verdict.Name] = line
-		proposal := propose(verdict)
+		proposal := verdict.proposal(raftfsm.Precondition{})
 		proposal.Line = line
 		im.Proposals = append(im.Proposals, proposal)
 	}

@@ -92,6 +92,8 @@ func (a *API) readyz(w http.ResponseWriter, r *http.Request) error {
 	switch status, err := a.masterStatus(r.Context()); {
 	case err != nil:
 		return notReady("the master does not answer: " + err.Error())
+	case a.Cluster.TurnedAway() != "":
+		return notReady("the cluster has turned this node away, so it gets no changes: " + a.Cluster.TurnedAway())
 	case !status.Serving:
 		return notReady("the ingress or the workers are not running")
 	case !a.Agent.HasCaughtUp(status.Mark):

@@ -26,6 +26,10 @@ type rolloutBody struct {
 	Stages      []stageBody   `json:"stages"`
 	Failed      []failureBody `json:"failed"`
 	FailedCount int           `json:"failed_count"`
+	// Superseded names the first members that later changes took over.
+	Superseded []string `json:"superseded,omitempty"`
+	// Good counts the members that became last known good.
+	Good int `json:"good_count"`
 	// Skipped counts the lines that a partial import left out; Errors says why.
 	Skipped int           `json:"skipped,omitempty"`
 	Errors  tenant.Errors `json:"errors,omitempty"`
@@ -47,7 +51,7 @@ func describeRollout(r pipeline.Rollout, nodes []raftfsm.Node) *rolloutBody {
 	body := &rolloutBody{
 		ID: r.ID, Changed: true, State: r.State, Reason: r.Reason, Soaking: r.Soaking, Created: r.Created, Ended: r.Ended,
 		Tenants: append([]string{}, r.Tenants...), TenantCount: r.Size,
-		Stages: describeStages(r, nodes), Failed: []failureBody{}, FailedCount: r.Failed,
+		Stages: describeStages(r, nodes), Failed: []failureBody{}, FailedCount: r.Failed, Superseded: r.Superseded, Good: r.Good,
 	}
 	if r.ID != "" {
 		body.Stage = r.Reached.String()

@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"context"
 	"fmt"
 	"net/http"
 
@@ -44,8 +43,7 @@ func (a *API) putTenant(w http.ResponseWriter, r *http.Request) error {
 	if faults := verdicts[0].Errors; len(faults) > 0 {
 		return invalid("the document", faults)
 	}
-	proposal := propose(verdicts[0])
-	proposal.If = precondition(r)
+	proposal := verdicts[0].proposal(precondition(r))
 	change.Proposals = append(change.Proposals, proposal)
 	return change.commit()
 }
@@ -61,24 +59,6 @@ func (a *API) deleteTenant(w http.ResponseWriter, r *http.Request) error {
 	}
 	change.Proposals = []raftfsm.Proposal{{Tenant: name, Content: raftfsm.Content{Deleted: true}, If: precondition(r)}}
 	return change.commit()
-}
-
-func (a *API) taste(ctx context.Context, samples []taster.Sample) ([]taster.Verdict, error) {
-	ctx, cancel := context.WithTimeout(ctx, tasteTimeout)
-	defer cancel()
-	return a.Master.Taste(ctx, samples)
-}
-
-func propose(v taster.Verdict) raftfsm.Proposal {
-	p := raftfsm.Proposal{
-		Tenant:   v.Name,
-		Content:  raftfsm.Content{Digest: v.Digest, Hosts: v.Hosts, Labels: v.Labels},
-		Document: v.Document,
-	}
-	if string(v.View) != string(v.Document) {
-		p.View = v.View
-	}
-	return p
 }
 
 func (a *API) getTenant(w http.ResponseWriter, r *http.Request) error {
@@ -100,35 +80,4 @@ func (a *API) getTenant(w http.ResponseWriter, r *http.Request) error {
 	w.Header().Set("Content-Type", "application/json")
 	fmt.Fprintf(w, "%s\n", document)
 	return nil
-}
-
-type tenantStatus struct {
-	Name string `json:"name"`
-	// Revision is the wanted one; Complete, the last that passed every ring.
-	Revision      uint64 `json:"revision"`
-	Complete      uint64 `json:"complete"`
-	LastKnownGood uint64 `json:"last_known_good"`
-	Deleting      bool   `json:"deleting,omitempty"`
-	// Rollout is the latest that the tenant was in, while it is on record.
-	Rollout *rolloutBody `json:"rollout"`
-}
-
-func (a *API) getTenantStatus(w http.ResponseWriter, r *http.Request) error {
-	status := tenantStatus{Name: r.PathValue("name")}
-	if err := a.read(w, r, func(v raftfsm.View) error {
-		record := v.Tenant(status.Name)
-		exists := v.Revision(record.Name, record.Wanted()).Exists()
-		if !exists && record.Pending == 0 {
-			return noTenant(record.Name)
-		}
-		status.Revision, status.Complete, status.LastKnownGood = record.Wanted(), record.Complete, record.Good
-		status.Deleting = !exists
-		if rollout, ok := v.Rollout(record.Rollout); ok {
-			status.Rollout = describeRollout(rollout, v.Nodes())
-		}
-		return nil
-	}); err != nil {
-		return err
-	}
-	return answer(w, http.StatusOK, status)
 }

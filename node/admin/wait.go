@@ -45,10 +45,13 @@ func (p patience) endsWith(r pipeline.Rollout) bool {
 
 // answer is 409 if the caller waited for a rollout that did not complete.
 func (p patience) answer(w http.ResponseWriter, body *rolloutBody) error {
-	if p == noWait || body.State == pipeline.Complete {
+	failure := fail(http.StatusConflict, string(body.State), "%s", body.Reason)
+	switch {
+	case p == untilGood && body.State == pipeline.Complete && body.ID != "" && body.Good == 0:
+		failure.Code, failure.Detail = string(pipeline.Superseded), "it was complete, but a later change replaced it before its soak was over"
+	case p == noWait || body.State == pipeline.Complete:
 		return answer(w, http.StatusOK, body)
 	}
-	failure := fail(http.StatusConflict, string(body.State), "%s", body.Reason)
 	failure.Rollout = body
 	return failure
 }

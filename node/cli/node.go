@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"log/slog"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -34,6 +35,9 @@ func nodeCommand() *cli.Command {
 			&cli.IntFlag{Name: "workers", EnvVars: variable("workers"), Usage: "`NUMBER` of worker processes", Value: max(minDefaultWorkers, runtime.NumCPU())},
 			&cli.StringFlag{Name: "region", EnvVars: variable("region"), Usage: "the `REGION` that this node is in"},
 			&cli.StringFlag{Name: "zone", EnvVars: variable("zone"), Usage: "its `ZONE`; voters and rings are spread over zones"},
+			&cli.StringSliceFlag{Name: "trusted-proxies", EnvVars: variable("trusted-proxies"), Usage: "`CIDRS` whose X-Forwarded-* and PROXY headers are believed"},
+			&cli.BoolFlag{Name: "proxy-protocol", EnvVars: variable("proxy-protocol"), Usage: "take PROXY headers, v1 and v2, from --trusted-proxies"},
+			&cli.StringFlag{Name: "access-log", EnvVars: variable("access-log"), Usage: "write a JSON line for each request to `FILE`, or - for standard output"},
 			&cli.BoolFlag{Name: "verbose", EnvVars: variable("verbose"), Usage: "also log what Raft, gossip and rollouts do"},
 		},
 		Action: runNode,
@@ -44,6 +48,16 @@ func runNode(c *cli.Context) error {
 	level := slog.LevelInfo
 	if c.Bool("verbose") {
 		level = slog.LevelDebug
+	}
+	trusted, err := parseNetworks(c.StringSlice("trusted-proxies"))
+	if err != nil {
+		return fmt.Errorf("--trusted-proxies: %w", err)
+	}
+	accessLog := c.String("access-log")
+	if accessLog != "" && accessLog != "-" {
+		if accessLog, err = filepath.Abs(accessLog); err != nil {
+			return err
+		}
 	}
 	ctx, release := untilStopped(c)
 	defer release()
@@ -56,8 +70,13 @@ func runNode(c *cli.Context) error {
 		Advertise: c.String("advertise"),
 		Join:      list(c, "join"),
 		Workers:   c.Int("workers"),
-		Out:       c.App.Writer,
-		Log:       slog.New(slog.NewTextHandler(c.App.ErrWriter, &slog.HandlerOptions{Level: level})),
+
+		TrustedProxies: trusted,
+		ProxyProtocol:  c.Bool("proxy-protocol"),
+		AccessLog:      accessLog,
+
+		Out: c.App.Writer,
+		Log: slog.New(slog.NewTextHandler(c.App.ErrWriter, &slog.HandlerOptions{Level: level})),
 	})
 }
 

@@ -1,0 +1,26 @@
+package proxy
+
+import "lintel/proxy/origin"
+
+// Description is how a tenant stands on this node.
+type Description struct {
+	Origins []origin.Status
+}
+
+// Describe loads the tenant's live revision if need be. That does not count as using it.
+func (s *Server) Describe(tenant string) (Description, bool) {
+	ref, ok := s.config.Cache.Find(tenant)
+	if !ok {
+		return Description{}, false
+	}
+	slot, err := s.revisions.holdLive(ref.Location)
+	if err != nil {
+		return Description{}, false
+	}
+	defer slot.release()
+	var d Description
+	for _, group := range slot.revision.groups {
+		d.Origins = append(d.Origins, group.Status()...)
+	}
+	return d, true
+}
