@@ -1,6 +1,6 @@
-# Everything here needs only Go, except lint, which needs golangci-lint.
+# Everything here needs only Go, except lint (golangci-lint), race (a C compiler) and bench.
 
-.PHONY: build demo test race lint
+.PHONY: build demo test race lint bench fuzz
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o lintel .
@@ -20,3 +20,17 @@ lint:
 	go vet -tags bench ./...
 	GOOS=darwin GOARCH=arm64 go vet ./...
 	golangci-lint run ./...
+
+# docs/performance.md says what it needs. BENCH='-run /http1 -rounds 1' narrows it.
+bench:
+	go test -tags bench -count=1 -timeout 60m -v ./e2e/bench $(BENCH)
+
+# Each fuzz test in turn, for FUZZTIME. `make test` runs only their seeds.
+FUZZTIME ?= 1m
+fuzz:
+	@set -e; for package in $$(go list ./...); do \
+		for target in $$(go test -list '^Fuzz' $$package | grep '^Fuzz'); do \
+			echo "$$package $$target"; \
+			go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) $$package; \
+		done; \
+	done

@@ -1,0 +1,64 @@
+//go:build bench && linux
+
+package bench
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// figures holds each contender's result in each round. Lower is better.
+type figures map[string][]float64
+
+func (f figures) median(name string) float64 {
+	sorted := slices.Sorted(slices.Values(f[name]))
+	return sorted[len(sorted)/2]
+}
+
+// target bounds Lintel's figure: by a multiple of a peer's, or outright if peer is empty.
+type target struct {
+	factor float64
+	peer   string
+}
+
+// table gathers the rows that docs/performance.md shows.
+type table struct {
+	names []string
+	rows  []string
+}
+
+// add records a row, and fails the test for each target that it misses.
+func (tb *table) add(t *testing.T, work string, f figures, targets ...target) {
+	row := "| " + work + " |"
+	for _, name := range tb.names {
+		if len(f[name]) > 0 {
+			row += fmt.Sprintf(" %.3g (%.3g–%.3g)", f.median(name), slices.Min(f[name]), slices.Max(f[name]))
+		}
+		row += " |"
+	}
+	var verdicts []string
+	for _, target := range targets {
+		if len(f[lintel]) == 0 || target.peer != "" && len(f[target.peer]) == 0 {
+			continue
+		}
+		got, verdict := f.median(lintel), fmt.Sprintf("at most %g", target.factor)
+		if target.peer != "" {
+			got /= f.median(target.peer)
+			verdict = fmt.Sprintf("%.2f × %s, %s", got, target.peer, verdict)
+		}
+		if got > target.factor {
+			verdict += ": **missed**"
+			t.Errorf("%s: %s", work, verdict)
+		}
+		verdicts = append(verdicts, verdict)
+	}
+	tb.rows = append(tb.rows, row+" "+strings.Join(verdicts, "; ")+" |")
+	t.Log(tb.rows[len(tb.rows)-1])
+}
+
+func (tb *table) print() {
+	fmt.Printf("\n| Work | %s | Target |\n|%s\n%s\n\n",
+		strings.Join(tb.names, " | "), strings.Repeat("---|", len(tb.names)+2), strings.Join(tb.rows, "\n"))
+}

@@ -1,0 +1,135 @@
+//go:build bench && linux
+
+package bench
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"lintel/e2e/harness"
+)
+
+var (
+	rounds   = flag.Int("rounds", 5, "how often each contender does each piece of work")
+	duration = flag.Duration("duration", 3*time.Second, "how long one round lasts")
+	only     = flag.String("only", "", "the contenders to measure, with commas; all if empty")
+)
+
+const (
+	measuredCore = 0
+	loadCore     = 1
+	clockTick    = 10 * time.Millisecond // of /proc/PID/stat
+)
+
+func TestMain(m *testing.M) { harness.Main(m) }
+
+// prepare moves this process to the load's core, and checks that the tools are there.
+func prepare(t *testing.T, tools ...string) {
+	for _, tool := range tools {
+		if _, err := exec.LookPath(tool); err != nil {
+			t.Fatalf("%s is not on the PATH; docs/performance.md says where to get it", tool)
+		}
+	}
+	threads, _ := os.ReadDir("/proc/self/task")
+	for _, thread := range threads {
+		id, _ := strconv.Atoi(thread.Name())
+		pin(t, id, loadCore)
+	}
+}
+
+func pin(t *testing.T, thread, core int) {
+	var set unix.CPUSet
+	set.Set(core)
+	if err := unix.SchedSetaffinity(thread, &set); err != nil && err != unix.ESRCH { //nolint:errorlint // an errno
+		t.Fatalf("cannot run on core %d: %v", core, err)
+	}
+}
+
+// onCore makes the processes that start starts inherit a core.
+func onCore(t *testing.T, core int, start func()) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	pin(t, 0, core)
+	defer pin(t, 0, loadCore)
+	start()
+}
+
+// group is a process group: a server and all that it has started.
+type group int
+
+// launch runs a program in dir, with its files, until the test ends.
+func launch(t *testing.T, core int, dir string, files map[string]string, args ...string) group {
+	for name, content := range files {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	log, err := os.Create(filepath.Join(dir, args[0]+".log"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer log.Close()
+	cmd := exec.Command(args[0], args[1:]...)
+	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, log, log
+	cmd.Env = append(os.Environ(), "XDG_DATA_HOME="+dir, "XDG_CONFIG_HOME="+dir)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
+	onCore(t, core, func() { err = cmd.Start() })
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
+		_ = cmd.Wait()
+		if said, _ := os.ReadFile(log.Name()); cmd.ProcessState.Exited() {
+			t.Logf("%s ended by itself:\n%s", args[0], said)
+		}
+	})
+	return group(cmd.Process.Pid)
+}
+
+// each calls visit with the directory and the stat fields, from the state on, of each process.
+func (g group) each(visit func(dir string, stat []string)) {
+	dirs, _ := filepath.Glob("/proc/[0-9]*")
+	for _, dir := range dirs {
+		line, _ := os.ReadFile(dir + "/stat")
+		stat := strings.Fields(string(line[strings.LastIndexByte(string(line), ')')+1:]))
+		if len(stat) > 14 && stat[2] == fmt.Sprint(g) {
+			visit(dir, stat)
+		}
+	}
+}
+
+// cpu is the user and system time of all its processes, those that have ended too.
+func (g group) cpu() (total time.Duration) {
+	g.each(func(_ string, stat []string) {
+		for _, field := range stat[11:15] {
+			ticks, _ := strconv.Atoi(field)
+			total += time.Duration(ticks) * clockTick
+		}
+	})
+	return total
+}
+
+// memory is their proportional set size, in KiB.
+func (g group) memory() (total float64) {
+	g.each(func(dir string, _ []string) {
+		rollup, _ := os.ReadFile(dir + "/smaps_rollup")
+		if fields := strings.Fields(string(rollup)); slices.Contains(fields, "Pss:") {
+			kib, _ := strconv.ParseFloat(fields[slices.Index(fields, "Pss:")+1], 64)
+			total += kib
+		}
+	})
+	return total
+}
