@@ -69,6 +69,7 @@ func (s *Server) serveHTTP1(c *http1.ServerConn, from caller) {
 	}
 	for asked {
 		p := s.newPassage(&from)
+		p.TLS = from.tls
 		c.ReadRequest(&p.Exchange)
 		if from.wrongPort {
 			c.Drain()

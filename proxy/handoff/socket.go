@@ -17,7 +17,7 @@ type TCPConn interface {
 	SetLinger(seconds int) error
 }
 
-// socket is a TCPConn that costs three system calls to make, where net.FileConn costs fourteen. It sets
+// socket is a TCPConn that costs three system calls to make, where net.FileConn costs fifteen. It sets
 // no option: the ingress sets them once, on the listener.
 type socket struct {
 	file   *os.File
