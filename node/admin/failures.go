@@ -33,7 +33,8 @@ func (a *API) getRequest(w http.ResponseWriter, r *http.Request) error {
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), masterTimeout)
 	defer cancel()
-	body, found := failedRequestBody{Node: node.Name}, false
+	body := failedRequestBody{Node: node.Name}
+	var found bool
 	if node.ID == a.Cluster.Self() {
 		body.FailedRequest, found, err = a.Master.FailedRequest(ctx, id)
 	} else {

@@ -201,3 +201,16 @@ func TestAChangeThatKillsMastersIsNotTriedForEver(t *testing.T) {
 		}
 	}
 }
+
+func TestATenantIsDescribedByEitherWorkerOfItsShard(t *testing.T) {
+	s := newSite(t).attach()
+	s.apply(s.trials(1, origin(t, "one"), "shop"))
+	if _, found, err := s.Describe(s.ctx, "nobody"); found || err != nil {
+		t.Errorf("a tenant that does not exist: found is %v (%v)", found, err)
+	}
+	s.signal(rundir.Worker, s.placement("shop").Shard[0], syscall.SIGSTOP)
+	eventually(t, "the other worker describes it", func() bool {
+		description, found, err := s.Describe(s.ctx, "shop")
+		return err == nil && found && len(description.Origins) == 1
+	})
+}
