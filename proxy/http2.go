@@ -19,6 +19,7 @@ func (s *Server) serveHTTP2(conn net.Conn, from caller) {
 	} else {
 		c.Abort()
 	}
+	defer s.survive(c)
 	c.Serve()
 }
 
@@ -30,6 +31,7 @@ func (s *Server) serveStream(stream *http2.ServerStream, from caller) {
 		}
 	}()
 	p := s.newPassage(&from)
+	p.TLS = from.tls
 	stream.ReadRequest(&p.Exchange)
 	s.serve(p)
 	s.recycle(p)

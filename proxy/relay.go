@@ -12,6 +12,7 @@ import (
 
 	"lintel/proxy/exchange"
 	"lintel/proxy/handoff"
+	"lintel/proxy/http2"
 	"lintel/proxy/origin"
 )
 
@@ -19,15 +20,19 @@ const (
 	// relayField carries what only the first worker knows: "ID SCHEME VERSION ADDRESS". It is believed
 	// on the relay's listener alone, which no client can reach.
 	relayField = "Lintel-Relay"
-	// relayPatience multiplies an origin's longest silence, so that the worker which talks to the
-	// origin gives up first, and says why.
-	relayPatience = 3
+	// relaySilence outlasts the longest timeout that a tenant may set, so that the worker which talks to
+	// the origin gives up first, and says why. A worker that hangs is ended by the master.
+	relaySilence  = 25 * time.Hour
 	acceptBackoff = 50 * time.Millisecond
 )
 
-// relays are the ways to the other workers' shards. The relay speaks HTTP/1.1, and treats a shard as a
-// group of origins.
-type relays struct {
+// relays are the ways to the other workers' shards, each of which is treated as a group of origins.
+// A request is relayed in the protocol that it came in, so it loses nothing on the way: HTTP/1.1 keeps
+// its upgrades, and HTTP/2 its trailers and resets.
+type relays struct{ http1, http2 relayRoutes }
+
+// relayRoutes are the ways in one protocol.
+type relayRoutes struct {
 	mu      sync.Mutex
 	workers map[int]*origin.Endpoint
 	shards  map[[2]int]*origin.Group
@@ -40,13 +45,16 @@ func (s *Server) relay(p *passage, key uint64) {
 	b = append(append(b, p.Request.Version...), ' ')
 	value := p.Keep(p.Peer.AppendTo(b))
 	p.Request.Header.Add(p.Text(relayField), value)
-	p.group = s.shardGroup(key)
+	if p.Request.Version == http2.Version {
+		p.group = s.shardGroup(key, &s.relays.http2, s.origins.CustomHTTP2)
+	} else {
+		p.group = s.shardGroup(key, &s.relays.http1, s.origins.Custom)
+	}
 }
 
-func (s *Server) shardGroup(key uint64) *origin.Group {
+func (s *Server) shardGroup(key uint64, r *relayRoutes, endpoint func(origin.DialFunc) *origin.Endpoint) *origin.Group {
 	first, second := s.config.Shards.Pair(key)
 	pair := [2]int{min(first, second), max(first, second)}
-	r := &s.relays
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if group := r.shards[pair]; group != nil {
@@ -58,13 +66,13 @@ func (s *Server) shardGroup(key uint64) *origin.Group {
 	var endpoints []*origin.Endpoint
 	for _, worker := range pair {
 		if r.workers[worker] == nil {
-			r.workers[worker] = s.origins.Custom(func(ctx context.Context) (net.Conn, error) {
+			r.workers[worker] = endpoint(func(ctx context.Context) (net.Conn, error) {
 				return s.config.DialRelay(ctx, worker)
 			})
 		}
 		endpoints = append(endpoints, r.workers[worker])
 	}
-	r.shards[pair] = origin.NewGroup(endpoints, relayPatience*s.settings.originSilence)
+	r.shards[pair] = origin.NewGroup(endpoints, relaySilence)
 	return r.shards[pair]
 }
 

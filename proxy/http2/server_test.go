@@ -221,3 +221,13 @@ func TestADrainServesTheRequestsThatCrossedIt(t *testing.T) {
 		p.expect("HEADERS 1 :status=200 end", "closed")
 	})
 }
+
+func TestATrailerNeedsNoAnnouncement(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, _ := client(t, func(x *exchange.Exchange) { x.Response.Body = x.Request.Body })
+		p.head(1, false, request("POST", "/", "content-length", "2")...)
+		p.sent(p.WriteData(1, false, []byte("hi")))
+		p.head(1, true, "sum", "7", "content-length", "9", "host", "other.test")
+		p.expect("HEADERS 1 :status=200", "DATA 1 2", "HEADERS 1 sum=7 end")
+	})
+}
