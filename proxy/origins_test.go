@@ -10,7 +10,9 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
-	"time"
+
+	"lintel/cache/tenant"
+	"lintel/cache/translate"
 )
 
 func wantFailure(t *testing.T, got reply, status int, kind string) {
@@ -23,8 +25,11 @@ func wantFailure(t *testing.T, got reply, status int, kind string) {
 }
 
 func TestSilentOrigin(t *testing.T) {
-	r, client, _ := scripted(t, get("shop"), func(s *settings) { s.originSilence = 500 * time.Millisecond })
-	wantFailure(t, client.reply(), 504, "http_response_timeout")
+	r := newRig(t, 1)
+	document := fmt.Appendf(nil, "{hosts: [shop.test], origin_groups: {default: {timeout: 500ms, origins: [%q]}}}", newScriptedOrigin(t).url)
+	r.commit("shop", must(r.store.Stage([][]byte{translate.Tenant(must(tenant.ParseAs("shop", document)), 1)}))[0])
+	client := r.dial(0)
+	wantFailure(t, client.ask(get("shop")), 504, "http_response_timeout")
 	client.Close()
 	r.wantTally(1, 1)
 }

@@ -22,7 +22,7 @@ func TestTimeoutIsASilenceNotATotal(t *testing.T) {
 	t.Parallel()
 	const steps, pause = 12, 100 * time.Millisecond
 	_, client, origin := scripted(t, request("PUT", "/", fmt.Sprint("Content-Length: ", steps)), func(s *settings) {
-		s.originSilence, s.client.Silence = 9*pause, 9*pause
+		s.client.Silence = 9 * pause
 	})
 	origin.head()
 	trickle := func(from, to *peer) {

@@ -54,6 +54,7 @@ func TestLatencyBand(t *testing.T) {
 	g := newGroup(t, "origins: [%q, %q, %q], latency_band: 1m", serve(t, says("a")), serve(t, says("b")), serve(t, says("c")))
 	now := time.Now()
 	slow := g.members[2].health
+	g.members[1].health.Measured(now, time.Millisecond)
 	slow.Measured(now, time.Hour)
 	slow.Lease(now.Add(time.Second), remeasureAfter)
 	equal(t, "with c outside", answers(g, 10), "map[a:5 b:5]")

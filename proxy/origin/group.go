@@ -3,6 +3,7 @@ package origin
 import (
 	"cmp"
 	"fmt"
+	"log/slog"
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
@@ -28,6 +29,7 @@ type Group struct {
 	// borrowed means that the endpoints are the caller's: they are not judged, and not released.
 	borrowed bool
 	spent    atomic.Int32 // of the budget for repeats
+	logged   atomic.Int64 // the second in which a verdict was last logged
 
 	mu sync.Mutex // guards each member's credit
 }
@@ -197,11 +199,16 @@ func (g *Group) noteFailure(m *member, f *exchange.Failure) {
 	}
 }
 
+// logVerdict keeps to one line a second, since an origin that drops every other request turns as often.
 func (g *Group) logVerdict(m *member) {
+	now, level := time.Now(), slog.LevelInfo
+	if g.logged.Swap(now.Unix()) == now.Unix() {
+		level = slog.LevelDebug
+	}
 	log := g.pool.config.Log.With("tenant", g.tenant, "group", g.name, "origin", m.url)
-	if state := m.state(time.Now()); state.Down {
-		log.Info("an origin is down", "reason", state.Reason.String())
+	if state := m.state(now); state.Down {
+		log.Log(g.pool.life, level, "an origin is down", "reason", state.Reason.String())
 	} else {
-		log.Info("an origin is back")
+		log.Log(g.pool.life, level, "an origin is back")
 	}
 }

@@ -3,11 +3,14 @@ package origin
 import (
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+
+	h2 "golang.org/x/net/http2"
 )
 
 func echo(w http.ResponseWriter, r *http.Request) {
@@ -117,4 +120,34 @@ func TestEjectionAndTheWayBack(t *testing.T) {
 	dead.Store(false)
 	eventually(t, "a gets a trial", func() bool { return get(g) == "a" })
 	equal(t, "answers", answers(g, 10), "map[a:10]")
+}
+
+// refuser speaks just enough HTTP/2 to refuse every stream.
+func refuser(t *testing.T, refused *atomic.Int32) string {
+	l := must(net.Listen("tcp", "127.0.0.1:0"))
+	t.Cleanup(func() { l.Close() })
+	go func() {
+		conn, err := l.Accept()
+		if err != nil {
+			return
+		}
+		defer conn.Close()
+		_, _ = io.CopyN(io.Discard, conn, int64(len(h2.ClientPreface)))
+		framer := h2.NewFramer(conn, conn)
+		_ = framer.WriteSettings()
+		for f, err := framer.ReadFrame(); err == nil; f, err = framer.ReadFrame() {
+			if f.Header().Type == h2.FrameHeaders {
+				refused.Add(1)
+				_ = framer.WriteRSTStream(f.Header().StreamID, h2.ErrCodeRefusedStream)
+			}
+		}
+	}()
+	return "http://" + l.Addr().String()
+}
+
+func TestRefusedStreamIsSentAgainWhateverItsMethod(t *testing.T) {
+	var refused atomic.Int32
+	g := newGroup(t, "origins: [{url: %q, protocol: http2}, {url: %q, priority: 2}]", refuser(t, &refused), serve(t, echo))
+	equal(t, "answer", question{method: "POST", body: "x", late: true}.put(g).body, "HTTP/1.1 www.shop.test x")
+	equal(t, "refusals", refused.Load(), maxRefusals)
 }
