@@ -21,7 +21,7 @@ import (
 
 const (
 	headTimeout = 10 * time.Second
-	// silenceTimeout is the longest that a client or an origin may stall a message. It is never a total.
+	// silenceTimeout is the longest that a client may stall a message. It is never a total.
 	silenceTimeout = 60 * time.Second
 	// idleTimeout outlasts the minute for which load balancers commonly keep a connection.
 	idleTimeout   = 75 * time.Second
@@ -53,15 +53,13 @@ type Config struct {
 
 // settings are the same for every worker, and differ only in tests.
 type settings struct {
-	client        http1.Limits
-	originSilence time.Duration
-	originRoots   *x509.CertPool // nil means the system's
+	client      http1.Limits
+	originRoots *x509.CertPool // nil means the system's
 }
 
 func defaultSettings() settings {
 	return settings{
-		client:        http1.Limits{Head: headTimeout, Silence: silenceTimeout, Idle: idleTimeout, Tunnel: tunnelTimeout},
-		originSilence: silenceTimeout,
+		client: http1.Limits{Head: headTimeout, Silence: silenceTimeout, Idle: idleTimeout, Tunnel: tunnelTimeout},
 	}
 }
 

@@ -59,6 +59,10 @@ func runNode(c *cli.Context) error {
 			return err
 		}
 	}
+	out := c.App.Writer
+	if accessLog == "-" {
+		out = c.App.ErrWriter // standard output is then nothing but JSON lines
+	}
 	ctx, release := untilStopped(c)
 	defer release()
 	return node.Run(ctx, node.Config{
@@ -75,7 +79,7 @@ func runNode(c *cli.Context) error {
 		ProxyProtocol:  c.Bool("proxy-protocol"),
 		AccessLog:      accessLog,
 
-		Out: c.App.Writer,
+		Out: out,
 		Log: slog.New(slog.NewTextHandler(c.App.ErrWriter, &slog.HandlerOptions{Level: level})),
 	})
 }

@@ -71,7 +71,7 @@ func firstBatch[T any](items []T, maxBytes int, size func(T) int) []T {
 	return items
 }
 
-func sampleSize(s taster.Sample) int { return len(s.Name) + len(s.Document) }
+func sampleSize(s taster.Sample) int { return len(s.Name) + len(s.Document) + len(s.Previous) }
 func changeSize(c Change) int        { return len(c.Tenant) + len(c.Digest) + len(c.Document) }
 
 // verdictSize is an upper bound on what v takes in a message.

@@ -111,6 +111,9 @@ func (t *Trip) Silent(waited time.Duration) (time.Duration, error) {
 		if t.owesContinue && waited >= continueWait {
 			t.inform(&exchange.Response{Status: http.StatusContinue})
 		}
+		if t.multiplexed() {
+			t.watchClient()
+		}
 		// The upload has limits of its own on both sides, and notices a client that leaves.
 		return min(max(patience, waited/4), time.Second), nil
 	}
@@ -123,3 +126,6 @@ func (t *Trip) Silent(waited time.Duration) (time.Duration, error) {
 	t.watchClient()
 	return t.group.silence - waited, nil
 }
+
+// multiplexed reports whether the client can be watched while its body is being read.
+func (t *Trip) multiplexed() bool { return t.x.Request.Version == http2.Version }

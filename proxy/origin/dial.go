@@ -112,7 +112,7 @@ func (t *Trip) dial(protocol fb.Protocol) (l link, err error) {
 	select {
 	case <-done:
 	case <-slow.C:
-		if t.whole() {
+		if t.whole() || t.multiplexed() {
 			t.watchClient()
 		}
 		<-done
