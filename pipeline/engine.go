@@ -1,40 +1,87 @@
 package pipeline
 
-import "time"
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+)
 
 // Cluster is everything that the Engine decides from, at one moment.
 type Cluster struct {
 	Now      time.Time
 	Policy   Policy
 	Nodes    []Node
-	Rollouts []Rollout // those that are running
-	// IsLive reports whether a tenant is still a live member of a rollout.
-	IsLive func(rollout, tenant string) bool
+	Rollouts []Rollout // those that are running or paused
+	// IsLive reports whether a revision is on its way, or is the tenant's complete one.
+	IsLive func(tenant string, revision uint64) bool
 }
 
-// Engine steers running rollouts. The zero value is ready; it is not safe for
-// concurrent use.
+// Orders are what the Engine wants done. Only Decisions go into Raft.
+type Orders struct {
+	Decisions []Decision
+	// Divisions go straight to the nodes, and stand until the next Orders.
+	Divisions []Division
+	// Unsure names the complete rollouts whose soak must not end yet.
+	Unsure []string
+}
+
+// Engine steers rollouts. The zero value is ready; it is not safe for concurrent use.
 type Engine struct {
 	watches map[string]*watch
+	harm    harm
 }
 
-// Step takes the cluster as it now is, and returns what should be recorded. It
+// Step takes the cluster as it now is, and returns what should be done. It
 // repeats a decision until the cluster shows it, so one may safely be lost.
-func (e *Engine) Step(c Cluster) []Decision {
-	findings := gather(c.Nodes)
-	watches := make(map[string]*watch, len(c.Rollouts))
-	var decisions []Decision
+func (e *Engine) Step(c Cluster) Orders {
+	var orders Orders
+	found, watches := gather(c), map[string]*watch{}
+	watchOf := func(rollout string) *watch {
+		watches[rollout] = cmp.Or(watches[rollout], e.watches[rollout], &watch{})
+		return watches[rollout]
+	}
+	if culprit, reason := e.harm.step(c, inUse(c.Rollouts, found)); reason != "" {
+		watchOf(culprit.Rollout).judge.member(culprit.Tenant).condemned = reason
+	}
+
 	for _, r := range c.Rollouts {
-		w := e.watches[r.ID]
-		if w == nil {
-			w = &watch{}
-		}
-		watches[r.ID] = w
-		if d, ok := w.step(c, r, findings[r.ID]); ok {
+		w := watchOf(r.ID)
+		w.follow(r, found[r.ID], c.Now)
+		ruling := w.judge.rule(found[r.ID], false, c.Now)
+		ruling.unsure = ruling.unsure || e.harm.suspectsAnyOf(r.ID)
+		if d, ok := w.step(c, r, ruling); ok {
 			d.Rollout, d.Step = r.ID, r.Step
-			decisions = append(decisions, d)
+			orders.Decisions = append(orders.Decisions, d)
+		}
+		orders.Divisions = append(orders.Divisions, ruling.divisions...)
+		delete(found, r.ID)
+	}
+	// The evidence that is left is about revisions that are complete.
+	for _, id := range slices.Sorted(maps.Keys(found)) {
+		ruling := watchOf(id).judge.rule(found[id], true, c.Now)
+		if len(ruling.failures) > 0 {
+			orders.Decisions = append(orders.Decisions, Decision{Rollout: id, Action: Revert, Failures: ruling.failures})
+		}
+		if ruling.unsure || len(ruling.failures) > 0 {
+			orders.Unsure = append(orders.Unsure, id)
+		}
+		orders.Divisions = append(orders.Divisions, ruling.divisions...)
+	}
+	// Where a revision is named twice, the later division stands.
+	orders.Divisions = append(orders.Divisions, e.harm.withheld()...)
+	e.watches = watches
+	return orders
+}
+
+// inUse returns the members of running rollouts that have served requests.
+func inUse(rollouts []Rollout, found map[string]findings) (members []Evidence) {
+	for _, r := range rollouts {
+		for _, e := range found[r.ID].inOrder() {
+			if e.Traffic.New.Requests > 0 {
+				members = append(members, e)
+			}
 		}
 	}
-	e.watches = watches
-	return decisions
+	return members
 }

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"bytes"
+	"cmp"
 	"flag"
 	"fmt"
 	"os"
@@ -61,7 +62,11 @@ type world struct {
 	live       []string
 	nodes      []*testNode
 	// failing is how many of a tick's ten requests a revision of a tenant fails.
-	failing    map[string]uint64
+	failing map[string]uint64
+	// harmful is the tenant whose new revision breaks the others on its nodes.
+	harmful    string
+	divided    []Division
+	frozen     bool
 	transcript bytes.Buffer
 }
 
@@ -89,7 +94,7 @@ func (w *world) play(t *testing.T, words []string) {
 	switch verb, args := words[0], words[1:]; verb {
 	case "begin":
 		w.index++
-		w.rollout, w.live = NewRollout("r", w.index, w.now), args
+		w.rollout, w.live = NewRollout("r", Intent{}, w.index, w.now), args
 		for _, tenant := range args {
 			w.rollout.Add(tenant)
 		}
@@ -100,6 +105,23 @@ func (w *world) play(t *testing.T, words []string) {
 	case "errors": // errors new|old TENANT PERCENT
 		percent, _ := strconv.ParseUint(strings.TrimSuffix(args[2], "%"), 10, 64)
 		w.failing[args[0]+args[1]] = percent / 10
+	case "harmful":
+		w.harmful = args[0]
+	case "quiet":
+		for _, n := range w.nodes {
+			n.visited = false
+		}
+	case "unreachable": // unreachable NODE TENANT [was-reachable]
+		e := w.node(args[0]).about(args[1])
+		e.Unreachable, e.WasReachable = "no origin of the group default can be reached", len(args) > 2
+	case "unsure", "sure":
+		w.node(args[0]).about(args[1]).Unsure = verb == "unsure"
+	case "pause":
+		w.rollout.State = Paused
+	case "resume":
+		w.rollout.State = Running
+	case "freeze", "thaw":
+		w.frozen = verb == "freeze"
 	case "refuses":
 		w.node(args[0]).about(args[1]).Refusal = "the taster died"
 	case "worker-dies":
@@ -118,7 +140,7 @@ func (w *world) play(t *testing.T, words []string) {
 		w.engine = Engine{}
 	case "wait":
 		duration, _ := time.ParseDuration(args[0])
-		for end := w.now.Add(duration); w.now.Before(end) && w.rollout.State == Running; {
+		for end := w.now.Add(duration); w.now.Before(end); {
 			w.tick()
 		}
 	default:
@@ -128,7 +150,7 @@ func (w *world) play(t *testing.T, words []string) {
 
 func (n *testNode) about(tenant string) *Evidence {
 	if n.evidence[tenant] == nil {
-		n.evidence[tenant] = &Evidence{Rollout: "r", Tenant: tenant}
+		n.evidence[tenant] = &Evidence{Rollout: "r", Tenant: tenant, Revision: 2, Comparable: true}
 	}
 	return n.evidence[tenant]
 }
@@ -136,8 +158,11 @@ func (n *testNode) about(tenant string) *Evidence {
 func (w *world) tick() {
 	w.now = w.now.Add(tick)
 	cluster := Cluster{
-		Now: w.now, Policy: DefaultPolicy(), Rollouts: []Rollout{w.rollout},
-		IsLive: func(_, tenant string) bool { return slices.Contains(w.live, tenant) },
+		Now: w.now, Policy: DefaultPolicy().With(PolicyPatch{Frozen: &w.frozen}),
+		IsLive: func(tenant string, _ uint64) bool { return slices.Contains(w.live, tenant) },
+	}
+	if w.rollout.ID != "" && !w.rollout.State.Ended() {
+		cluster.Rollouts = []Rollout{w.rollout}
 	}
 	for _, n := range w.nodes {
 		if !n.mute {
@@ -145,31 +170,64 @@ func (w *world) tick() {
 		}
 		cluster.Nodes = append(cluster.Nodes, n.Node)
 	}
-	for _, d := range w.engine.Step(cluster) {
+	orders := w.engine.Step(cluster)
+	if !slices.Equal(orders.Divisions, w.divided) && len(orders.Decisions) == 0 {
+		var how []string
+		for _, d := range orders.Divisions {
+			how = append(how, d.Tenant+map[bool]string{true: " is withheld", false: " is served in turn"}[d.Withhold])
+		}
+		w.say(cmp.Or(strings.Join(how, ", "), "nothing is divided"))
+	}
+	w.divided = orders.Divisions
+	for _, d := range orders.Decisions {
 		w.record(d)
 	}
 }
 
 func (w *world) report(n *testNode) {
-	report := Report{Node: n.ID, Handled: w.index, Ring: n.Ring}
+	report := Report{Node: n.ID, Handled: w.index, Ring: n.Ring, Bystanders: n.Report.Bystanders}
 	if n.stuck {
 		report.Handled, report.Trouble = n.Report.Handled, "no space left on device"
 	}
+	others := gate.Counts{Requests: 10}
 	for _, tenant := range w.live {
-		traffic := &n.about(tenant).Traffic
-		if n.visited && n.Ring <= w.rollout.Reached {
-			traffic.New = traffic.New.Plus(gate.Counts{Requests: 10, Errors: w.failing["new"+tenant]})
-		} else if n.visited {
-			traffic.Old = traffic.Old.Plus(gate.Counts{Requests: 10, Errors: w.failing["old"+tenant]})
+		if n.visited && w.visit(n, n.about(tenant)) && tenant == w.harmful {
+			others.Errors = 10
 		}
 		report.Evidence = append(report.Evidence, *n.about(tenant))
 	}
+	report.Bystanders = report.Bystanders.Plus(others)
 	n.Report, n.Heard = report, w.now
+}
+
+// visit reports whether the new revision served.
+func (w *world) visit(n *testNode, e *Evidence) bool {
+	served := gate.Traffic{
+		New: gate.Counts{Requests: 10, Errors: w.failing["new"+e.Tenant]},
+		Old: gate.Counts{Requests: 10, Errors: w.failing["old"+e.Tenant]},
+	}
+	switch division := slices.IndexFunc(w.divided, func(d Division) bool { return d.Tenant == e.Tenant }); {
+	case n.Ring > w.rollout.Reached || (division >= 0 && w.divided[division].Withhold):
+		served.New = gate.Counts{}
+	case division >= 0:
+		e.Paired = e.Paired.Plus(served)
+	default:
+		served.Old = gate.Counts{}
+	}
+	e.Traffic = e.Traffic.Plus(served)
+	return served.New.Requests > 0
+}
+
+func (w *world) say(text string) {
+	fmt.Fprintf(&w.transcript, " %6.2fs  %s\n", w.now.Sub(w.start).Seconds(), text)
 }
 
 func (w *world) record(d Decision) {
 	w.index++
-	say := func(text string) { fmt.Fprintf(&w.transcript, " %6.2fs  %s\n", w.now.Sub(w.start).Seconds(), text) }
+	say := w.say
+	for _, warning := range d.Warnings {
+		say("warning: " + warning)
+	}
 	passed := fmt.Sprintf("%v %v: %s", w.rollout.Reached, d.Stage.Nodes, d.Stage.Note)
 	switch d.Action {
 	case Advance:
@@ -180,7 +238,7 @@ func (w *world) record(d Decision) {
 		w.rollout.Advance(d.Stage, w.index)
 	case Abandon:
 		for _, tenant := range w.live {
-			d.Failures = append(d.Failures, Failure{tenant, d.Reason})
+			d.Failures = append(d.Failures, Failure{Tenant: tenant, Reason: d.Reason})
 		}
 		fallthrough
 	case Revert:

@@ -1,48 +1,56 @@
 package pipeline
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
-
-	"lintel/pipeline/gate"
 )
 
-// finding is the whole cluster's evidence about one member.
-type finding struct {
-	traffic gate.Traffic
-	refusal string
-	deaths  int
-	death   string
-}
+// findings is the whole cluster's evidence about one rollout's members, by tenant.
+type findings map[string]Evidence
 
-// findings holds one rollout's, by tenant.
-type findings map[string]finding
-
-// gather sums the nodes' evidence, by rollout. A dead node's last word counts.
-func gather(nodes []Node) map[string]findings {
+// gather sums the nodes' evidence about revisions that are still served, by
+// rollout. A dead node's last word counts, but nothing waits for its next.
+func gather(c Cluster) map[string]findings {
 	all := map[string]findings{}
-	for _, n := range nodes {
+	for _, n := range c.Nodes {
 		for _, e := range n.Report.Evidence {
 			if all[e.Rollout] == nil {
 				all[e.Rollout] = findings{}
 			}
-			f := all[e.Rollout][e.Tenant]
-			f.traffic = f.traffic.Plus(e.Traffic)
-			if e.Refusal != "" {
-				f.refusal = fmt.Sprintf("%s refused it: %s", n.Name, e.Refusal)
-			}
-			if e.Deaths > 0 {
-				f.deaths += e.Deaths
-				f.death = fmt.Sprintf("%s on %s", e.Death, n.Name)
-			}
-			all[e.Rollout][e.Tenant] = f
+			e.Unsure = e.Unsure && !n.Dead && !n.Silent(c.Now)
+			all[e.Rollout][e.Tenant] = merge(all[e.Rollout][e.Tenant], e, n.Name)
+		}
+	}
+	for rollout, found := range all {
+		maps.DeleteFunc(found, func(_ string, e Evidence) bool { return !c.IsLive(e.Tenant, e.Revision) })
+		if len(found) == 0 {
+			delete(all, rollout)
 		}
 	}
 	return all
 }
 
-// tenants lists them in order, so that decisions do not depend on a map's.
-func (f findings) tenants() []string {
-	return slices.Sorted(maps.Keys(f))
+func merge(sum, e Evidence, node string) Evidence {
+	on := func(text string) string {
+		if text == "" {
+			return ""
+		}
+		return fmt.Sprintf("on %s, %s", node, text)
+	}
+	sum.Rollout, sum.Tenant, sum.Revision = e.Rollout, e.Tenant, e.Revision
+	sum.Comparable, sum.Unsure = sum.Comparable || e.Comparable, sum.Unsure || e.Unsure
+	sum.Traffic, sum.Paired = sum.Traffic.Plus(e.Traffic), sum.Paired.Plus(e.Paired)
+	sum.Refusal, sum.Death = cmp.Or(sum.Refusal, on(e.Refusal)), cmp.Or(on(e.Death), sum.Death)
+	sum.Deaths += e.Deaths
+	if e.Unreachable != "" && !sum.WasReachable {
+		sum.Unreachable, sum.WasReachable = on(e.Unreachable), e.WasReachable
+	}
+	return sum
+}
+
+// inOrder lists them by tenant, so that decisions do not depend on a map's order.
+func (f findings) inOrder() []Evidence {
+	return slices.SortedFunc(maps.Values(f), func(a, b Evidence) int { return cmp.Compare(a.Tenant, b.Tenant) })
 }

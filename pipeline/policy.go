@@ -20,7 +20,7 @@ type Policy struct {
 	WaveBake   Duration `json:"wave_bake"`
 	// Soak is how long a revision must have been complete to be last known good.
 	Soak Duration `json:"soak"`
-	// Frozen refuses new changes. Rollouts that have begun go on, or go back.
+	// Frozen refuses new changes, and holds those that have begun in the ring that they are in. Rollbacks go on.
 	Frozen bool `json:"frozen"`
 }
 
@@ -31,6 +31,10 @@ func DefaultPolicy() Policy {
 		WaveBake:   Duration(5 * time.Second),
 		Soak:       Duration(10 * time.Minute),
 	}
+}
+
+func (p Policy) String() string {
+	return fmt.Sprintf("canary_bake %v, wave_bake %v, soak %v, frozen %v", p.CanaryBake, p.WaveBake, p.Soak, p.Frozen)
 }
 
 func (p Policy) bake(r ring.Ring) time.Duration {

@@ -21,16 +21,41 @@ type Report struct {
 	// Trouble says why the node cannot take changes, if it cannot.
 	Trouble  string     `json:"trouble,omitempty"`
 	Evidence []Evidence `json:"evidence,omitempty"`
+	// Bystanders is all the traffic so far of the tenants that were not on their
+	// way. Its Errors are only those that Lintel itself was to blame for.
+	Bystanders gate.Counts `json:"bystanders,omitzero"`
 }
 
-// Evidence is all that one node has seen of one member since its rollout began.
+// Evidence is all that one node has seen of one revision since its rollout began.
 type Evidence struct {
-	Rollout string       `json:"rollout"`
-	Tenant  string       `json:"tenant"`
-	Traffic gate.Traffic `json:"traffic,omitzero"`
-	// Refusal says why the node's taster or workers would not take the revision.
+	Rollout  string `json:"rollout"`
+	Tenant   string `json:"tenant"`
+	Revision uint64 `json:"revision"`
+	// Comparable is set if there is an old revision to compare with, and the
+	// rollout has not said that the tenant's answers are meant to get worse.
+	Comparable bool         `json:"comparable,omitempty"`
+	Traffic    gate.Traffic `json:"traffic,omitzero"`
+	// Paired is the part of Traffic that the node gave to both revisions in turn.
+	Paired gate.Traffic `json:"paired,omitzero"`
+	// Refusal says why the node will not serve it: its taster or workers would
+	// not take it, or its shield has vetoed it.
 	Refusal string `json:"refusal,omitempty"`
-	// Deaths counts the processes that died holding it; Death describes the last.
+	// Unsure is set while the node is still trying its origins, or suspects it of a crash.
+	Unsure bool `json:"unsure,omitempty"`
+	// Unreachable says which origins could not be reached, and WasReachable that
+	// the old revision's could.
+	Unreachable  string `json:"unreachable,omitempty"`
+	WasReachable bool   `json:"was_reachable,omitempty"`
+	// Deaths counts how often processes were killed from outside, as by the
+	// kernel for want of memory, while they held it. Death describes the last.
 	Deaths int    `json:"deaths,omitempty"`
 	Death  string `json:"death,omitempty"`
+}
+
+// Division asks the nodes that serve a revision to give some of its requests to the one before.
+type Division struct {
+	Tenant   string `json:"tenant"`
+	Revision uint64 `json:"revision"`
+	// Withhold gives the old one all the requests, rather than every other.
+	Withhold bool `json:"withhold,omitempty"`
 }

@@ -2,6 +2,8 @@ package pipeline
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"lintel/pipeline/ring"
@@ -13,24 +15,41 @@ const maxListed = 100
 // State is how a rollout stands.
 type State string
 
-// The states. All but Running are ends.
+// The states.
 const (
 	Running    State = "running"
+	Paused     State = "paused" // it goes to no further ring, but its gates still watch
 	Complete   State = "complete"
 	RolledBack State = "rolled_back" // one member failed, or more
 	Superseded State = "superseded"  // later changes replaced every member
 )
+
+// Ended reports whether the state is an end. Complete can still become RolledBack.
+func (s State) Ended() bool { return s != Running && s != Paused }
+
+// Intent is what whoever asks for a rollout says of it.
+type Intent struct {
+	Author string `json:"author,omitempty"`
+	// ExpectErrors says that the tenants' own answers are meant to get worse.
+	ExpectErrors bool `json:"expect_errors,omitempty"`
+	// Undoes marks a rollback or a restore, which a freeze does not stop.
+	Undoes bool `json:"undoes,omitempty"`
+}
 
 // Rollout is a set of tenants on their way from one revision to another.
 // Members fail or are superseded one by one; the others go on.
 type Rollout struct {
 	ID    string `json:"id"`
 	State State  `json:"state"`
+	Intent
+	// Entangled is set if a host passes from one member to another. They must then all arrive, or none.
+	Entangled bool `json:"entangled,omitempty"`
 	// Reached is the furthest ring that is, or was, to serve the new revisions.
 	Reached ring.Ring `json:"reached"`
 	// Passed holds the rings that have passed their gate, from the canary on.
-	Passed []Stage `json:"passed,omitempty"`
-	Reason string  `json:"reason,omitempty"`
+	Passed   []Stage  `json:"passed,omitempty"`
+	Reason   string   `json:"reason,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
 
 	// Begun is the log index that started it, and Step the last one that asked
 	// something of the nodes. A node that has handled Step has done its part.
@@ -59,8 +78,9 @@ type Stage struct {
 
 // Failure is a member that goes back to its last complete revision, and why.
 type Failure struct {
-	Tenant string `json:"tenant"`
-	Reason string `json:"reason"`
+	Tenant   string `json:"tenant"`
+	Revision uint64 `json:"revision"`
+	Reason   string `json:"reason"`
 }
 
 // Action is the kind of a Decision.
@@ -78,17 +98,19 @@ const (
 type Decision struct {
 	Rollout string `json:"rollout"`
 	// Step is the rollout's Step as the Engine saw it. A decision about an
-	// earlier step, such as a paused leader makes when it wakes, is void.
+	// earlier step, such as a paused leader makes when it wakes, is void. A
+	// Revert names its revisions, and needs no Step.
 	Step     uint64    `json:"step"`
 	Action   Action    `json:"action"`
 	Stage    Stage     `json:"stage,omitzero"`
+	Warnings []string  `json:"warnings,omitempty"`
 	Failures []Failure `json:"failures,omitempty"`
 	Reason   string    `json:"reason,omitempty"`
 }
 
 // NewRollout starts a rollout, as yet without members, at a log index.
-func NewRollout(id string, index uint64, now time.Time) Rollout {
-	return Rollout{ID: id, State: Running, Begun: index, Step: index, Created: now}
+func NewRollout(id string, intent Intent, index uint64, now time.Time) Rollout {
+	return Rollout{ID: id, Intent: intent, State: Running, Begun: index, Step: index, Created: now}
 }
 
 // Add counts a member in.
@@ -102,7 +124,18 @@ func (r *Rollout) Add(tenant string) {
 
 // Awaits reports whether the decision is about the rollout as it now stands.
 func (r *Rollout) Awaits(d Decision) bool {
-	return r.State == Running && r.Step == d.Step
+	onward := d.Action == Advance || (d.Action == Finish && r.Live > 0)
+	return !r.State.Ended() && r.Step == d.Step && (r.State != Paused || !onward)
+}
+
+// Warn adds the warnings that concern tenants which have none yet.
+func (r *Rollout) Warn(warnings []string) {
+	for _, warning := range warnings {
+		tenant, _, _ := strings.Cut(warning, " ")
+		if len(r.Warnings) < maxListed && !slices.ContainsFunc(r.Warnings, func(w string) bool { return strings.HasPrefix(w, tenant) }) {
+			r.Warnings = append(r.Warnings, warning)
+		}
+	}
 }
 
 // Advance lets the next ring have the change.
@@ -114,9 +147,12 @@ func (r *Rollout) Advance(passed Stage, index uint64) {
 	r.Step = index
 }
 
-// Fail counts a member out. The rollout runs on, even with no member left,
-// until the nodes have gone back.
+// Fail counts a member out. A rollout that is running runs on, even with no
+// member left, until the nodes have gone back.
 func (r *Rollout) Fail(f Failure, index uint64) {
+	if r.State == Complete {
+		r.State = RolledBack
+	}
 	r.Live--
 	r.Failed++
 	r.Step = index

@@ -18,7 +18,7 @@ const (
 	fatalCanaryLosses = 2
 )
 
-// watch is what the leader remembers of one running rollout.
+// watch is what the leader remembers of one rollout.
 type watch struct {
 	judge   judge
 	reached ring.Ring
@@ -34,19 +34,15 @@ type watch struct {
 
 // step is the life of a rollout in one ring: fail what the gates condemn, wait
 // for the nodes, bake, and go on.
-func (w *watch) step(c Cluster, r Rollout, found findings) (Decision, bool) {
-	w.follow(r, found)
-	ruling := w.judge.rule(found, c.Now)
+func (w *watch) step(c Cluster, r Rollout, ruling ruling) (Decision, bool) {
 	late := lateNodes(c, r)
 
 	if r.Live == 0 {
 		return Decision{Action: Finish}, len(late) == 0 || w.stalled(late, c.Now) > revertPatience
 	}
-	// Evidence can outlast a member: a dead node's last report stays.
-	failures := slices.DeleteFunc(ruling.failures, func(f Failure) bool { return !c.IsLive(r.ID, f.Tenant) })
-	if len(failures) > 0 {
+	if len(ruling.failures) > 0 {
 		w.behindSince = time.Time{}
-		return Decision{Action: Revert, Failures: failures}, true
+		return Decision{Action: Revert, Failures: ruling.failures}, true
 	}
 	stage := nodesIn(c.Nodes, max(r.Reached, ring.Canary))
 	if w.noteLosses(c.Nodes, r); len(w.lost) >= fatalCanaryLosses {
@@ -60,10 +56,10 @@ func (w *watch) step(c Cluster, r Rollout, found findings) (Decision, bool) {
 		return Decision{Action: Abandon, Reason: describeDelay(late)}, w.stalled(late, c.Now) > patience
 	}
 	w.behindSince = time.Time{}
-	if !w.baked(c, r, stage) || ruling.unsure {
+	if !w.baked(c, r, stage) || ruling.unsure || r.State == Paused || (c.Policy.Frozen && !r.Undoes) {
 		return Decision{}, false
 	}
-	passed := Decision{Action: Advance, Stage: Stage{Nodes: names(stage), Note: ruling.note()}}
+	passed := Decision{Action: Advance, Stage: Stage{Nodes: names(stage), Note: ruling.note()}, Warnings: ruling.warnings}
 	if !slices.ContainsFunc(c.Nodes, func(n Node) bool { return n.Ring > r.Reached }) {
 		passed.Action = Finish
 	}
@@ -71,13 +67,13 @@ func (w *watch) step(c Cluster, r Rollout, found findings) (Decision, bool) {
 }
 
 // follow starts afresh when the rollout has moved to another ring.
-func (w *watch) follow(r Rollout, found findings) {
+func (w *watch) follow(r Rollout, found findings, now time.Time) {
 	if w.reached == r.Reached {
 		return
 	}
 	// An Engine that takes over in mid-rollout keeps all the evidence that there is.
 	if w.reached >= ring.Canary {
-		w.judge.newWindow(found)
+		w.judge.newRing(found, now)
 	}
 	w.reached, w.bakeStart, w.baking, w.behindSince = r.Reached, time.Time{}, nil, time.Time{}
 }

@@ -9,12 +9,13 @@ import (
 // all that could refuse it before it writes anything.
 type applier struct {
 	View
-	index uint64
-	now   time.Time
+	index  uint64
+	now    time.Time
+	author string
 }
 
 func apply(t *txn, index uint64, c Command) Result {
-	a := &applier{View: View{t}, index: index, now: c.Time}
+	a := &applier{View: View{t}, index: index, now: c.Time, author: c.Author}
 	var result Result
 	switch {
 	case c.Enrol != nil:
@@ -23,6 +24,7 @@ func apply(t *txn, index uint64, c Command) Result {
 		a.assignRings(c.Rings)
 	case c.Policy != nil:
 		policies.put(t, []byte(policyKey), a.Policy().With(*c.Policy))
+		a.tell(Event{Type: "policy", Message: a.Policy().String()})
 	case c.Authority != nil:
 		if a.Authority() == nil {
 			secrets.put(t, []byte(authorityKey), c.Authority)
@@ -38,9 +40,9 @@ func apply(t *txn, index uint64, c Command) Result {
 			a.decide(decision)
 		}
 	case c.Soaked != nil:
-		for _, id := range c.Soaked {
-			a.endSoak(id)
-		}
+		a.endSoaks(c.Soaked)
+	case c.Steer != nil:
+		result = a.steer(*c.Steer)
 	default:
 		t.check(errors.New("it asks for nothing that this build knows"))
 	}
@@ -50,4 +52,10 @@ func apply(t *txn, index uint64, c Command) Result {
 
 func (a *applier) setCounter(name string, value uint64) {
 	counters.put(a.txn, []byte(name), number(value))
+}
+
+// next returns the next number of a sequence.
+func (a *applier) next(counter string) uint64 {
+	a.setCounter(counter, a.counter(counter)+1)
+	return a.counter(counter)
 }

@@ -19,98 +19,69 @@ func (a *applier) change(c Change) Result {
 			return refusal(ImportExpired, "the import took too long, and its first lines were dropped: send it again")
 		}
 	}
-	accepted, claims, result := a.sift(c.Proposals)
-	switch {
-	case result.Rejected > 0 && !c.Partial:
-		result.Refused = true
-	case len(accepted) == 0:
-	case a.Policy().Frozen:
-		return refusal(Frozen, `changes are frozen: PATCH /v1/policy with {"frozen": false} allows them again`)
-	default:
-		a.begin(c.Rollout, accepted, claims)
-		result.Changed, result.Rollout = true, c.Rollout
+	s := a.Sift(c)
+	if !s.Refused && len(s.Accepted) > 0 {
+		a.begin(c, s)
+		s.Changed, s.Rollout = true, c.Rollout
 	}
-	return result
+	return s.Result
 }
 
-// sift returns the proposals that would change something, and the hosts that
-// they claim. The result holds the rest: rejections, and a rollout to join.
-func (a *applier) sift(proposals []Proposal) (accepted []Proposal, claims map[string]string, result Result) {
-	claims = map[string]string{}
-	for _, p := range proposals {
-		tenant := a.Tenant(p.Tenant)
-		wanted := a.Revision(p.Tenant, tenant.Wanted())
-		if code, message := a.objection(p, tenant, wanted, claims); code != "" {
-			result.reject(Rejection{Code: code, Message: message, Line: p.Line})
-			continue
-		}
-		if p.Digest == wanted.Digest {
-			if tenant.Pending != 0 || result.Rollout == "" {
-				result.Rollout = wanted.Rollout
-			}
-			if tenant.Pending != 0 && len(result.Joined) < maxListed && !slices.Contains(result.Joined, wanted.Rollout) {
-				result.Joined = append(result.Joined, wanted.Rollout)
-			}
-			continue
-		}
-		for _, host := range p.Hosts {
-			claims[host] = p.Tenant
-		}
-		accepted = append(accepted, p)
-	}
-	return accepted, claims, result
-}
-
-func (a *applier) objection(p Proposal, tenant Tenant, wanted Revision, claims map[string]string) (Code, string) {
-	switch {
-	case p.If.holds(wanted):
-	case wanted.Exists():
-		return PreconditionFailed, fmt.Sprintf("the tenant %q is at revision %d", p.Tenant, wanted.Number)
-	default:
-		return PreconditionFailed, fmt.Sprintf("there is no tenant %q", p.Tenant)
-	}
-	if p.If.Base != 0 && p.If.Base != wanted.Number {
-		return StaleBase, fmt.Sprintf("the tenant %q changed while its masked secrets were being filled in: send it again", p.Tenant)
-	}
-	if p.Deleted && !wanted.Exists() && tenant.Pending == 0 {
-		return NotFound, fmt.Sprintf("there is no tenant %q", p.Tenant)
-	}
-	for _, host := range p.Hosts {
-		for _, owner := range []string{a.HostOwner(host), claims[host]} {
-			if owner != "" && owner != p.Tenant {
-				return HostTaken, fmt.Sprintf("the host %s belongs to the tenant %q", host, owner)
-			}
-		}
-	}
-	return "", ""
-}
-
-func (a *applier) begin(id string, proposals []Proposal, claims map[string]string) {
-	rollout := pipeline.NewRollout(id, a.index, a.now)
-	for _, p := range proposals {
+func (a *applier) begin(c Change, s Sifting) {
+	c.Author = a.author
+	rollout := pipeline.NewRollout(c.Rollout, c.Intent, a.index, a.now)
+	rollout.Entangled = s.entangled
+	for _, p := range s.Accepted {
 		before := a.Tenant(p.Tenant)
 		if before.Pending != 0 {
-			a.supersede(before, id)
+			a.supersede(before, rollout.ID)
 		}
 		after := before
 		after.Latest++
-		after.Pending, after.Rollout = after.Latest, id
+		after.Pending, after.Rollout = after.Latest, rollout.ID
 		a.addRevision(after, p)
 		a.move(before, after)
-		members.put(a.txn, memberKey(id, p.Tenant), number(after.Pending))
+		members.put(a.txn, memberKey(rollout.ID, p.Tenant), number(after.Pending))
 		rollout.Add(p.Tenant)
 	}
-	// bbolt splits pages only at commit, so unsorted keys would cost quadratic time.
-	for _, host := range slices.Sorted(maps.Keys(claims)) {
-		hosts.put(a.txn, []byte(host), []byte(claims[host]))
+	a.claim(s.claims)
+	begun.put(a.txn, number(rollout.Begun), []byte(rollout.ID))
+	running.put(a.txn, number(rollout.Begun), []byte(rollout.ID))
+	a.save(rollout, rollout)
+	a.tellOf(rollout, "started", a.describe(c, s))
+}
+
+func (a *applier) describe(c Change, s Sifting) string {
+	first := s.Accepted[0]
+	message := fmt.Sprintf("%s: revision %d", first.Tenant, a.Tenant(first.Tenant).Pending)
+	switch {
+	case len(s.Accepted) > 1:
+		message = fmt.Sprintf("%d tenants, of which %d are deleted", len(s.Accepted), s.Deletions)
+	case first.Deleted:
+		message += ", which deletes it"
 	}
-	begun.put(a.txn, number(rollout.Begun), []byte(id))
-	running.put(a.txn, number(rollout.Begun), []byte(id))
-	a.save(rollout)
+	if c.Note != "" {
+		message += "; " + c.Note
+	}
+	if c.ExpectErrors {
+		message += "; errors are expected"
+	}
+	return message
+}
+
+// claim gives hosts to tenants. bbolt splits pages only at commit, so unsorted keys would cost quadratic time.
+func (a *applier) claim(owners map[string]string) {
+	for _, host := range slices.Sorted(maps.Keys(owners)) {
+		hosts.put(a.txn, []byte(host), []byte(owners[host]))
+	}
 }
 
 func (a *applier) supersede(tenant Tenant, by string) {
+	a.mark(tenant.Name, tenant.Pending, Superseded)
 	rollout, _ := a.Rollout(tenant.Rollout)
-	rollout.Supersede(tenant.Name, by, a.now)
-	a.save(rollout)
+	before := rollout
+	if rollout.Supersede(tenant.Name, by, a.now); rollout.State == pipeline.Superseded {
+		a.tellOf(rollout, string(rollout.State), rollout.Reason)
+	}
+	a.save(before, rollout)
 }

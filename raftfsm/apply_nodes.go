@@ -20,6 +20,8 @@ func (a *applier) enrol(e Enrolment) Result {
 	node.Enrolled, node.Ring = a.index, ring.None
 	if known, ok := a.Node(node.ID); ok {
 		node.Enrolled, node.Ring = known.Enrolled, known.Ring
+	} else {
+		a.tell(Event{Type: "joined", Message: fmt.Sprintf("the node %s joined, from %s", node.Name, node.Cluster)})
 	}
 	nodes.put(a.txn, []byte(node.ID), node)
 	return Result{}
@@ -27,8 +29,9 @@ func (a *applier) enrol(e Enrolment) Result {
 
 func (a *applier) assignRings(rings map[string]ring.Ring) {
 	for _, node := range a.Nodes() {
-		if assigned, ok := rings[node.ID]; ok {
+		if assigned, ok := rings[node.ID]; ok && assigned != node.Ring {
 			node.Ring = assigned
+			a.tell(Event{Type: "ring", Message: fmt.Sprintf("the node %s is in %v", node.Name, assigned)})
 			nodes.put(a.txn, []byte(node.ID), node)
 		}
 	}

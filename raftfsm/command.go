@@ -14,11 +14,13 @@ import (
 // Format is the version of log entries, the state file and snapshots.
 const Format = 1
 
-// Command is one log entry. Exactly one field besides Time is set. Every
+// Command is one log entry. Exactly one field besides Time and Author is set. Every
 // command is harmless to repeat, so one whose answer was lost can be sent again.
 type Command struct {
 	// Time is the leader's clock; Apply has none of its own.
 	Time time.Time `json:"time"`
+	// Author is who asked for it, if anybody did.
+	Author string `json:"author,omitempty"`
 
 	Enrol  *Enrolment            `json:"enrol,omitempty"`
 	Rings  map[string]ring.Ring  `json:"rings,omitempty"` // by node id
@@ -32,9 +34,26 @@ type Command struct {
 	// Discard forgets what was staged for the rollout that it names.
 	Discard   string              `json:"discard,omitempty"`
 	Decisions []pipeline.Decision `json:"decisions,omitempty"`
+	Steer     *Steering           `json:"steer,omitempty"`
 	// Soaked names rollouts whose soak is over.
 	Soaked []string `json:"soaked,omitempty"`
 }
+
+// Steering is an operator's word on a rollout.
+type Steering struct {
+	Rollout string `json:"rollout"`
+	Verb    Verb   `json:"verb"`
+}
+
+// Verb is what a Steering asks for.
+type Verb string
+
+// The verbs.
+const (
+	Pause  Verb = "pause"
+	Resume Verb = "resume"
+	Abort  Verb = "abort"
+)
 
 // Enrolment adds a node to the cluster, or brings its record up to date.
 type Enrolment struct {
@@ -48,6 +67,11 @@ type Change struct {
 	// Rollout is the id to give it. The sender chooses, so that it can ask again.
 	Rollout   string     `json:"rollout"`
 	Proposals []Proposal `json:"proposals,omitempty"`
+	pipeline.Intent
+	// Note says for the audit trail where the proposals came from.
+	Note string `json:"note,omitempty"`
+	// Confirm is how many tenants the sender knows it to delete.
+	Confirm int `json:"confirm,omitempty"`
 	// Staged is how many proposals earlier Stage commands brought.
 	Staged int `json:"staged,omitempty"`
 	// Partial lets the rest go ahead when some proposals are rejected.
@@ -129,6 +153,9 @@ const (
 	HostTaken          Code = "host_taken"
 	PreconditionFailed Code = "precondition_failed"
 	StaleBase          Code = "stale_base"
+	Unconfirmed        Code = "confirmation_required"
+	Entangled          Code = "entangled"
+	RolloutEnded       Code = "rollout_ended"
 	NotFound           Code = "not_found"
 	Frozen             Code = "frozen"
 	NameTaken          Code = "name_taken"

@@ -40,6 +40,8 @@ type Target struct {
 	Serve Revision
 	// Trial is set if Serve is still being judged.
 	Trial bool
+	// Soaking is set if Serve is complete, and not yet good.
+	Soaking bool
 	// Rollback is set if Serve is older than a revision that was tried.
 	Rollback bool
 	// Taste, if it exists, is to be tasted but not served.
@@ -69,6 +71,7 @@ func (v View) target(tenant Tenant, reached, of ring.Ring) Target {
 		return target
 	}
 	target.Serve = v.Revision(tenant.Name, tenant.Complete)
+	target.Soaking = target.Serve.State == Complete
 	target.Rollback = tenant.Pending == 0 && tenant.Latest != tenant.Complete
 	if tenant.Pending != 0 && of == ring.Canary {
 		target.Taste = v.Revision(tenant.Name, tenant.Pending)

@@ -59,6 +59,18 @@ func TestAFollowerEndsWhereAFreshNodeBegins(t *testing.T) {
 					f.decide(rapid.SampledFrom(running).Draw(t, "rollout").ID, rapid.SampledFrom(actions).Draw(t, "action"), names.Draw(t, "failed"))
 				}
 			},
+			"fail later": func(t *rapid.T) {
+				name := names.Draw(t, "tenant")
+				complete := see(f, func(v View) Revision { return v.Revision(name, v.Tenant(name).Complete) })
+				switch rapid.IntRange(0, 2).Draw(t, "how") {
+				case 0:
+					f.decide(complete.Rollout, pipeline.Revert, name)
+				case 1:
+					f.do(Command{Steer: &Steering{Rollout: complete.Rollout, Verb: Abort}})
+				default:
+					f.do(Command{Soaked: []string{complete.Rollout}})
+				}
+			},
 			"move": func(t *rapid.T) {
 				node.ring = ring.Ring(rapid.IntRange(1, 3).Draw(t, "ring"))
 				f.do(Command{Rings: map[string]ring.Ring{"node": node.ring}})
@@ -73,20 +85,25 @@ func TestAFollowerEndsWhereAFreshNodeBegins(t *testing.T) {
 
 // checkBookkeeping holds what Apply maintains step by step against a recount.
 func checkBookkeeping(t fatal, v View) {
-	owned, live := 0, map[string]int{}
+	owned, live := map[string]bool{}, map[string]int{}
 	for key := range blobs(tenants).scan(v.txn, nil, nil) {
 		tenant := v.Tenant(string(key))
-		claimed := (&applier{View: v}).liveHosts(tenant)
-		slices.Sort(claimed)
-		for _, host := range slices.Compact(claimed) {
+		for _, host := range v.Revision(tenant.Name, tenant.Complete).Hosts {
 			expect(t, "the owner of "+host, v.HostOwner(host), tenant.Name)
-			owned++
+			owned[host] = true
+		}
+		for _, host := range v.Revision(tenant.Name, tenant.Pending).Hosts {
+			if owner := v.HostOwner(host); owner != tenant.Name {
+				rollout, _ := v.Rollout(tenant.Rollout)
+				expect(t, "the host "+host+" is being passed on by "+owner, rollout.Entangled && v.Tenant(owner).Rollout == rollout.ID, true)
+			}
+			owned[host] = true
 		}
 		if tenant.Pending != 0 {
 			live[tenant.Rollout]++
 		}
 	}
-	expect(t, "hosts owned", len(hosts.keys(v.txn, nil)), owned)
+	expect(t, "hosts owned", len(hosts.keys(v.txn, nil)), len(owned))
 	expect(t, "tenants", v.TenantCount(), len(maps.Collect(v.Tenants(""))))
 	for _, rollout := range v.Running() {
 		expect(t, "live members", rollout.Live, live[rollout.ID])

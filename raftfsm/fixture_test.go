@@ -86,9 +86,18 @@ func (f *fixture) decide(id string, action pipeline.Action, failed ...string) {
 	f.t.Helper()
 	d := pipeline.Decision{Rollout: id, Step: f.rollout(id).Step, Action: action}
 	for _, tenant := range failed {
-		d.Failures = append(d.Failures, pipeline.Failure{Tenant: tenant, Reason: "it broke"})
+		d.Failures = append(d.Failures, pipeline.Failure{Tenant: tenant, Revision: f.revisionIn(id, tenant), Reason: "it broke"})
 	}
 	f.do(Command{Decisions: []pipeline.Decision{d}})
+}
+
+func (f *fixture) revisionIn(rollout, tenant string) uint64 {
+	for _, revision := range see(f, func(v View) []Revision { return v.Revisions(tenant) }) {
+		if revision.Rollout == rollout {
+			return revision.Number
+		}
+	}
+	return 0
 }
 
 // ship takes proposals all the way, and returns their rollout.

@@ -55,13 +55,32 @@ type Content struct {
 	Labels  map[string]string `json:"labels,omitempty"`
 }
 
-// Revision is one version of a tenant. It never changes.
+// RevisionState is what has become of a revision.
+type RevisionState string
+
+// The states of a revision.
+const (
+	Pending    RevisionState = "running"
+	Complete   RevisionState = "complete" // it passed every ring
+	Good       RevisionState = "good"     // and its soak
+	RolledBack RevisionState = "rolled_back"
+	Superseded RevisionState = "superseded"
+)
+
+// Revision is one version of a tenant. Its Content never changes.
 type Revision struct {
 	Number uint64 `json:"-"`
 	Content
-	Created time.Time `json:"created"`
-	Rollout string    `json:"rollout"`
+	Created time.Time     `json:"created"`
+	Author  string        `json:"author,omitempty"`
+	Rollout string        `json:"rollout"`
+	State   RevisionState `json:"state"`
+	// GoodAt is the log index at which it became last known good.
+	GoodAt uint64 `json:"good_at,omitempty"`
 }
+
+// Served reports whether the revision passed every ring, and has not failed since.
+func (r Revision) Served() bool { return r.State == Complete || r.State == Good }
 
 // Exists reports whether the revision is one that serves traffic.
 func (r Revision) Exists() bool { return r.Number > 0 && !r.Deleted }

@@ -20,14 +20,16 @@ type blobs string
 
 // The state file's buckets. In a key, "/" is a zero byte, and numbers are big-endian.
 const (
-	counters blobs                   = "counters" // name → number
-	policies table[pipeline.Policy]  = "policy"   // policyKey → the policy
-	nodes    table[Node]             = "nodes"    // id →
-	tenants  table[Tenant]           = "tenants"  // name →
-	history  table[Revision]         = "history"  // tenant/revision →
-	rollouts table[pipeline.Rollout] = "rollouts" // id →
-	imports  table[stagedImport]     = "imports"  // rollout →
-	staged   table[Proposal]         = "staged"   // rollout/tenant →
+	counters    blobs                   = "counters"    // name → number
+	policies    table[pipeline.Policy]  = "policy"      // policyKey → the policy
+	nodes       table[Node]             = "nodes"       // id →
+	tenants     table[Tenant]           = "tenants"     // name →
+	history     table[Revision]         = "history"     // tenant/revision →
+	rollouts    table[pipeline.Rollout] = "rollouts"    // id →
+	checkpoints table[Checkpoint]       = "checkpoints" // id →
+	events      table[Event]            = "events"      // id →
+	imports     table[stagedImport]     = "imports"     // rollout →
+	staged      table[Proposal]         = "staged"      // rollout/tenant →
 
 	documents blobs = "documents" // tenant/revision → the document
 	views     blobs = "views"     // tenant/revision → the masked document, where it differs
@@ -45,18 +47,21 @@ func bucketNames() []string {
 	return []string{
 		string(counters), string(policies), string(nodes), string(tenants), string(history), string(rollouts),
 		string(imports), string(staged), string(documents), string(views), string(hosts), string(feed),
+		string(checkpoints), string(events),
 		string(secrets), string(members), string(begun), string(running), string(soaking), string(closed),
 	}
 }
 
 // Keys of counters, policies and secrets.
 const (
-	formatKey    = "format"
-	appliedKey   = "applied"
-	tenantsKey   = "tenants" // how many are wanted
-	closedKey    = "closed"
-	policyKey    = "policy"
-	authorityKey = "authority"
+	formatKey      = "format"
+	appliedKey     = "applied"
+	tenantsKey     = "tenants" // how many are wanted
+	checkpointsKey = "checkpoints"
+	eventsKey      = "events"
+	closedKey      = "closed"
+	policyKey      = "policy"
+	authorityKey   = "authority"
 )
 
 func number(n uint64) []byte { return binary.BigEndian.AppendUint64(nil, n) }

@@ -94,10 +94,10 @@ func (v View) HostOwner(host string) string { return string(hosts.get(v.txn, []b
 // Rollout finds a rollout by its id.
 func (v View) Rollout(id string) (pipeline.Rollout, bool) { return rollouts.get(v.txn, []byte(id)) }
 
-// IsLive reports whether the rollout is still carrying the tenant.
-func (v View) IsLive(rollout, tenant string) bool {
+// IsLive reports whether a revision is on its way, or is the tenant's complete one.
+func (v View) IsLive(tenant string, revision uint64) bool {
 	record := v.Tenant(tenant)
-	return record.Pending != 0 && record.Rollout == rollout
+	return revision != 0 && (revision == record.Pending || revision == record.Complete)
 }
 
 // Running returns the rollouts that have not ended, oldest first.
@@ -132,6 +132,14 @@ func (v View) Rollouts(before uint64) iter.Seq[pipeline.Rollout] {
 			}
 		}
 	}
+}
+
+// AnySoaking reports whether any rollout is in its soak.
+func (v View) AnySoaking() bool {
+	for range soaking.scan(v.txn, nil, nil) {
+		return true
+	}
+	return false
 }
 
 // Soaked returns up to limit rollouts whose soak is over by now.

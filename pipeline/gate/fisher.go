@@ -3,21 +3,21 @@ package gate
 import "math"
 
 // fisher is the one-sided p-value of Fisher's exact test: the chance that the
-// suspect would get at least its share of all the errors if they fell at random.
-// It is called only when the suspect errs more than the baseline, where the
+// suspect would get at least its share of all the bad requests if they fell at random.
+// It is called only when the suspect does worse than the baseline, where the
 // terms shrink from the first one on.
-func fisher(suspect, baseline Counts) float64 {
-	all := suspect.Plus(baseline)
-	ways := logChoose(all.Requests, all.Errors)
+func fisher(suspect, baseline share) float64 {
+	all := share{suspect.bad + baseline.bad, suspect.of + baseline.of}
+	ways := logChoose(all.of, all.bad)
 	p := 0.0
-	for errors := suspect.Errors; errors <= min(suspect.Requests, all.Errors); errors++ {
-		term := math.Exp(logChoose(suspect.Requests, errors) + logChoose(baseline.Requests, all.Errors-errors) - ways)
+	for bad := suspect.bad; bad <= min(suspect.of, all.bad); bad++ {
+		term := math.Exp(logChoose(suspect.of, bad) + logChoose(baseline.of, all.bad-bad) - ways)
 		p += term
 		if term <= p*1e-9 {
 			break
 		}
 	}
-	return p
+	return min(p, 1)
 }
 
 func logChoose(n, k uint64) float64 {

@@ -1,96 +1,130 @@
 // Package gate judges a new revision by its traffic. It compares the new with
 // the old and never with a fixed threshold, so that an origin's outage is not
 // blamed on a change, and a fix for a broken tenant can ship. It is pure.
+//
+// Judging takes two steps. Other nodes and other seconds can only raise a
+// suspicion: errors come in bursts, one node's network may be bad, and a client
+// chooses where it sends what. To confirm it, the same nodes serve both
+// revisions in turn, so that all of those fall on both alike.
 package gate
 
-import (
-	"cmp"
-	"fmt"
-)
+import "fmt"
 
-// A revision fails only when it crosses all three lines.
+// Enough is how many requests it takes to say anything good of a revision.
+const Enough = 20
+
+// The chances, in one-sided Fisher tests, below which a difference counts.
 const (
-	minErrors    = 3
-	minRise      = 0.05  // in the share of requests that fail
-	significance = 0.001 // of a one-sided Fisher test
+	toSuspect = 0.01
+	toConfirm = 0.0005
+	// toPresume takes the place of a confirmation that has no traffic to go by.
+	toPresume = 0.001
 )
 
-// enough is how many requests it takes to say that a revision is well.
-const enough = 20
+// A comparison acquits after at least acquitAfter requests to each revision, and at most giveUpAfter.
+const (
+	acquitAfter = 30
+	giveUpAfter = 2000
+)
 
-// Counts is the traffic that one revision served.
-type Counts struct {
-	Requests uint64 `json:"requests"`
-	Errors   uint64 `json:"errors"`
+// Gate is one way in which a revision's answers can be worse.
+type Gate int
+
+// The gates.
+const (
+	Errors   Gate = iota // 5xx and broken replies
+	Collapse             // any answer but a success: a route that is gone, a rule that blocks everyone
+	Latency              // waits far longer than the old revision's usual
+)
+
+// Gates lists them all.
+func Gates() []Gate { return []Gate{Errors, Collapse, Latency} }
+
+// share is the bad ones among some requests.
+type share struct{ bad, of uint64 }
+
+func (s share) rate() float64 { return float64(s.bad) / float64(max(s.of, 1)) }
+
+func (s share) String() string {
+	return fmt.Sprintf("%d of %d requests (%.0f%%)", s.bad, s.of, 100*s.rate())
 }
 
-// Plus returns the sum.
-func (c Counts) Plus(more Counts) Counts {
-	return Counts{c.Requests + more.Requests, c.Errors + more.Errors}
-}
-
-// Since returns what was added after start. A node that restarts counts from
-// zero again, so the result is clamped.
-func (c Counts) Since(start Counts) Counts {
-	requests := c.Requests - min(c.Requests, start.Requests)
-	return Counts{requests, min(requests, c.Errors-min(c.Errors, start.Errors))}
-}
-
-func (c Counts) rate() float64 {
-	return float64(c.Errors) / float64(max(c.Requests, 1))
-}
-
-func (c Counts) String() string {
-	return fmt.Sprintf("%d of %d requests (%.0f%%)", c.Errors, c.Requests, 100*c.rate())
-}
-
-// Traffic is what one tenant's two revisions served.
-type Traffic struct {
-	New Counts `json:"new,omitzero"`
-	// Old is the old revision over the same seconds as New.
-	Old Counts `json:"old,omitzero"`
-	// Earlier is the old revision before those seconds.
-	Earlier Counts `json:"earlier,omitzero"`
-}
-
-// Plus returns the sum.
-func (t Traffic) Plus(more Traffic) Traffic {
-	return Traffic{t.New.Plus(more.New), t.Old.Plus(more.Old), t.Earlier.Plus(more.Earlier)}
-}
-
-// Window is a stretch of a tenant's traffic. The zero value covers all of it.
-type Window struct {
-	start Traffic
-	past  Counts
-}
-
-// Of returns the part of the running totals that falls in the window.
-func (w Window) Of(totals Traffic) Traffic {
-	return Traffic{totals.New.Since(w.start.New), totals.Old.Since(w.start.Old), cmp.Or(w.past, totals.Earlier)}
-}
-
-// Next returns the window that opens now. Its past is this one's baseline and
-// no more, so that a healthy morning does not hide a present outage.
-func (w Window) Next(totals Traffic) Window {
-	return Window{start: totals, past: w.Of(totals).Baseline()}
-}
-
-// Baseline is what the new revision is held against: the same seconds where
-// they say enough, and the recent past too where they do not.
-func (t Traffic) Baseline() Counts {
-	if t.Old.Requests >= enough {
-		return t.Old
+// limits returns how many bad requests it takes at least, and by how much their share must rise.
+func (g Gate) limits() (least uint64, rise float64) {
+	switch g {
+	case Errors:
+		return 3, 0.05
+	case Collapse:
+		return 10, 0.20
+	default:
+		return 5, 0.25
 	}
-	return t.Old.Plus(t.Earlier)
 }
 
-// worse reports whether the new revision errs markedly more. However healthy
-// its past, an old revision that errs as much right now acquits the new one.
-func (t Traffic) worse() bool {
-	return t.New.rate() >= max(t.Baseline().rate(), t.Old.rate())+minRise
+func (g Gate) count(c, baseline Counts) share {
+	switch g {
+	case Errors:
+		return share{c.Errors, c.Requests}
+	case Collapse:
+		return share{c.Errors + c.Misses, c.Requests}
+	default:
+		return slow(c, baseline)
+	}
 }
 
-// Verdict is a gate's answer.
+// slowFrom is the first bucket that is at least four times the baseline's 90th percentile, and over 100 ms.
+func slowFrom(baseline Counts) int {
+	var all, within uint64
+	for _, n := range baseline.Waits {
+		all += n
+	}
+	usual := 0
+	for ; (within+baseline.Waits[usual])*10 < all*9; usual++ {
+		within += baseline.Waits[usual]
+	}
+	return usual + 3
+}
+
+func slow(c, baseline Counts) (s share) {
+	from := slowFrom(baseline)
+	for i, n := range c.Waits {
+		if s.of += n; i >= from {
+			s.bad += n
+		}
+	}
+	return s
+}
+
+// Bad counts the new revision's requests that the gate holds against it.
+func (g Gate) Bad(t Traffic) uint64 { return g.count(t.New, t.Baseline()).bad }
+
+// worse reports whether the new revision's share is up by a part of the gate's
+// rise. However healthy its past, an old revision that is as bad now acquits it.
+func (g Gate) worse(t Traffic, part float64) bool {
+	_, rise := g.limits()
+	baseline := t.Baseline()
+	return g.count(t.New, baseline).rate() >= max(g.count(baseline, baseline).rate(), g.count(t.Old, baseline).rate())+part*rise
+}
+
+func (g Gate) fails(t Traffic, chance float64) bool {
+	least, _ := g.limits()
+	baseline := t.Baseline()
+	return g.Bad(t) >= least && g.worse(t, 1) && fisher(g.count(t.New, baseline), g.count(baseline, baseline)) <= chance
+}
+
+// Suspects reports whether the two revisions should be served in turn. With no
+// baseline to speak of, that is the only way to find out.
+func (g Gate) Suspects(t Traffic) bool {
+	if t.Baseline().Requests < Enough {
+		return g.fails(t, 1)
+	}
+	return g.fails(t, toSuspect)
+}
+
+// Presumes reports whether the evidence condemns even without a comparison.
+func (g Gate) Presumes(t Traffic) bool { return g == Errors && g.fails(t, toPresume) }
+
+// Verdict is the outcome of a comparison.
 type Verdict int
 
 // The verdicts.
@@ -100,20 +134,28 @@ const (
 	Fail
 )
 
-// Judge compares the errors of the two revisions.
-func Judge(t Traffic) Verdict {
+// Compare judges traffic that the same nodes gave to both revisions in turn.
+func (g Gate) Compare(paired Traffic) Verdict {
+	each := min(g.count(paired.New, paired.Old).of, g.count(paired.Old, paired.Old).of)
 	switch {
-	case t.New.Errors >= minErrors && t.worse() && fisher(t.New, t.Baseline()) <= significance:
+	case g.fails(paired, toConfirm):
 		return Fail
-	case t.New.Requests < enough || t.worse():
-		return TooLittleTraffic
-	default:
+	case each >= giveUpAfter, each >= acquitAfter && !g.worse(paired, 0.5):
 		return Pass
+	default:
+		return TooLittleTraffic
 	}
 }
 
-// Acquits reports whether the traffic that followed a Fail shows it to have
-// been a passing burst, or the start of an outage that hit both revisions.
-func Acquits(after Traffic) bool {
-	return after.New.Requests >= enough/2 && !after.worse()
+// Explain says, with the numbers, how the new revision is worse.
+func (g Gate) Explain(t Traffic) string {
+	baseline := t.Baseline()
+	what := "failed"
+	switch g {
+	case Collapse:
+		what = "had no successful answer for"
+	case Latency:
+		what = fmt.Sprintf("took over %d ms for", 25<<(slowFrom(baseline)-1))
+	}
+	return fmt.Sprintf("the new revision %s %v, against %v for the old one", what, g.count(t.New, baseline), g.count(baseline, baseline))
 }

@@ -2,19 +2,18 @@ package gate
 
 import (
 	"math"
-	"math/rand/v2"
 	"testing"
 )
 
 func TestFisherMatchesExactFractions(t *testing.T) {
 	for _, c := range []struct {
-		suspect, baseline Counts
+		suspect, baseline share
 		want              float64
 	}{
-		{Counts{4, 4}, Counts{4, 0}, 1.0 / 70},
-		{Counts{4, 3}, Counts{4, 1}, 17.0 / 70},
-		{Counts{200, 200}, Counts{1, 0}, 1.0 / 201},
-		{Counts{5, 5}, Counts{}, 1},
+		{share{4, 4}, share{0, 4}, 1.0 / 70},
+		{share{3, 4}, share{1, 4}, 17.0 / 70},
+		{share{200, 200}, share{0, 1}, 1.0 / 201},
+		{share{5, 5}, share{}, 1},
 	} {
 		if got := fisher(c.suspect, c.baseline); math.Abs(got-c.want) > 1e-9 {
 			t.Errorf("fisher(%v, %v) = %g, want %g", c.suspect, c.baseline, got, c.want)
@@ -22,58 +21,73 @@ func TestFisherMatchesExactFractions(t *testing.T) {
 	}
 }
 
-func TestJudge(t *testing.T) {
+func failing(errors, of uint64) Counts { return Counts{Requests: of, Errors: errors} }
+func missing(misses, of uint64) Counts { return Counts{Requests: of, Misses: misses} }
+
+func waiting(bucket int, requests uint64) Counts {
+	c := Counts{Requests: requests}
+	c.Waits[bucket] = requests
+	return c
+}
+
+func TestSuspicion(t *testing.T) {
 	for name, c := range map[string]struct {
+		gate    Gate
 		traffic Traffic
-		want    Verdict
+		want    bool
 	}{
-		"no traffic":              {Traffic{}, TooLittleTraffic},
-		"healthy":                 {Traffic{New: Counts{100, 0}, Old: Counts{400, 0}}, Pass},
-		"broken":                  {Traffic{New: Counts{5, 5}, Old: Counts{40, 0}}, Fail},
-		"two errors":              {Traffic{New: Counts{2, 2}, Old: Counts{4000, 0}}, TooLittleTraffic},
-		"certain but slight":      {Traffic{New: Counts{100000, 2000}, Old: Counts{100000, 0}}, Pass},
-		"origin outage":           {Traffic{New: Counts{100, 100}, Old: Counts{400, 400}, Earlier: Counts{900, 0}}, Pass},
-		"outage, little traffic":  {Traffic{New: Counts{5, 5}, Old: Counts{3, 3}, Earlier: Counts{900, 0}}, TooLittleTraffic},
-		"a fix":                   {Traffic{New: Counts{100, 30}, Old: Counts{400, 400}}, Pass},
-		"one node: only the past": {Traffic{New: Counts{10, 10}, Earlier: Counts{100, 1}}, Fail},
-		"a new tenant":            {Traffic{New: Counts{500, 500}}, TooLittleTraffic},
-		"millions":                {Traffic{New: Counts{5e6, 2e6}, Old: Counts{9e6, 1e6}}, Fail},
+		"no traffic":               {Errors, Traffic{}, false},
+		"broken":                   {Errors, Traffic{New: failing(5, 5), Old: failing(0, 40)}, true},
+		"two errors":               {Errors, Traffic{New: failing(2, 2), Old: failing(0, 4000)}, false},
+		"certain but slight":       {Errors, Traffic{New: failing(2000, 100000), Old: failing(0, 100000)}, false},
+		"origin outage":            {Errors, Traffic{failing(100, 100), failing(400, 400), failing(0, 900)}, false},
+		"outage, little traffic":   {Errors, Traffic{failing(5, 5), failing(3, 3), failing(0, 900)}, false},
+		"a fix":                    {Errors, Traffic{New: failing(30, 100), Old: failing(400, 400)}, false},
+		"one node: only the past":  {Errors, Traffic{New: failing(10, 10), Earlier: failing(1, 100)}, true},
+		"nothing to compare with":  {Errors, Traffic{New: failing(3, 3)}, true},
+		"millions":                 {Errors, Traffic{New: failing(2e6, 5e6), Old: failing(1e6, 9e6)}, true},
+		"a route is gone":          {Collapse, Traffic{New: missing(30, 100), Old: missing(4, 400)}, true},
+		"a few more misses":        {Collapse, Traffic{New: missing(100, 1000), Old: missing(0, 4000)}, false},
+		"errors turn into misses":  {Collapse, Traffic{New: missing(100, 100), Old: failing(100, 100)}, false},
+		"far slower":               {Latency, Traffic{New: waiting(3, 10), Old: waiting(0, 100)}, true},
+		"slower, but still quick":  {Latency, Traffic{New: waiting(2, 100), Old: waiting(0, 100)}, false},
+		"slow, as it always was":   {Latency, Traffic{New: waiting(6, 100), Old: waiting(6, 100)}, false},
+		"twice as slow as it was":  {Latency, Traffic{New: waiting(4, 100), Old: waiting(3, 100)}, false},
+		"eight times what it took": {Latency, Traffic{New: waiting(6, 100), Old: waiting(3, 100)}, true},
 	} {
-		if got := Judge(c.traffic); got != c.want {
+		if got := c.gate.Suspects(c.traffic); got != c.want {
+			t.Errorf("%s: suspected %v, want %v", name, got, c.want)
+		}
+	}
+}
+
+func TestComparison(t *testing.T) {
+	for name, c := range map[string]struct {
+		paired Traffic
+		want   Verdict
+	}{
+		"seven each":           {Traffic{New: failing(7, 7), Old: failing(0, 7)}, Fail},
+		"five each":            {Traffic{New: failing(5, 5), Old: failing(0, 5)}, TooLittleTraffic},
+		"both broken":          {Traffic{New: failing(30, 30), Old: failing(30, 30)}, Pass},
+		"the burst is over":    {Traffic{New: failing(0, 30), Old: failing(0, 30)}, Pass},
+		"perhaps a little":     {Traffic{New: failing(3, 30), Old: failing(0, 30)}, TooLittleTraffic},
+		"a little, for a fact": {Traffic{New: failing(80, 2000), Old: failing(0, 2000)}, Pass},
+	} {
+		if got := Errors.Compare(c.paired); got != c.want {
 			t.Errorf("%s: verdict %d, want %d", name, got, c.want)
 		}
 	}
 }
 
-func TestErrorRatesOfTheGateItself(t *testing.T) {
-	random := rand.New(rand.NewPCG(1, 2))
-	sample := func(requests uint64, rate float64) Counts {
-		counts := Counts{Requests: requests}
-		for range requests {
-			if random.Float64() < rate {
-				counts.Errors++
-			}
-		}
-		return counts
-	}
-	failures := func(newRate, oldRate float64) (failed int) {
-		for range 10000 {
-			if Judge(Traffic{New: sample(50, newRate), Old: sample(200, oldRate)}) == Fail {
-				failed++
-			}
-		}
-		return failed
-	}
-	if failed := failures(0.2, 0.2); failed > 10 {
-		t.Errorf("failed %d of 10000 harmless changes at 20%% background errors", failed)
-	}
-	if failed := failures(0.5, 0.01); failed < 9900 {
-		t.Errorf("caught %d of 10000 changes that break half the requests", failed)
+func TestExplanationsGiveTheNumbers(t *testing.T) {
+	want := "the new revision took over 200 ms for 10 of 10 requests (100%), against 0 of 40 requests (0%) for the old one"
+	if got := Latency.Explain(Traffic{New: waiting(5, 10), Old: waiting(1, 40)}); got != want {
+		t.Errorf("got %s", got)
 	}
 }
 
 func TestSinceSurvivesACounterThatRestarted(t *testing.T) {
-	if got := (Counts{12, 9}).Since(Counts{10, 1}); got != (Counts{2, 2}) {
+	if got := failing(9, 12).Since(failing(1, 10)); got != failing(2, 2) {
 		t.Errorf("got %v, want no more errors than requests", got)
 	}
 }

@@ -1,0 +1,108 @@
+package pipeline
+
+import (
+	"fmt"
+	"time"
+
+	"lintel/pipeline/gate"
+)
+
+const (
+	// fatalDeaths is how often a revision's processes may be killed. Once may be
+	// chance, and only starts the bake again.
+	fatalDeaths = 2
+	// A window that has this many requests, and is this old, gives way to the
+	// next, so that a long healthy start cannot hide what shows later.
+	windowRequests = 200
+	windowAge      = time.Second
+	// A comparison is given up when it has had no request for comparisonSilence,
+	// or has lasted maxComparison.
+	comparisonSilence = 1500 * time.Millisecond
+	maxComparison     = 20 * time.Second
+	// soakEvidence is how many bad requests it takes to serve the old revision
+	// again, even in turn, once a rollout is complete.
+	soakEvidence = 10
+)
+
+// member is what the judge remembers of one tenant's revision.
+type member struct {
+	window   gate.Window // the traffic that can raise a suspicion
+	opened   time.Time
+	paired   gate.Window // the traffic that can confirm one
+	examined uint64      // blemishes when a comparison was last given up; it takes more to start another
+
+	suspicion *suspicion
+	acquitted bool
+	proven    bool // it has served enough, and was not worse
+	deaths    int
+	condemned string
+}
+
+// suspicion is a comparison under way.
+type suspicion struct {
+	gate         gate.Gate
+	began, heard time.Time
+	requests     uint64 // paired, when last heard
+}
+
+func (m *member) openWindow(e Evidence, now time.Time) {
+	m.window, m.opened, m.examined = m.window.Next(e.Traffic), now, 0
+}
+
+func (m *member) weigh(e Evidence, soaking bool, now time.Time) {
+	switch {
+	case m.condemned != "":
+	case e.Refusal != "":
+		m.condemned = e.Refusal
+	case e.Deaths >= fatalDeaths && !soaking:
+		m.condemned = fmt.Sprintf("processes died %d times while they held the new revision; the last time %s", e.Deaths, e.Death)
+	case !e.Comparable:
+	case e.WasReachable && !soaking:
+		m.condemned = e.Unreachable + ", while the old revision's origins answer"
+	case m.suspicion != nil:
+		m.compare(e, now)
+	default:
+		m.look(e, soaking, now)
+	}
+}
+
+// look raises a suspicion if the window's traffic calls for one.
+func (m *member) look(e Evidence, soaking bool, now time.Time) {
+	traffic := m.window.Of(e.Traffic)
+	for _, g := range gate.Gates() {
+		if g.Suspects(traffic) && g.Bad(traffic) > m.examined && (!soaking || m.mayReopen(g, traffic)) {
+			m.suspicion = &suspicion{gate: g, began: now, heard: now}
+			return
+		}
+	}
+	m.proven = m.proven || !soaking && traffic.New.Requests >= gate.Enough
+	if traffic.New.Requests >= windowRequests && now.Sub(m.opened) >= windowAge {
+		m.proven = true
+		m.openWindow(e, now)
+	}
+}
+
+// mayReopen is wary, since any client can cause misses and slow requests, and
+// would get a revision served again that everyone takes to be gone.
+func (m *member) mayReopen(g gate.Gate, traffic gate.Traffic) bool {
+	return g.Bad(traffic) >= soakEvidence && (g == gate.Errors || !m.proven && traffic.Baseline().Requests >= gate.Enough)
+}
+
+func (m *member) compare(e Evidence, now time.Time) {
+	s, paired, traffic := m.suspicion, m.paired.Of(e.Paired), m.window.Of(e.Traffic)
+	if requests := paired.New.Requests + paired.Old.Requests; requests != s.requests {
+		s.requests, s.heard = requests, now
+	}
+	switch verdict := s.gate.Compare(paired); {
+	case verdict == gate.Fail:
+		m.condemned = "served in turn on the same nodes, " + s.gate.Explain(paired)
+	case verdict == gate.Pass:
+		m.suspicion, m.acquitted, m.proven, m.paired = nil, true, true, gate.From(e.Paired)
+		m.openWindow(e, now)
+	case now.Sub(s.heard) < comparisonSilence && now.Sub(s.began) < maxComparison:
+	case s.gate.Presumes(traffic) && !m.acquitted && paired.Old.Errors == 0:
+		m.condemned = s.gate.Explain(traffic)
+	default:
+		m.suspicion, m.examined = nil, s.gate.Bad(traffic)
+	}
+}

@@ -1,0 +1,64 @@
+package raftfsm
+
+import (
+	"iter"
+	"sort"
+	"time"
+
+	"lintel/pipeline"
+)
+
+const (
+	keptEvents = 100_000
+	// eventTenants bounds the tenants that one event names.
+	eventTenants = 10
+)
+
+// Event is one line of the audit trail. Apply writes it with the change that it
+// tells of, so every node has the same trail, and nothing is missing from it.
+type Event struct {
+	// ID counts from 1.
+	ID   uint64    `json:"id"`
+	Time time.Time `json:"time"`
+	Type string    `json:"type"`
+	// Author is empty for what the cluster decided by itself.
+	Author  string   `json:"author,omitempty"`
+	Rollout string   `json:"rollout,omitempty"`
+	Tenants []string `json:"tenants,omitempty"`
+	Message string   `json:"message"`
+}
+
+// LastEvent is the id of the newest event.
+func (v View) LastEvent() uint64 { return v.counter(eventsKey) }
+
+// Events yields those after an id, oldest first.
+func (v View) Events(after uint64) iter.Seq[Event] {
+	return func(yield func(Event) bool) {
+		for _, event := range events.scan(v.txn, nil, append(number(after), 0)) {
+			if !yield(event) {
+				return
+			}
+		}
+	}
+}
+
+// EventBefore returns the id of the last event before a time.
+func (v View) EventBefore(t time.Time) uint64 {
+	return uint64(sort.Search(int(v.LastEvent()), func(i int) bool {
+		event, kept := events.get(v.txn, number(uint64(i+1)))
+		return kept && !event.Time.Before(t)
+	}))
+}
+
+func (a *applier) tell(e Event) {
+	e.ID, e.Time, e.Author = a.next(eventsKey), a.now, a.author
+	e.Tenants = e.Tenants[:min(len(e.Tenants), eventTenants)]
+	events.put(a.txn, number(e.ID), e)
+	if e.ID > keptEvents {
+		events.remove(a.txn, number(e.ID-keptEvents))
+	}
+}
+
+func (a *applier) tellOf(r pipeline.Rollout, kind, message string) {
+	a.tell(Event{Type: kind, Rollout: r.ID, Tenants: r.Tenants, Message: message})
+}
