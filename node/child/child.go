@@ -51,6 +51,7 @@ type Config struct {
 	ProxyProtocol       bool
 	AccessLog           string // empty for none
 	AuthorityFile       string
+	AllowFaults         bool
 }
 
 // Child is the process's side of its dealings with masters.

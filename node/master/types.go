@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/netip"
 	"path/filepath"
+	"time"
 
 	"lintel/node/accesslog"
 	"lintel/proxy"
@@ -28,6 +29,7 @@ type Config struct {
 	ProxyProtocol  bool
 	AccessLog      string // an absolute path, or "-" for the stdout of the process that attaches; empty for none
 	AuthorityFile  string
+	AllowFaults    bool
 }
 
 func (c Config) check() error {
@@ -67,6 +69,8 @@ type Change struct {
 	// Trial marks a revision under a rollout. The workers of its shard load it before the swap
 	// and hold it, as do their replacements, until a Change for the tenant without Trial comes.
 	Trial bool
+	// Soaking marks a revision whose rollout is complete, but which is not yet last known good.
+	Soaking bool
 	// Rollback puts the change first in the taster's queue.
 	Rollback bool
 }
@@ -89,15 +93,27 @@ type Death struct {
 	Role       string
 	Index, PID int
 	Cause      string
-	// Trials are the suspects: for a worker those of its shards, otherwise all. If the worker
-	// was shown to have died of loading one revision, that one stands alone.
+	Started    time.Time
+	// Trials are set only if it was killed from outside: for a worker those of its shards, otherwise
+	// all. The shield itself finds the cause of any other death.
 	Trials []Trial
+}
+
+// Veto is a revision that this node refuses to serve, because its processes failed of it.
+type Veto struct {
+	Tenant   string
+	Revision uint64
+	Reason   string // a clause
 }
 
 // Observation is what has happened since the last one, summed over the workers.
 type Observation struct {
 	Tallies []proxy.Tally
 	Deaths  []Death
+
+	// Each of these is the whole current list.
+	Vetoes   []Veto
+	Suspects []Trial // under inquest
 }
 
 // Process is a living master, taster, ingress or worker.
@@ -121,4 +137,6 @@ type Placement struct {
 	Revision uint64
 	Loaded   bool
 	Shard    []int
+
+	Quarantined bool
 }
