@@ -27,6 +27,8 @@ type Config struct {
 	ProxyProtocol  bool
 	// AccessLog is an absolute path, or "-" for standard output.
 	AccessLog string
+	// AllowFaults lets tenants' documents make processes fail, for drills.
+	AllowFaults bool
 
 	// Out gets what a person should read at the start.
 	Out io.Writer

@@ -151,8 +151,21 @@ func (rcv *Tenant) Tls(obj *KeyPair) *KeyPair {
 	return nil
 }
 
+func (rcv *Tenant) Fault(obj *Fault) *Fault {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(18))
+	if o != 0 {
+		x := rcv._tab.Indirect(o + rcv._tab.Pos)
+		if obj == nil {
+			obj = new(Fault)
+		}
+		obj.Init(rcv._tab.Bytes, x)
+		return obj
+	}
+	return nil
+}
+
 func TenantStart(builder *flatbuffers.Builder) {
-	builder.StartObject(7)
+	builder.StartObject(8)
 }
 func TenantAddName(builder *flatbuffers.Builder, name flatbuffers.UOffsetT) {
 	builder.PrependUOffsetTSlot(0, flatbuffers.UOffsetT(name), 0)
@@ -183,6 +196,9 @@ func TenantStartRoutesVector(builder *flatbuffers.Builder, numElems int) flatbuf
 }
 func TenantAddTls(builder *flatbuffers.Builder, tls flatbuffers.UOffsetT) {
 	builder.PrependUOffsetTSlot(6, flatbuffers.UOffsetT(tls), 0)
+}
+func TenantAddFault(builder *flatbuffers.Builder, fault flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(7, flatbuffers.UOffsetT(fault), 0)
 }
 func TenantEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()

@@ -19,12 +19,13 @@ type Document struct {
 	Routes       []Route                `json:"routes,omitempty"`
 	TLS          *TLS                   `json:"tls,omitempty"`
 	Labels       map[string]string      `json:"labels,omitempty"`
+	Fault        *Fault                 `json:"fault,omitempty"`
 
 	hasSecrets bool
 }
 
 func (*Document) unsupportedFields() []string {
-	return []string{"profile", "rule_sets", "waf", "limits", "actions", "fault"}
+	return []string{"profile", "rule_sets", "waf", "limits", "actions"}
 }
 
 func (d *Document) check(r *report, at *place) {
@@ -42,6 +43,9 @@ func (d *Document) check(r *report, at *place) {
 		d.TLS.checkCoverage(r, at.field("tls").field("certificate"), d.Hosts)
 	}
 	checkLabels(r, at.field("labels"), d.Labels)
+	if d.Fault != nil && r.refuseFault {
+		r.fault(at.field("fault"), "makes processes fail on purpose, and needs a node that was started with --allow-faults")
+	}
 }
 
 func checkCount(r *report, at *place, count, limit int) {

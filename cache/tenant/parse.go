@@ -16,6 +16,8 @@ type Options struct {
 	Now time.Time
 	// Previous is the canonical document whose secrets the masks in this one stand for.
 	Previous []byte
+	// RefuseFault makes `fault` an invalid field.
+	RefuseFault bool
 }
 
 // MaskedError refuses a document that has masks for which Options.Previous has no secrets.
@@ -40,7 +42,7 @@ func ParseAs(name string, raw []byte) (*Document, error) {
 
 // ParseWith is Parse for a document that must end up with a name.
 func ParseWith(options Options, raw []byte) (*Document, error) {
-	r := &report{now: options.Now}
+	r := &report{now: options.Now, refuseFault: options.RefuseFault}
 	if len(options.Previous) > 0 {
 		_, r.secrets.kept = skim(options.Previous)
 	}

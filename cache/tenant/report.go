@@ -63,8 +63,9 @@ type report struct {
 	// incomplete holds the paths that have something unread at or below them.
 	incomplete map[string]bool
 
-	now     time.Time // zero if dates are not to be checked
-	secrets secrets
+	now         time.Time // zero if dates are not to be checked
+	secrets     secrets
+	refuseFault bool
 }
 
 // fault records a fault, unless it follows from one that is known.

@@ -32,6 +32,7 @@ func Tenant(doc *tenant.Document, revision uint64) []byte {
 	if doc.TLS != nil {
 		tls = keyPair(b, doc.TLS.Certificate, doc.TLS.Key)
 	}
+	drill := fault(b, doc.Fault)
 
 	fb.TenantStart(b)
 	fb.TenantAddRevision(b, revision)
@@ -41,6 +42,7 @@ func Tenant(doc *tenant.Document, revision uint64) []byte {
 	fb.TenantAddOriginGroups(b, groups)
 	fb.TenantAddRoutes(b, routes)
 	fb.TenantAddTls(b, tls)
+	fb.TenantAddFault(b, drill)
 	fb.FinishTenantBuffer(b, fb.TenantEnd(b))
 	return b.FinishedBytes()
 }

@@ -51,6 +51,9 @@ func verifyTenant(t *fb.Tenant, size int) error {
 	if err := verifyKeyPair(t.Tls(nil)); err != nil {
 		return err
 	}
+	if err := verifyFault(t.Fault(nil)); err != nil {
+		return err
+	}
 
 	// Tables that all point at one long list would make the work quadratic.
 	room := size / flatbuffers.SizeUOffsetT
@@ -112,6 +115,13 @@ func verifyOrigin(origin *fb.Origin) error {
 func verifyKeyPair(pair *fb.KeyPair) error {
 	if pair != nil && (len(pair.Certificate()) == 0 || len(pair.Key()) == 0) {
 		return errors.New("a key pair lacks its certificate or its key")
+	}
+	return nil
+}
+
+func verifyFault(f *fb.Fault) error {
+	if f != nil && (f.Kind() > fb.FaultKindMemory || f.When() > fb.FaultPointRelease || f.After() < 0) {
+		return errors.New("its fault is of no known kind, point or delay")
 	}
 	return nil
 }

@@ -38,6 +38,7 @@ func nodeCommand() *cli.Command {
 			&cli.StringSliceFlag{Name: "trusted-proxies", EnvVars: variable("trusted-proxies"), Usage: "`CIDRS` whose X-Forwarded-* and PROXY headers are believed"},
 			&cli.BoolFlag{Name: "proxy-protocol", EnvVars: variable("proxy-protocol"), Usage: "take PROXY headers, v1 and v2, from --trusted-proxies"},
 			&cli.StringFlag{Name: "access-log", EnvVars: variable("access-log"), Usage: "write a JSON line for each request to `FILE`, or - for standard output"},
+			&cli.BoolFlag{Name: "allow-faults", EnvVars: variable("allow-faults"), Usage: "for drills: let a tenant's fault field crash, hang or exhaust this node's processes"},
 			&cli.BoolFlag{Name: "verbose", EnvVars: variable("verbose"), Usage: "also log what Raft, gossip and rollouts do"},
 		},
 		Action: runNode,
@@ -78,6 +79,7 @@ func runNode(c *cli.Context) error {
 		TrustedProxies: trusted,
 		ProxyProtocol:  c.Bool("proxy-protocol"),
 		AccessLog:      accessLog,
+		AllowFaults:    c.Bool("allow-faults"),
 
 		Out: out,
 		Log: slog.New(slog.NewTextHandler(c.App.ErrWriter, &slog.HandlerOptions{Level: level})),

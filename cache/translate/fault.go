@@ -1,0 +1,33 @@
+package translate
+
+import (
+	"strings"
+
+	flatbuffers "github.com/google/flatbuffers/go"
+
+	"lintel/cache/fb"
+	"lintel/cache/tenant"
+)
+
+func fault(b *flatbuffers.Builder, f *tenant.Fault) flatbuffers.UOffsetT {
+	if f == nil {
+		return absent
+	}
+	fb.FaultStart(b)
+	if f.After != nil {
+		fb.FaultAddAfter(b, int64(*f.After))
+	}
+	fb.FaultAddKind(b, named(fb.EnumValuesFaultKind, f.Kind))
+	fb.FaultAddWhen(b, named(fb.EnumValuesFaultPoint, f.When))
+	return fb.FaultEnd(b)
+}
+
+// named finds the value that the schema calls by a document's word.
+func named[T ~byte](values map[string]T, word string) T {
+	for name, value := range values {
+		if strings.EqualFold(name, word) {
+			return value
+		}
+	}
+	panic("translate: the schema has no value named " + word)
+}
