@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"log/slog"
@@ -8,11 +9,13 @@ import (
 	"net/netip"
 	"time"
 
+	"lintel/cache/fault"
 	"lintel/cache/store"
 	"lintel/proxy/exchange"
 	"lintel/proxy/hostname"
 	"lintel/proxy/origin"
 	"lintel/proxy/telemetry"
+	"lintel/proxy/witness"
 )
 
 // passage is an exchange, and what the phases have made of it so far.
@@ -28,8 +31,15 @@ type passage struct {
 	group    *origin.Group    // where fetch sends it; nil if Lintel answers itself
 	standIn  *origin.Endpoint // takes the place of every origin, in a rehearsal
 	trip     origin.Trip
+	mark     witness.Mark // from when it has a revision until fetch
 	page     exchange.BytesBody
 	finished bool // respond has returned
+
+	tally     *tally // nil unless it holds a slot
+	wait      wait
+	overdue   bool // its wait has been counted already
+	abandoned bool // the client left while it waited
+	provoked  bool // its failure may be the client's doing
 }
 
 func (s *Server) newPassage(from *caller) *passage {
@@ -59,7 +69,24 @@ func (s *Server) serve(p *passage) {
 	if p.trustedProxy.IsValid() && !p.outcome.Relayed {
 		s.believe(p)
 	}
+	if p.revision != nil {
+		p.mark = p.revision.enter()
+		if p.revision.fault != nil && asksForFault(p.Request.Target) {
+			p.revision.fault.At(fault.Request)
+		}
+	}
+	s.remember(p)
 	s.answer(p)
+}
+
+func asksForFault(target []byte) bool {
+	path, _, _ := bytes.Cut(target, []byte("?"))
+	return string(path) == fault.Path
+}
+
+func (p *passage) leaveMark() {
+	p.mark.Leave()
+	p.mark = witness.Mark{}
 }
 
 // answer runs the phases that a revision governs, which are those that a rehearsal tries.
@@ -70,6 +97,7 @@ func (s *Server) answer(p *passage) {
 	if p.revision != nil && p.Failure == nil {
 		s.direct(p)
 	}
+	p.leaveMark()
 	if p.group != nil && p.Failure == nil {
 		fetch(p)
 	}
@@ -98,14 +126,23 @@ func (s *Server) admit(p *passage) {
 		p.from.handedFor = ref.Key
 	}
 	if p.from.relayed || p.from.handedFor == ref.Key || s.config.Shards.Has(ref.Key, s.config.Worker) {
-		s.hold(p, ref.Location)
+		s.choose(p, ref.Location)
 	} else {
 		p.outcome.Relayed = true
 		s.relay(p, ref.Key)
 	}
 }
 
-func (s *Server) hold(p *passage, l store.Location) {
+// choose gives the request its revision, which is the live one unless that is divided.
+func (s *Server) choose(p *passage, live store.Location) {
+	if d, divided := s.revisions.divider.of(live); divided {
+		s.divide(p, d)
+	} else {
+		s.hold(p, live, false)
+	}
+}
+
+func (s *Server) hold(p *passage, l store.Location, paired bool) {
 	slot, err := s.revisions.holdLive(l)
 	if errors.Is(err, store.ErrDamaged) && s.config.Damaged != nil {
 		s.config.Damaged()
@@ -117,13 +154,23 @@ func (s *Server) hold(p *passage, l store.Location) {
 		})
 		return
 	}
-	p.slot, p.revision = slot, slot.revision
+	p.take(slot, paired)
+}
+
+func (p *passage) take(s *slot, paired bool) {
+	p.slot, p.revision, p.tally = s, s.revision, s.revision.tally
+	if paired {
+		p.tally = s.revision.pairedTally
+	}
 	p.outcome.Tenant, p.outcome.Revision = p.revision.tenant, p.revision.number
 }
 
 func fetch(p *passage) {
 	if p.standIn != nil {
 		p.group = p.group.StandIn(p.standIn)
+	}
+	if p.tally != nil {
+		p.trip.SetAlarm(p, p.outcome.Began)
 	}
 	p.trip.Send(&p.Exchange, p.group)
 	p.outcome.Origin = p.trip.Origin()
@@ -134,6 +181,7 @@ func fetch(p *passage) {
 }
 
 func respond(p *passage) {
+	p.endWait()
 	if p.Failure == nil {
 		stamp(p)
 		err := p.Client.Respond(&p.Exchange)
@@ -143,6 +191,7 @@ func respond(p *passage) {
 			p.Fail(exchange.ClientGone(err))
 		}
 	}
+	p.provoked = p.isProvoked()
 	p.trip.Finish()
 	if f := p.Failure; f != nil && f.Status != 0 && !p.Answered {
 		explain(p)
@@ -153,21 +202,18 @@ func respond(p *passage) {
 // conclude is where every exchange ends, even in a panic.
 func (s *Server) conclude(p *passage) {
 	if !p.finished {
+		p.leaveMark() // the worker survives a request's panic
 		p.Failure = &exchange.Failure{Blame: exchange.BlameProxy, Detail: "a phase panicked"}
 		p.trip.Finish()
 	}
 	s.config.Recorder.Record(&p.Exchange, &p.outcome)
-	f := p.Failure
-	if f != nil {
+	if p.Failure != nil {
 		s.logFailure(p)
 	}
-	if p.slot == nil {
-		return
+	if p.slot != nil {
+		p.count()
+		p.slot.release()
 	}
-	if f == nil || f.Blame != exchange.BlameClient {
-		s.tallies.count(p.revision.tally, f != nil || p.Response.Status >= http.StatusInternalServerError)
-	}
-	p.slot.release()
 }
 
 // logFailure warns of the proxy's own failures, once a second at most. Those of clients and origins are

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"lintel/cache/fault"
+	"lintel/cache/store"
 	"lintel/proxy/exchange"
 	"lintel/proxy/route"
 )
@@ -20,8 +22,8 @@ const standInReply = "HTTP/1.1 200 OK\r\nContent-Type: text/plain\r\nContent-Len
 
 // Rehearse does with a translated tenant what a worker will: it loads it, runs sample requests through
 // it, and releases it. It opens no socket.
-func Rehearse(flat []byte) error {
-	s := newServer(Config{Log: slog.New(slog.DiscardHandler)}, defaultSettings())
+func Rehearse(flat []byte, faults fault.Injector) error {
+	s := newServer(Config{AllowFaults: faults.Allowed, Log: slog.New(slog.DiscardHandler)}, defaultSettings())
 	r, err := s.compile(flat)
 	if err != nil {
 		return err
@@ -30,8 +32,32 @@ func Rehearse(flat []byte) error {
 	return s.rehearse(r)
 }
 
+// Rehearse is Load, but it releases the revision at once, and leaves nothing of it in the worker's pools.
+func (s *Server) Rehearse(l store.Location) error {
+	entry, err := s.config.Cache.Open(l)
+	if err != nil {
+		return err
+	}
+	defer entry.Release()
+	stage := newServer(Config{AllowFaults: s.config.AllowFaults, Witness: s.config.Witness, Log: slog.New(slog.DiscardHandler)}, s.settings)
+	r, err := stage.load(l, entry.Bytes())
+	if err != nil {
+		return err
+	}
+	err = stage.rehearse(r)
+	r.release()
+	return err
+}
+
 // rehearse runs sample requests through r to a stand-in for its origins. They are not counted.
 func (s *Server) rehearse(r *revision) error {
+	mark := r.enter()
+	err := s.runSamples(r)
+	mark.Leave()
+	return err
+}
+
+func (s *Server) runSamples(r *revision) error {
 	standIn := s.origins.Custom(func(context.Context) (net.Conn, error) {
 		return &standInConn{reply: strings.NewReader(standInReply)}, nil
 	})

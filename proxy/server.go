@@ -15,8 +15,10 @@ import (
 	"lintel/proxy/health"
 	"lintel/proxy/http1"
 	"lintel/proxy/origin"
+	"lintel/proxy/sample"
 	"lintel/proxy/shard"
 	"lintel/proxy/telemetry"
+	"lintel/proxy/witness"
 )
 
 const (
@@ -48,6 +50,10 @@ type Config struct {
 	Recorder            *telemetry.Recorder
 	// Damaged, if set, is called when the cache turns out to be damaged. It must not block.
 	Damaged func()
+	// AllowFaults lets a tenant's fault field act.
+	AllowFaults bool
+	// Witness, if set, is told which revisions are loaded, and which have code running for them.
+	Witness *witness.Record
 	Log     *slog.Logger
 }
 
@@ -74,6 +80,7 @@ type Server struct {
 	origins   *origin.Pool
 	revisions table
 	tallies   tallies
+	samples   sample.Keeper
 	relays    relays
 	conns     connections
 	tls       secureState
@@ -100,7 +107,7 @@ func newServer(config Config, settings settings) *Server {
 	s.origins = origin.NewPool(origin.Config{
 		Buffers: &s.buffers, Roots: settings.originRoots, Health: openHealth(config), SecretFile: config.AuthorityFile, Log: config.Log,
 	})
-	s.revisions = table{cache: config.Cache, compile: s.compile, slots: map[store.Location]*slot{}}
+	s.revisions = table{cache: config.Cache, compile: s.load, slots: map[store.Location]*slot{}}
 	s.conns.init()
 	s.initTLS()
 	return s

@@ -18,7 +18,8 @@ const stagedGrace = 2 * time.Minute
 // request asks it.
 type table struct {
 	cache   *store.Reader
-	compile func(flat []byte) (*revision, error)
+	compile func(l store.Location, flat []byte) (*revision, error)
+	divider divider
 
 	mu    sync.RWMutex
 	slots map[store.Location]*slot
@@ -37,6 +38,9 @@ type slot struct {
 	err      error
 
 	stagedUntil atomic.Pointer[time.Time] // nil unless it awaits its swap
+
+	listing sync.Once
+	hosts   map[string]bool // a wildcard is there without its "*"
 }
 
 // holdLive is hold for a request, which has just seen that l is live.
@@ -101,7 +105,7 @@ func (t *table) load(s *slot) error {
 	if err != nil {
 		return fmt.Errorf("opening a revision: %w", err)
 	}
-	if s.revision, err = t.compile(entry.Bytes()); err != nil {
+	if s.revision, err = t.compile(s.location, entry.Bytes()); err != nil {
 		entry.Release()
 		return err
 	}
@@ -136,14 +140,14 @@ func (t *table) isLive(s *slot) bool {
 	return ok && live.Location == s.location
 }
 
-// wanted reports whether a loaded slot is live, or may be about to be.
+// wanted reports whether a loaded slot is live, may be about to be, or shares the requests of one that is.
 func (t *table) wanted(s *slot, now time.Time) bool {
 	until := s.stagedUntil.Load()
 	if t.isLive(s) {
 		s.stagedUntil.CompareAndSwap(until, nil)
 		return true
 	}
-	return until != nil && now.Before(*until)
+	return until != nil && now.Before(*until) || t.divider.needs(s.location)
 }
 
 // sweep looks at every slot, but copies only those that it drops.
@@ -158,6 +162,18 @@ func (t *table) sweep(now time.Time) {
 	t.mu.RUnlock()
 	for _, s := range unwanted {
 		t.dropUnlessWanted(s, now)
+	}
+}
+
+// sweepOnly is sweep for a few revisions.
+func (t *table) sweepOnly(locations map[store.Location]bool) {
+	for l := range locations {
+		t.mu.RLock()
+		s := t.slots[l]
+		t.mu.RUnlock()
+		if s != nil && s.loaded.Load() {
+			t.dropUnlessWanted(s, time.Now())
+		}
 	}
 }
 

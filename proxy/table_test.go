@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"lintel/cache/fault"
 	"lintel/cache/store"
 )
 
@@ -114,9 +115,9 @@ func TestSwapsUnderTrafficLoseNothing(t *testing.T) {
 
 func TestRehearse(t *testing.T) {
 	flat := flatTenant("shop", 1, deadOrigin(t))
-	check(t, Rehearse(flat))
+	check(t, Rehearse(flat, fault.Injector{}))
 	for _, size := range []int{0, 3, len(flat) / 2} {
-		if Rehearse(slices.Clip(flat[:size])) == nil {
+		if Rehearse(slices.Clip(flat[:size]), fault.Injector{}) == nil {
 			t.Errorf("the first %d bytes of a tenant passed", size)
 		}
 	}

@@ -1,18 +1,77 @@
 package proxy
 
-import "sync"
+import (
+	"bytes"
+	"net/http"
+	"sync"
+	"time"
 
-// Tally counts the requests of one revision. What a client caused counts in neither number.
+	"lintel/proxy/exchange"
+)
+
+const (
+	waitBuckets  = 7
+	shortestWait = 25 * time.Millisecond
+	// usualHead is what any origin takes. Some drop a request with a longer head, instead of refusing it.
+	usualHead = 8 << 10
+)
+
+// Tally counts the requests of one revision. Malformed ones, and those whose client left, are not among them.
 type Tally struct {
 	Tenant   string
 	Revision uint64
+	Paired   bool // counted while the tenant's requests were divided between two revisions
 	Requests uint64
 	Errors   uint64 // those of the requests that got a 5xx or a reply cut short, from the origin or from Lintel
+	Faults   uint64 // those of the errors that Lintel is to blame for
+	Misses   uint64 // those of the requests that got a 4xx, or a failure that any client can provoke
+	// Waits counts the times to a reply's head: up to 25, 50, 100, 200, 400 and 800 ms, and longer. A long
+	// one is counted before it ends, and so is one that the client gave up on.
+	Waits [waitBuckets]uint64
+}
+
+// Add adds more's counts to t's.
+func (t *Tally) Add(more Tally) {
+	t.Requests += more.Requests
+	t.Errors += more.Errors
+	t.Faults += more.Faults
+	t.Misses += more.Misses
+	for i, n := range more.Waits {
+		t.Waits[i] += n
+	}
+}
+
+// result is what a request says of its revision.
+type result uint8
+
+const (
+	nothing result = iota
+	success
+	miss
+	originError
+	proxyError
+)
+
+// wait is how long a request waited for its reply's head. The zero value is none to count.
+type wait struct {
+	bucket uint8
+	due    bool
+}
+
+func waitOf(d time.Duration) wait {
+	w := wait{due: true}
+	for w.bucket < waitBuckets-1 && d > shortestWait<<w.bucket {
+		w.bucket++
+	}
+	return w
 }
 
 // tally is a loaded revision's counts since they were last drained.
 type tally struct {
+	list *tallies
+
 	mu     sync.Mutex
+	listed bool
 	counts Tally
 }
 
@@ -23,16 +82,33 @@ type tallies struct {
 	nonZero []*tally
 }
 
-func (ts *tallies) count(t *tally, failed bool) {
+func (t *tally) count(r result, w wait) {
+	if r == nothing && !w.due {
+		return
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if failed {
-		t.counts.Errors++
+	if r != nothing {
+		t.counts.Requests++
 	}
-	if t.counts.Requests++; t.counts.Requests == 1 {
-		ts.mu.Lock()
-		ts.nonZero = append(ts.nonZero, t)
-		ts.mu.Unlock()
+	switch r {
+	case nothing, success:
+	case miss:
+		t.counts.Misses++
+	case originError:
+		t.counts.Errors++
+	case proxyError:
+		t.counts.Errors++
+		t.counts.Faults++
+	}
+	if w.due {
+		t.counts.Waits[w.bucket]++
+	}
+	if !t.listed {
+		t.listed = true
+		t.list.mu.Lock()
+		t.list.nonZero = append(t.list.nonZero, t)
+		t.list.mu.Unlock()
 	}
 }
 
@@ -48,8 +124,68 @@ func (s *Server) DrainTallies() []Tally {
 	for _, t := range nonZero {
 		t.mu.Lock()
 		drained = append(drained, t.counts)
-		t.counts.Requests, t.counts.Errors = 0, 0
+		t.counts, t.listed = Tally{Tenant: t.counts.Tenant, Revision: t.counts.Revision, Paired: t.counts.Paired}, false
 		t.mu.Unlock()
 	}
 	return drained
+}
+
+// Overdue implements origin.Alarm, so that an origin which never answers shows.
+func (p *passage) Overdue(waited time.Duration) {
+	p.overdue = true
+	p.tally.count(nothing, waitOf(waited))
+}
+
+// endWait comes before the reply's head is sent.
+func (p *passage) endWait() {
+	if p.tally != nil && !p.overdue {
+		p.wait = waitOf(time.Since(p.outcome.Began) - p.trip.ClientTime())
+	}
+	p.abandoned = p.Failure != nil && p.Failure.Status == 0
+}
+
+func (p *passage) count() {
+	r := p.result()
+	if r == nothing && !p.abandoned {
+		p.wait = wait{}
+	}
+	p.tally.count(r, p.wait)
+}
+
+func (p *passage) result() result {
+	f, status := p.Failure, p.Response.Status
+	switch {
+	case f == nil && status < http.StatusBadRequest:
+		return success
+	case f == nil && status < http.StatusInternalServerError, f != nil && f.Refused():
+		return miss
+	case f != nil && f.Blame == exchange.BlameClient:
+		return nothing
+	case f != nil && f.Blame == exchange.BlameProxy:
+		return proxyError
+	case p.provoked:
+		return miss
+	default:
+		return originError
+	}
+}
+
+// isProvoked reports whether an origin's failure is one that a client can get from a sound origin.
+// It must be asked before the trip is finished.
+func (p *passage) isProvoked() bool {
+	switch status := p.Response.Status; {
+	case p.Failure == nil && status < http.StatusInternalServerError:
+		return false
+	case status == http.StatusNotImplemented, status == http.StatusHTTPVersionNotSupported, p.trip.Provoked():
+		return true
+	}
+	size, passes := len(p.Request.Target), 0
+	for _, f := range p.Request.Header {
+		size += len(f.Name) + len(f.Value) + len(": \r\n")
+		if exchange.EqualFold(f.Name, "CDN-Loop") {
+			passes += bytes.Count(f.Value, []byte(product+";"))
+		}
+	}
+	// A real loop is an error at its first pass, which has no mark but its own.
+	return size > usualHead || p.Response.Status == http.StatusLoopDetected && passes > 1
 }

@@ -11,6 +11,8 @@ const (
 	BlameProxy  Blame = "proxy"
 )
 
+const requestError = "http_request_error"
+
 // Failure is why an exchange did not end with the origin's whole reply.
 type Failure struct {
 	Blame  Blame
@@ -27,7 +29,12 @@ func ClientGone(cause error) *Failure {
 
 // BadRequest is the failure of a request that cannot be served as it was sent.
 func BadRequest(status int, detail string) *Failure {
-	return &Failure{Blame: BlameClient, Status: status, Kind: "http_request_error", Detail: detail}
+	return &Failure{Blame: BlameClient, Status: status, Kind: requestError, Detail: detail}
+}
+
+// Refused reports whether the request was well formed, and got a 4xx from Lintel.
+func (f *Failure) Refused() bool {
+	return f.Blame == BlameClient && f.Status/100 == 4 && f.Kind != requestError
 }
 
 // Fail records f, unless the exchange has failed already: later failures follow from the first.

@@ -100,8 +100,12 @@ func (t *Trip) inform(r *exchange.Response) {
 		}
 		t.owesContinue = false
 	}
+	began := time.Now()
 	if err := t.x.Client.Inform(r); err != nil {
 		t.abort(exchange.ClientGone(err))
+	}
+	if !t.upload.running() {
+		t.clock.client += time.Since(began)
 	}
 }
 
@@ -124,7 +128,7 @@ func (t *Trip) Silent(waited time.Duration) (time.Duration, error) {
 		return 0, os.ErrDeadlineExceeded
 	}
 	t.watchClient()
-	return t.group.silence - waited, nil
+	return t.checkAlarm(t.group.silence - waited), nil
 }
 
 // multiplexed reports whether the client can be watched while its body is being read.

@@ -109,13 +109,15 @@ func (t *Trip) dial(protocol fb.Protocol) (l link, err error) {
 	}()
 	slow := time.NewTimer(patience)
 	defer slow.Stop()
-	select {
-	case <-done:
-	case <-slow.C:
-		if t.whole() || t.multiplexed() {
-			t.watchClient()
+	for {
+		select {
+		case <-done:
+			return l, err
+		case <-slow.C:
+			if t.whole() || t.multiplexed() {
+				t.watchClient()
+			}
+			slow.Reset(t.checkAlarm(limit))
 		}
-		<-done
 	}
-	return l, err
 }

@@ -34,11 +34,12 @@ type Config struct {
 
 // Pool owns the endpoints of one worker, and their idle connections.
 type Pool struct {
-	config  Config
-	secret  secret
-	replays replays
-	life    context.Context // ends with Close, and probes and look-ups with it
-	end     context.CancelFunc
+	config   Config
+	secret   secret
+	replays  replays
+	knocking chan struct{}   // holds a token for each knock under way
+	life     context.Context // ends with Close, and probes and look-ups with it
+	end      context.CancelFunc
 
 	mu        sync.Mutex
 	endpoints map[endpointKey]*Endpoint
@@ -56,6 +57,7 @@ func NewPool(config Config) *Pool {
 		config.Log = slog.New(slog.DiscardHandler)
 	}
 	p := &Pool{config: config, endpoints: map[endpointKey]*Endpoint{}, untidy: map[*Endpoint]struct{}{}}
+	p.knocking = make(chan struct{}, maxKnocking)
 	p.secret.file = config.SecretFile
 	p.life, p.end = context.WithCancel(context.Background())
 	return p

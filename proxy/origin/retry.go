@@ -150,7 +150,7 @@ func (t *Trip) rewind() bool {
 	t.unwatchClient()
 	t.outgoing.Release()
 	spent := t.link
-	t.upload = nil
+	t.clock.client, t.upload = t.ClientTime(), nil
 	alive := t.use(link{})
 	spent.discard()
 	return alive && (t.replay == nil || t.replay.rewind())

@@ -30,6 +30,7 @@ type Trip struct {
 	owesContinue bool // the client is waiting for a 100
 	interim      int
 	stopWatching func()
+	clock        clock
 
 	// The client's watcher and the upload may abort the trip from their goroutines.
 	mu         sync.Mutex
@@ -53,7 +54,7 @@ func (t *Trip) Send(x *exchange.Exchange, g *Group) {
 	g.prober.wake(&x.Request)
 	t.choice = choice{group: g, out: g.disabled, pinned: g.affinity.pinned(x.Request.Header), repeatable: t.idempotent() && t.whole()}
 	failure := t.tryOrigins()
-	t.owesContinue = false
+	t.owesContinue, t.clock.alarm = false, nil
 	if failure != nil {
 		t.fail(failure)
 		return

@@ -11,14 +11,15 @@ import (
 // upload sends a request's body while the trip reads the reply, since an origin may answer before it
 // has read everything, or as it reads.
 type upload struct {
-	done chan struct{}
+	began time.Time
+	done  chan struct{}
 	// Set before done is closed.
 	err   error
 	ended time.Time
 }
 
 func (t *Trip) startUpload(send func() error) {
-	u := &upload{done: make(chan struct{})}
+	u := &upload{began: time.Now(), done: make(chan struct{})}
 	t.upload = u
 	go func() {
 		defer close(u.done)
@@ -41,6 +42,16 @@ func (u *upload) running() bool {
 	default:
 		return true
 	}
+}
+
+func (u *upload) took() time.Duration {
+	switch {
+	case u == nil:
+		return 0
+	case u.running():
+		return time.Since(u.began)
+	}
+	return u.ended.Sub(u.began)
 }
 
 // stopUpload reports whether the origin was sent the whole request.
