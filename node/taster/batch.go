@@ -70,7 +70,7 @@ func mergedBatch(calls []*call) *batch {
 				t := task{call: c, index: c.waiting[0]}
 				c.waiting = c.waiting[1:]
 				b.tasks = append(b.tasks, t)
-				b.bytes += len(t.sample().Document) + len(t.sample().Previous)
+				b.bytes += t.sample().Size()
 			}
 		}
 		calls = slices.DeleteFunc(calls, func(c *call) bool { return len(c.waiting) == 0 })

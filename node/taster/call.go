@@ -55,7 +55,7 @@ func newCall(samples []Sample, priority Priority) *call {
 	}
 	for i, sample := range samples {
 		c.waiting[i] = i
-		c.cost += len(sample.Document) + len(sample.Previous)
+		c.cost += sample.Size()
 	}
 	c.cost = min(c.cost, maxCallCost)
 	return c

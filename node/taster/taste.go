@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"lintel/cache/fault"
 	"lintel/cache/tenant"
 	"lintel/cache/translate"
 	"lintel/proxy"
@@ -20,6 +21,13 @@ type Sample struct {
 	// Previous is the tenant's wanted document, unmasked, or "{}" if it has none. It is needed only
 	// after a verdict of NeedsPrevious.
 	Previous []byte
+	// Comparison, if set, asks for a Contrast with Previous instead of a judgement.
+	Comparison *Comparison
+}
+
+// Size is about what the sample takes in a message.
+func (s Sample) Size() int {
+	return len(s.Name) + len(s.Document) + len(s.Previous) + s.Comparison.size()
 }
 
 // Verdict is what a taster made of a sample.
@@ -41,9 +49,14 @@ type Verdict struct {
 	View []byte
 	// Flat is the translated tenant, if the sample has a revision.
 	Flat []byte
+	// Contrast answers a Comparison. Only Name is set with it.
+	Contrast *Contrast
 }
 
 func taste(sample Sample) Verdict {
+	if sample.Comparison != nil {
+		return compare(sample)
+	}
 	options := tenant.Options{Name: sample.Name, Previous: sample.Previous}
 	// A stored revision must load on a new node, or in a rollback, after its certificate has expired.
 	admission := sample.Revision == 0
@@ -61,7 +74,7 @@ func taste(sample Sample) Verdict {
 	if err := translate.Verify(flat); err != nil {
 		return refuse(err)
 	}
-	if err := proxy.Rehearse(flat); err != nil {
+	if err := proxy.Rehearse(flat, fault.Injector{}); err != nil {
 		return refuse(fmt.Errorf("a worker could not serve the document: %w", err))
 	}
 

@@ -1,0 +1,164 @@
+package admin
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"lintel/cache/tenant"
+	"lintel/node/cluster"
+	"lintel/node/taster"
+	"lintel/pipeline"
+	"lintel/pipeline/ring"
+	"lintel/proxy/sample"
+	"lintel/raftfsm"
+)
+
+type planBody struct {
+	DryRun  bool          `json:"dry_run"`
+	Changed bool          `json:"changed"`
+	Stages  []plannedRing `json:"stages"`
+	// Duration is the sum of the bakes. The soak follows.
+	Duration pipeline.Duration `json:"duration"`
+	Soak     pipeline.Duration `json:"soak"`
+	Counts   planCounts        `json:"counts"`
+	// Tenants are the first of those that would change.
+	Tenants []plannedTenant `json:"tenants"`
+	// Unheard names the living nodes whose traffic the replays lack.
+	Unheard []string      `json:"unheard,omitempty"`
+	Skipped int           `json:"skipped,omitempty"`
+	Errors  tenant.Errors `json:"errors,omitempty"`
+}
+
+type plannedRing struct {
+	Ring  string            `json:"ring"`
+	Nodes []string          `json:"nodes"`
+	Bake  pipeline.Duration `json:"bake"`
+}
+
+type planCounts struct {
+	Create    int `json:"create"`
+	Update    int `json:"update"`
+	Delete    int `json:"delete"`
+	Unchanged int `json:"unchanged"`
+}
+
+type plannedTenant struct {
+	Name   string `json:"name"`
+	Action string `json:"action"`
+	// Revision is the wanted one, which the plan compares with.
+	Revision    uint64              `json:"revision,omitempty"`
+	Diff        []taster.Difference `json:"diff"`
+	DiffOmitted int                 `json:"diff_omitted,omitempty"`
+	Replay      replayBody          `json:"replay"`
+
+	before, after []byte
+}
+
+// plan answers with what the change would do, and stores nothing.
+func (c *change) plan() error {
+	var (
+		body    = planBody{DryRun: true, Stages: []plannedRing{}, Tenants: []plannedTenant{}}
+		sifting raftfsm.Sifting
+		living  []cluster.Member
+	)
+	if err := c.api.Cluster.State.Read(func(v raftfsm.View) {
+		if sifting = v.Sift(c.Change); sifting.Refused || len(sifting.Accepted) == 0 {
+			return
+		}
+		living = slices.DeleteFunc(c.api.Cluster.MembersIn(v), func(m cluster.Member) bool { return m.Status.Gone() })
+		body.Changed = true
+		body.addRings(v.Policy(), living)
+		for _, p := range sifting.Accepted {
+			body.addTenant(v, p)
+		}
+	}); err != nil {
+		return err
+	}
+	if sifting.Refused || sifting.Rejected > 0 && sifting.Rejected == len(c.Proposals) {
+		return refused(sifting.Rejections)
+	}
+	body.Counts.Unchanged = len(c.Proposals) - len(sifting.Accepted) - sifting.Rejected
+	body.Skipped = c.skippedLines + sifting.Rejected
+	body.Errors = slices.Concat(c.skipped, asFaults(sifting.Rejections))
+	slices.SortStableFunc(body.Errors, func(a, b tenant.FieldError) int { return a.Line - b.Line })
+	if body.Changed {
+		if err := c.api.compare(c.r.Context(), &body, sifting.Accepted, living); err != nil {
+			return err
+		}
+	}
+	return answer(c.w, http.StatusOK, body)
+}
+
+func (b *planBody) addRings(policy pipeline.Policy, living []cluster.Member) {
+	names, last := map[ring.Ring][]string{}, ring.None
+	for _, m := range living {
+		names[m.Ring], last = append(names[m.Ring], m.Name), max(last, m.Ring)
+	}
+	for r, bake := ring.Canary, policy.CanaryBake; r <= last; r, bake = r+1, policy.WaveBake {
+		if len(names[r]) > 0 {
+			b.Stages = append(b.Stages, plannedRing{Ring: r.String(), Nodes: names[r], Bake: bake})
+			b.Duration += bake
+		}
+	}
+	b.Soak = policy.Soak
+}
+
+func (b *planBody) addTenant(v raftfsm.View, p raftfsm.Proposal) {
+	wanted := v.Revision(p.Tenant, v.Tenant(p.Tenant).Wanted())
+	planned := plannedTenant{Name: p.Tenant, Revision: wanted.Number, after: p.Document}
+	switch {
+	case p.Deleted:
+		planned.Action = "delete"
+		b.Counts.Delete++
+	case wanted.Exists():
+		planned.Action = "update"
+		b.Counts.Update++
+	default:
+		planned.Action, planned.Revision = "create", 0
+		b.Counts.Create++
+	}
+	if len(b.Tenants) < sample.MaxTenants {
+		planned.before = v.Document(p.Tenant, wanted.Number)
+		b.Tenants = append(b.Tenants, planned)
+	}
+}
+
+// compare has the taster fill in each tenant's diff and replay.
+func (a *API) compare(ctx context.Context, body *planBody, accepted []raftfsm.Proposal, living []cluster.Member) error {
+	var names []string
+	for _, t := range body.Tenants {
+		if t.before != nil {
+			names = append(names, t.Name)
+		}
+	}
+	var recent sample.Set
+	recent, body.Unheard = a.gatherRecent(ctx, living, names)
+
+	samples := make([]taster.Sample, len(body.Tenants))
+	if err := a.Cluster.State.Read(func(v raftfsm.View) {
+		owners := ownersAfter(v, accepted)
+		for i, t := range body.Tenants {
+			comparison := &taster.Comparison{Recent: recent[t.Name], Heirs: owners.heirs(t.Name, recent[t.Name])}
+			samples[i] = taster.Sample{Name: t.Name, Previous: t.before, Document: t.after, Comparison: comparison}
+		}
+	}); err != nil {
+		return err
+	}
+	verdicts, err := a.taste(ctx, samples)
+	if err != nil {
+		return err
+	}
+	for i, v := range verdicts {
+		t := &body.Tenants[i]
+		if t.Diff, t.Replay.Findings = []taster.Difference{}, []taster.Finding{}; v.Contrast == nil {
+			// The stored revision may be what the taster fails on, and the change is not refused for that.
+			t.Replay.Summary = fmt.Sprintf("The revisions could not be compared: %v", v.Errors)
+			continue
+		}
+		t.Diff, t.DiffOmitted = append(t.Diff, v.Contrast.Diff...), v.Contrast.Differences-len(v.Contrast.Diff)
+		t.Replay = describeReplay(recent[t.Name], v.Contrast)
+	}
+	return nil
+}
