@@ -69,10 +69,15 @@ func (a *applier) describe(c Change, s Sifting) string {
 	return message
 }
 
-// claim gives hosts to tenants. bbolt splits pages only at commit, so unsorted keys would cost quadratic time.
+// claim gives hosts to tenants, at once or when their owners let go.
+// bbolt splits pages only at commit, so unsorted keys would cost quadratic time.
 func (a *applier) claim(owners map[string]string) {
 	for _, host := range slices.Sorted(maps.Keys(owners)) {
-		hosts.put(a.txn, []byte(host), []byte(owners[host]))
+		bucket := hosts
+		if a.HostOwner(host) != "" {
+			bucket = heirs
+		}
+		bucket.put(a.txn, []byte(host), []byte(owners[host]))
 	}
 }
 

@@ -48,19 +48,12 @@ func (a *applier) finish(rollout *pipeline.Rollout, d pipeline.Decision) {
 		a.pass(rollout, d)
 	}
 	rollout.Finish(d.Stage, a.now)
-	passedOn := map[string]string{}
 	for _, before := range a.liveMembers(rollout.ID) {
 		after := before
 		after.Complete, after.Pending = before.Pending, 0
 		a.mark(after.Name, after.Complete, Complete)
 		a.move(before, after)
-		if rollout.Entangled {
-			for _, host := range a.liveHosts(after) {
-				passedOn[host] = after.Name
-			}
-		}
 	}
-	a.claim(passedOn)
 	a.tellOf(*rollout, string(rollout.State), cmp.Or(rollout.Reason, "every living node serves it"))
 }
 

@@ -20,8 +20,18 @@ func (a *applier) release(before, after Tenant) {
 	kept := a.liveHosts(after)
 	slices.Sort(kept)
 	for _, host := range a.liveHosts(before) {
-		if _, found := slices.BinarySearch(kept, host); !found && a.HostOwner(host) == before.Name {
-			hosts.remove(a.txn, []byte(host))
+		key := []byte(host)
+		_, found := slices.BinarySearch(kept, host)
+		switch heir := string(heirs.get(a.txn, key)); {
+		case found:
+		case heir == before.Name:
+			heirs.remove(a.txn, key)
+		case a.HostOwner(host) != before.Name:
+		case heir != "":
+			hosts.put(a.txn, key, []byte(heir))
+			heirs.remove(a.txn, key)
+		default:
+			hosts.remove(a.txn, key)
 		}
 	}
 }

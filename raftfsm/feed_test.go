@@ -104,6 +104,10 @@ func checkBookkeeping(t fatal, v View) {
 		}
 	}
 	expect(t, "hosts owned", len(hosts.keys(v.txn, nil)), len(owned))
+	for host, heir := range heirs.scan(v.txn, nil, nil) {
+		pending := v.Revision(string(heir), v.Tenant(string(heir)).Pending)
+		expect(t, "the heir of "+string(host)+" wants it", slices.Contains(pending.Hosts, string(host)), true)
+	}
 	expect(t, "tenants", v.TenantCount(), len(maps.Collect(v.Tenants(""))))
 	for _, rollout := range v.Running() {
 		expect(t, "live members", rollout.Live, live[rollout.ID])

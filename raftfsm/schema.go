@@ -35,6 +35,7 @@ const (
 	views     blobs = "views"     // tenant/revision → the masked document, where it differs
 	secrets   blobs = "secrets"   // name → the cluster's own keys
 	hosts     blobs = "hosts"     // host → the tenant that owns it
+	heirs     blobs = "heirs"     // host → the tenant that gets it when its owner lets go
 	feed      blobs = "feed"      // index, rollout/tenant → nothing; one key for each tenant
 	members   blobs = "members"   // rollout/tenant → revision, until the soak ends
 	begun     blobs = "begun"     // index → rollout
@@ -48,7 +49,7 @@ func bucketNames() []string {
 		string(counters), string(policies), string(nodes), string(tenants), string(history), string(rollouts),
 		string(imports), string(staged), string(documents), string(views), string(hosts), string(feed),
 		string(checkpoints), string(events),
-		string(secrets), string(members), string(begun), string(running), string(soaking), string(closed),
+		string(heirs), string(secrets), string(members), string(begun), string(running), string(soaking), string(closed),
 	}
 }
 

@@ -18,7 +18,7 @@ type Sifting struct {
 	// Deletions counts the tenants that would go.
 	Deletions int
 
-	claims    map[string]string // the tenant that each free host would go to
+	claims    map[string]string // the tenant that each host would go to, that is not its own yet
 	entangled bool              // a host would pass from one member to another
 }
 
@@ -75,12 +75,9 @@ func (s *sifter) consider(p Proposal) {
 
 func (s *sifter) accept(p Proposal) {
 	for _, host := range p.Hosts {
-		switch s.wanted[host] = p.Tenant; s.HostOwner(host) {
-		case "":
-			s.claims[host] = p.Tenant
-		case p.Tenant:
-		default:
-			s.entangled = true
+		s.wanted[host] = p.Tenant
+		if owner := s.HostOwner(host); owner != p.Tenant {
+			s.claims[host], s.entangled = p.Tenant, s.entangled || owner != ""
 		}
 	}
 	if p.Deleted {

@@ -50,6 +50,8 @@ type route struct {
 }
 
 func (a *API) routes() []route {
+	// Every route that starts a rollout takes these.
+	changing := func(more ...string) []string { return append(more, "wait", "dry_run", "expect") }
 	return []route{
 		{"GET", "/healthz", nil, a.healthz},
 		{"GET", "/readyz", nil, a.readyz},
@@ -63,13 +65,21 @@ func (a *API) routes() []route {
 		{"GET", "/v1/policy", nil, a.getPolicy},
 		{"PATCH", "/v1/policy", nil, a.patchPolicy},
 		{"GET", "/v1/tenants", []string{"limit", "after", "selector"}, a.listTenants},
-		{"POST", "/v1/tenants", []string{"wait", "partial"}, a.importTenants},
+		{"POST", "/v1/tenants", changing("partial"), a.importTenants},
 		{"GET", "/v1/tenants/{name}", nil, a.getTenant},
-		{"PUT", "/v1/tenants/{name}", []string{"wait"}, a.putTenant},
-		{"DELETE", "/v1/tenants/{name}", []string{"wait"}, a.deleteTenant},
+		{"PUT", "/v1/tenants/{name}", changing(), a.putTenant},
+		{"DELETE", "/v1/tenants/{name}", changing(), a.deleteTenant},
 		{"GET", "/v1/tenants/{name}/status", nil, a.getTenantStatus},
+		{"GET", "/v1/tenants/{name}/revisions", nil, a.listRevisions},
+		{"POST", "/v1/tenants/{name}/rollback", changing(), a.rollBack},
 		{"GET", "/v1/rollouts", []string{"limit", "after"}, a.listRollouts},
 		{"GET", "/v1/rollouts/{id}", []string{"wait"}, a.getRollout},
+		{"POST", "/v1/rollouts/{id}/pause", nil, a.steer(raftfsm.Pause)},
+		{"POST", "/v1/rollouts/{id}/resume", nil, a.steer(raftfsm.Resume)},
+		{"POST", "/v1/rollouts/{id}/abort", nil, a.steer(raftfsm.Abort)},
+		{"GET", "/v1/checkpoints", []string{"limit", "after"}, a.listCheckpoints},
+		{"POST", "/v1/checkpoints/{id}/restore", changing("confirm"), a.restoreCheckpoint},
+		{"GET", "/v1/events", []string{"since"}, a.streamEvents},
 	}
 }
 

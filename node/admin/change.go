@@ -1,7 +1,10 @@
 package admin
 
 import (
+	"cmp"
+	"context"
 	"crypto/rand"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -14,10 +17,11 @@ import (
 // change is a request that starts a rollout. Every such route ends in its commit.
 type change struct {
 	raftfsm.Change
-	api   *API
-	w     http.ResponseWriter
-	r     *http.Request
-	until patience
+	api    *API
+	w      http.ResponseWriter
+	r      *http.Request
+	until  patience
+	dryRun bool
 	// skipped holds the faults of the lines that a partial import leaves out.
 	skipped      tenant.Errors
 	skippedLines int
@@ -26,25 +30,49 @@ type change struct {
 // newChange makes sure of a quorum first, so that a change which cannot be
 // committed is not left in the log of a leader that is about to find that out.
 func (a *API) newChange(w http.ResponseWriter, r *http.Request) (*change, error) {
-	until, err := parsePatience(r)
-	if err != nil {
+	c := &change{Change: raftfsm.Change{Rollout: strings.ToLower(rand.Text()[:12])}, api: a, w: w, r: r}
+	until, badWait := parsePatience(r)
+	dryRun, badDryRun := flag(r, "dry_run")
+	confirm, badConfirm := count64(r, "confirm")
+	if err := cmp.Or(badWait, badDryRun, badConfirm); err != nil {
 		return nil, err
 	}
-	if err := a.Cluster.Sync(r.Context()); err != nil {
-		return nil, err
+	c.until, c.dryRun, c.Confirm, c.ExpectErrors = until, dryRun, int(confirm), r.URL.Query().Has("expect")
+	if expect := r.URL.Query().Get("expect"); c.ExpectErrors && expect != "errors" {
+		return nil, badQuery(fmt.Sprintf("expect can only be errors, not %q", expect))
 	}
-	id := strings.ToLower(rand.Text()[:12])
-	return &change{Change: raftfsm.Change{Rollout: id}, api: a, w: w, r: r, until: until}, nil
+	return c, a.Cluster.Sync(r.Context())
+}
+
+// stage puts the proposals so far aside in the log, unless they are all that there will be.
+func (c *change) stage(last bool) error {
+	if c.dryRun || len(c.Proposals) == 0 || (last && c.Staged == 0) {
+		return nil
+	}
+	part := raftfsm.Change{Rollout: c.Rollout, Proposals: c.Proposals}
+	c.Staged, c.Proposals = c.Staged+len(c.Proposals), nil
+	_, err := c.api.propose(c.r, raftfsm.Command{Stage: &part})
+	return err
+}
+
+// discard frees the staged parts. If it cannot, they expire.
+func (c *change) discard() {
+	if c.Staged > 0 {
+		_, _ = c.api.Cluster.Propose(context.WithoutCancel(c.r.Context()), raftfsm.Command{Discard: c.Rollout})
+	}
 }
 
 func (c *change) commit() error {
-	result, err := c.api.Cluster.Propose(c.r.Context(), raftfsm.Command{Change: &c.Change})
+	if c.dryRun {
+		return c.plan()
+	}
+	result, err := c.api.propose(c.r, raftfsm.Command{Change: &c.Change})
 	if err != nil {
 		p := asProblem(err)
 		p.Detail += ". If the change was committed all the same, it is rollout " + c.Rollout
 		return p
 	}
-	if result.Refused || result.Rejected == max(c.Staged, len(c.Proposals)) {
+	if result.Refused || (result.Rejected > 0 && result.Rejected == max(c.Staged, len(c.Proposals))) {
 		return refused(result.Rejections)
 	}
 	body, err := c.outcome(result)
@@ -72,7 +100,7 @@ func (c *change) outcome(result raftfsm.Result) (*rolloutBody, error) {
 	}
 	// The rollout that carried an unchanged document may be forgotten, or have
 	// failed for another member. Either way this document is served.
-	if !result.Changed && earlier.State != pipeline.Running && earlier.State != pipeline.Complete {
+	if !result.Changed && (earlier.ID == "" || (earlier.State.Ended() && earlier.State != pipeline.Complete)) {
 		return describeRollout(pipeline.Rollout{State: pipeline.Complete}, nil), nil
 	}
 	body, err := c.api.awaitRollout(c.r.Context(), result.Rollout, c.until)

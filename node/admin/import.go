@@ -3,7 +3,6 @@ package admin
 import (
 	"bufio"
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -139,13 +138,8 @@ func (im *importer) finishPart(last bool) error {
 		return fail(http.StatusRequestEntityTooLarge, "too_large", "an import takes at most %d tenants, and nothing was stored: split the file", maxImportTenants)
 	case doomed():
 		im.Proposals = nil
-	case len(im.Proposals) > 0 && (!last || im.Staged > 0):
-		part := raftfsm.Change{Rollout: im.Rollout, Proposals: im.Proposals}
-		im.Staged, im.Proposals = im.Staged+len(im.Proposals), nil
-		_, err := im.api.Cluster.Propose(im.r.Context(), raftfsm.Command{Stage: &part})
-		return err
 	}
-	return nil
+	return im.stage(last)
 }
 
 func (im *importer) accept(verdict verdict, document []byte, line int) {
@@ -161,12 +155,5 @@ func (im *importer) accept(verdict verdict, document []byte, line int) {
 		proposal := verdict.proposal(raftfsm.Precondition{})
 		proposal.Line = line
 		im.Proposals = append(im.Proposals, proposal)
-	}
-}
-
-// discard frees the staged parts. If it cannot, they expire.
-func (im *importer) discard() {
-	if im.Staged > 0 {
-		_, _ = im.api.Cluster.Propose(context.WithoutCancel(im.r.Context()), raftfsm.Command{Discard: im.Rollout})
 	}
 }

@@ -65,9 +65,10 @@ func (a *API) getNode(w http.ResponseWriter, r *http.Request) error {
 }
 
 type placementBody struct {
-	Revision uint64 `json:"revision"`
-	Loaded   bool   `json:"loaded"`
-	Shard    []int  `json:"shard"`
+	Revision    uint64 `json:"revision"`
+	Loaded      bool   `json:"loaded"`
+	Shard       []int  `json:"shard"`
+	Quarantined bool   `json:"quarantined"`
 }
 
 func (a *API) getNodeTenant(w http.ResponseWriter, r *http.Request) error {
@@ -80,7 +81,7 @@ func (a *API) getNodeTenant(w http.ResponseWriter, r *http.Request) error {
 	if !found {
 		return fail(http.StatusNotFound, string(raftfsm.NotFound), "this node does not serve a tenant %q", r.PathValue("name"))
 	}
-	return answer(w, http.StatusOK, placementBody(placement))
+	return answer(w, http.StatusOK, placementBody{placement.Revision, placement.Loaded, placement.Shard, placement.Quarantined})
 }
 
 func (a *API) healthz(w http.ResponseWriter, _ *http.Request) error {

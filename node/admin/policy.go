@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"io"
 	"maps"
 	"net/http"
 	"slices"
@@ -28,11 +27,7 @@ func (a *API) getPolicy(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (a *API) patchPolicy(w http.ResponseWriter, r *http.Request) error {
-	body, err := openBody(w, r, maxPolicySize)
-	if err != nil {
-		return err
-	}
-	text, err := io.ReadAll(tenant.NewTextReader(body))
+	text, err := readText(w, r, maxPolicySize)
 	if err != nil {
 		return err
 	}
@@ -43,7 +38,7 @@ func (a *API) patchPolicy(w http.ResponseWriter, r *http.Request) error {
 	if err := a.Cluster.Sync(r.Context()); err != nil {
 		return err
 	}
-	if _, err := a.Cluster.Propose(r.Context(), raftfsm.Command{Policy: &patch}); err != nil {
+	if _, err := a.propose(r, raftfsm.Command{Policy: &patch}); err != nil {
 		return err
 	}
 	return a.getPolicy(w, r)

@@ -1,13 +1,19 @@
 package admin
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
+
+	"lintel/cache/tenant"
+	"lintel/raftfsm"
 )
 
 // Lists give defaultPage entries unless asked, and never more than maxPage.
@@ -46,6 +52,31 @@ func flag(r *http.Request, name string) (bool, error) {
 	return value, nil
 }
 
+// count64 reads a parameter that is a whole number, or absent.
+func count64(r *http.Request, name string) (uint64, error) {
+	text := cmp.Or(r.URL.Query().Get(name), "0")
+	number, err := strconv.ParseUint(text, 10, 63)
+	if err != nil {
+		return 0, badQuery(fmt.Sprintf("%s is a whole number, not %q", name, text))
+	}
+	return number, nil
+}
+
+// author is who the audit trail names: the caller's address, and whom its From header names.
+func (a *API) author(r *http.Request) string {
+	address, _, _ := net.SplitHostPort(r.RemoteAddr)
+	if from := strings.ToValidUTF8(r.Header.Get("From"), "?"); from != "" {
+		return fmt.Sprintf("%.100s at %s through %s", from, address, a.Name)
+	}
+	return address + " through " + a.Name
+}
+
+// propose commits a command in the name of whoever sent r.
+func (a *API) propose(r *http.Request, command raftfsm.Command) (raftfsm.Result, error) {
+	command.Author = a.author(r)
+	return a.Cluster.Propose(r.Context(), command)
+}
+
 func pageLimit(r *http.Request) (int, error) {
 	if !r.URL.Query().Has("limit") {
 		return defaultPage, nil
@@ -80,6 +111,15 @@ func readBody(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, erro
 		return nil, err
 	}
 	return io.ReadAll(b)
+}
+
+// readText is readBody for what this process parses itself, however it was encoded.
+func readText(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, error) {
+	b, err := openBody(w, r, limit)
+	if err != nil {
+		return nil, err
+	}
+	return io.ReadAll(tenant.NewTextReader(b))
 }
 
 // discardBody reads on, for a moment, what is left of a refused request. Closing

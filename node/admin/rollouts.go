@@ -12,14 +12,16 @@ import (
 )
 
 type rolloutBody struct {
-	ID      string         `json:"id,omitempty"`
-	Changed bool           `json:"changed"`
-	State   pipeline.State `json:"state"`
-	Stage   string         `json:"stage,omitempty"`
-	Reason  string         `json:"reason"`
-	Soaking bool           `json:"soaking"`
-	Created time.Time      `json:"created,omitzero"`
-	Ended   time.Time      `json:"ended,omitzero"`
+	ID       string         `json:"id,omitempty"`
+	Changed  bool           `json:"changed"`
+	State    pipeline.State `json:"state"`
+	Stage    string         `json:"stage,omitempty"`
+	Reason   string         `json:"reason"`
+	Author   string         `json:"author,omitempty"`
+	Warnings []string       `json:"warnings,omitempty"`
+	Soaking  bool           `json:"soaking"`
+	Created  time.Time      `json:"created,omitzero"`
+	Ended    time.Time      `json:"ended,omitzero"`
 	// Tenants and Failed name the first of TenantCount and FailedCount.
 	Tenants     []string      `json:"tenants"`
 	TenantCount int           `json:"tenant_count"`
@@ -49,7 +51,7 @@ type failureBody struct {
 
 func describeRollout(r pipeline.Rollout, nodes []raftfsm.Node) *rolloutBody {
 	body := &rolloutBody{
-		ID: r.ID, Changed: true, State: r.State, Reason: r.Reason, Soaking: r.Soaking, Created: r.Created, Ended: r.Ended,
+		ID: r.ID, Changed: true, State: r.State, Reason: r.Reason, Author: r.Author, Warnings: r.Warnings, Soaking: r.Soaking, Created: r.Created, Ended: r.Ended,
 		Tenants: append([]string{}, r.Tenants...), TenantCount: r.Size,
 		Stages: describeStages(r, nodes), Failed: []failureBody{}, FailedCount: r.Failed, Superseded: r.Superseded, Good: r.Good,
 	}
@@ -69,7 +71,7 @@ func describeStages(r pipeline.Rollout, nodes []raftfsm.Node) []stageBody {
 		name := (ring.Canary + ring.Ring(i)).String()
 		stages = append(stages, stageBody{Ring: name, State: "passed", Nodes: append([]string{}, passed.Nodes...), Note: passed.Note})
 	}
-	if r.State != pipeline.Running && r.Live > 0 {
+	if r.State.Ended() && r.Reached > ring.None && len(r.Passed) == int(r.Reached) {
 		return stages
 	}
 	names := map[ring.Ring][]string{}
@@ -85,7 +87,7 @@ func describeStages(r pipeline.Rollout, nodes []raftfsm.Node) []stageBody {
 func stageState(r pipeline.Rollout, stage ring.Ring) string {
 	switch reached := stage <= r.Reached; {
 	case r.Live > 0 && reached:
-		return "running"
+		return string(r.State)
 	case r.Live > 0:
 		return "pending"
 	case !reached:

@@ -40,7 +40,7 @@ func parsePatience(r *http.Request) (patience, error) {
 
 func (p patience) endsWith(r pipeline.Rollout) bool {
 	soakMatters := p == untilGood && r.State == pipeline.Complete
-	return p == noWait || (r.State != pipeline.Running && (!soakMatters || !r.Soaking))
+	return p == noWait || (r.State.Ended() && (!soakMatters || !r.Soaking))
 }
 
 // answer is 409 if the caller waited for a rollout that did not complete.

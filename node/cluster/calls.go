@@ -25,10 +25,10 @@ type call[In, Out any] string
 type nothing struct{}
 
 const (
-	proposeCall   call[raftfsm.Command, raftfsm.Result] = "/v1/propose"
-	readIndexCall call[nothing, uint64]                 = "/v1/read-index"
-	reportCall    call[pipeline.Report, nothing]        = "/v1/report"
-	enrolCall     call[raftfsm.Node, raftfsm.Result]    = "/v1/enrol"
+	proposeCall   call[raftfsm.Command, raftfsm.Result]      = "/v1/propose"
+	readIndexCall call[nothing, uint64]                      = "/v1/read-index"
+	reportCall    call[pipeline.Report, []pipeline.Division] = "/v1/report"
+	enrolCall     call[raftfsm.Node, raftfsm.Result]         = "/v1/enrol"
 )
 
 const (
@@ -46,6 +46,7 @@ func (c *Cluster) routes() *http.ServeMux {
 	reportCall.handle(mux, c.hear)
 	enrolCall.handle(mux, c.admit)
 	failedRequestCall.handle(mux, c.findFailedRequest)
+	recentCall.handle(mux, c.config.Recent)
 	return mux
 }
 

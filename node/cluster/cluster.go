@@ -16,6 +16,8 @@ import (
 
 	"lintel/gossip"
 	"lintel/node/clusterport"
+	"lintel/pipeline"
+	"lintel/proxy/sample"
 	"lintel/proxy/telemetry"
 	"lintel/raftfsm"
 )
@@ -34,7 +36,9 @@ type Config struct {
 	KeepClusterID func(id string) error
 	// FailedRequest answers other nodes' questions about this one's traffic.
 	FailedRequest func(ctx context.Context, id string) (telemetry.FailedRequest, bool, error)
-	Log           *slog.Logger
+	// Recent gives them its samples of tenants' requests.
+	Recent func(ctx context.Context, tenants []string) (sample.Set, error)
+	Log    *slog.Logger
 }
 
 // Cluster is the cluster as one node sees it.
@@ -47,6 +51,7 @@ type Cluster struct {
 
 	mu         sync.Mutex
 	reports    map[string]heardReport
+	divisions  []pipeline.Division
 	turnedAway string
 }
 

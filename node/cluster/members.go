@@ -44,15 +44,22 @@ func (c *Cluster) MembersIn(v raftfsm.View) []Member {
 	return members
 }
 
-// Report sends this node's report straight to the leader; evidence does not go through Raft.
-func (c *Cluster) Report(ctx context.Context, report pipeline.Report) error {
-	_, err := atLeader(ctx, c, reportCall, report, 0)
-	return err
+// Report sends this node's report straight to the leader, and brings back its
+// divisions. Neither goes through Raft.
+func (c *Cluster) Report(ctx context.Context, report pipeline.Report) ([]pipeline.Division, error) {
+	return atLeader(ctx, c, reportCall, report, 0)
 }
 
-func (c *Cluster) hear(_ context.Context, report pipeline.Report) (nothing, error) {
+// SetDivisions sets what this node, as leader, answers to reports.
+func (c *Cluster) SetDivisions(divisions []pipeline.Division) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.divisions = divisions
+}
+
+func (c *Cluster) hear(_ context.Context, report pipeline.Report) ([]pipeline.Division, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.reports[report.Node] = heardReport{report, time.Now()}
-	return nothing{}, nil
+	return c.divisions, nil
 }

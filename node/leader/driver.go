@@ -2,6 +2,7 @@ package leader
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"lintel/node/cluster"
@@ -25,23 +26,25 @@ type driver struct {
 
 func (d *driver) drive(ctx context.Context) (time.Duration, error) {
 	var (
-		decisions []pipeline.Decision
-		soaked    []string
-		pause     = idleTick
+		orders pipeline.Orders
+		soaked []string
+		pause  = idleTick
 	)
 	err := d.cluster.State.Read(func(v raftfsm.View) {
 		now := pipeline.Cluster{Now: time.Now(), Policy: v.Policy(), Rollouts: v.Running(), IsLive: v.IsLive}
-		if len(now.Rollouts) > 0 {
-			pause = busyTick
-			for _, m := range d.cluster.MembersIn(v) {
-				now.Nodes = append(now.Nodes, asNode(m))
-			}
+		for _, m := range d.cluster.MembersIn(v) {
+			now.Nodes = append(now.Nodes, asNode(m))
 		}
-		decisions, soaked = d.engine.Step(now), v.Soaked(now.Now, maxSoaked)
+		orders = d.engine.Step(now)
+		soaked = slices.DeleteFunc(v.Soaked(now.Now, maxSoaked), func(id string) bool { return slices.Contains(orders.Unsure, id) })
+		if len(now.Rollouts) > 0 || len(orders.Divisions) > 0 {
+			pause = busyTick
+		}
 	})
-	if err == nil && len(decisions) > 0 {
-		d.explain(decisions)
-		err = d.record(ctx, raftfsm.Command{Decisions: decisions})
+	d.cluster.SetDivisions(orders.Divisions)
+	if err == nil && len(orders.Decisions) > 0 {
+		d.explain(orders.Decisions)
+		err = d.record(ctx, raftfsm.Command{Decisions: orders.Decisions})
 	}
 	if err == nil && len(soaked) > 0 {
 		err = d.record(ctx, raftfsm.Command{Soaked: soaked})

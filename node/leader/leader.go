@@ -79,6 +79,7 @@ func (t *term) serve(ctx context.Context) {
 	duties.Go(func() { t.repeat(ctx, (&steward{term: t}).tend) })
 	duties.Go(func() { t.repeat(ctx, (&driver{term: t}).drive) })
 	duties.Wait()
+	t.cluster.SetDivisions(nil)
 }
 
 // takeOver catches up with what earlier leaders committed. The first leader of

@@ -51,7 +51,7 @@ func New(c *cluster.Cluster, m *master.Client, dir *datadir.Dir, log *slog.Logge
 func (a *Agent) Run(ctx context.Context) {
 	var tasks sync.WaitGroup
 	tasks.Go(func() { (&puller{Agent: a}).run(ctx) })
-	tasks.Go(func() { a.report(ctx) })
+	tasks.Go(func() { (&reporter{Agent: a}).run(ctx) })
 	tasks.Wait()
 }
 

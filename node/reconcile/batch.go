@@ -104,7 +104,7 @@ func (b *batch) add(v raftfsm.View, target raftfsm.Target) {
 		b.size += len(document)
 		return master.Change{
 			Tenant: target.Tenant, Revision: revision.Number, Digest: revision.Digest, Document: document,
-			Trial: target.Trial, Rollback: target.Rollback,
+			Trial: target.Trial, Soaking: target.Soaking, Rollback: target.Rollback,
 		}
 	}
 	b.serve = append(b.serve, change(target.Serve))

@@ -2,130 +2,167 @@ package reconcile
 
 import (
 	"fmt"
-	"maps"
 	"time"
 
 	"lintel/node/master"
 	"lintel/pipeline"
 	"lintel/pipeline/gate"
+	"lintel/pipeline/ring"
 	"lintel/proxy"
 	"lintel/raftfsm"
 )
 
 const (
-	// A tenant's past is its last pastRequests requests or a little more, if it
-	// has had any within pastLifetime. Up to maxPasts tenants have one.
-	pastRequests = 100
-	pastLifetime = 10 * time.Minute
-	maxPasts     = 100_000
-	// maxWatched bounds the members whose traffic a node reports on. Refusals and
+	// maxWatched bounds the revisions whose traffic a node reports on. Refusals and
 	// deaths are reported for all.
 	maxWatched = 10_000
+	// deathNews is how long ago a death that has just been observed may have been.
+	deathNews = rolloutInterval
 )
 
-// ledger is what this node has seen of the tenants that are on their way, and a
-// little of every tenant's past, to compare a future change with.
+// ledger is what this node has seen of the revisions that are on their way or in their soak.
 type ledger struct {
-	members map[string]*pipeline.Evidence
-	pasts   map[string]past
-	swept   time.Time
+	members    map[master.Trial]*member
+	pasts      pasts
+	bystanders gate.Counts
 }
 
-// past is one revision's recent traffic, in two parts so that the older can be dropped.
-type past struct {
-	revision     uint64
-	older, newer gate.Counts
-	seen         time.Time
+type member struct {
+	pipeline.Evidence
+	old       uint64 // the revision that it is compared with
+	lastDeath time.Time
 }
 
 func newLedger() ledger {
-	return ledger{members: map[string]*pipeline.Evidence{}, pasts: map[string]past{}}
+	return ledger{members: map[master.Trial]*member{}, pasts: pasts{byTenant: map[string]past{}}}
 }
 
-// member returns the evidence about a tenant that has a pending revision.
-func (l *ledger) member(tenant raftfsm.Tenant) *pipeline.Evidence {
-	e := l.members[tenant.Name]
-	if e == nil || e.Rollout != tenant.Rollout {
-		e = &pipeline.Evidence{Rollout: tenant.Rollout, Tenant: tenant.Name}
-		if p := l.pasts[tenant.Name]; p.revision == tenant.Complete {
-			e.Traffic.Earlier = p.older.Plus(p.newer)
-		}
-		l.members[tenant.Name] = e
+// member returns the evidence about a revision, or nil if that is no longer live.
+func (l *ledger) member(v raftfsm.View, tenant string, revision uint64) *member {
+	key := master.Trial{Tenant: tenant, Revision: revision}
+	if m := l.members[key]; m != nil || !v.IsLive(tenant, revision) {
+		return m
 	}
-	return e
+	old, id := v.Before(tenant, revision), v.Revision(tenant, revision).Rollout
+	rollout, _ := v.Rollout(id)
+	m := &member{old: old.Number, Evidence: pipeline.Evidence{
+		Rollout: id, Tenant: tenant, Revision: revision, Comparable: old.Exists() && !rollout.ExpectErrors,
+	}}
+	m.Traffic.Earlier = l.pasts.of(tenant, old.Number)
+	if earlier := l.members[master.Trial{Tenant: tenant, Revision: old.Number}]; earlier != nil && m.Traffic.Earlier.Requests == 0 {
+		m.Traffic.Earlier = earlier.Traffic.New
+	}
+	l.members[key] = m
+	return m
 }
 
 func (l *ledger) refuse(v raftfsm.View, r master.Refusal) {
-	if tenant := v.Tenant(r.Tenant); tenant.Pending == r.Revision {
-		l.member(tenant).Refusal = r.Reason
+	if v.Tenant(r.Tenant).Pending == r.Revision {
+		l.member(v, r.Tenant, r.Revision).Refusal = r.Reason
 	}
 }
 
-func (l *ledger) record(v raftfsm.View, seen master.Observation, now time.Time) {
+func (l *ledger) record(v raftfsm.View, seen master.Observation, self ring.Ring, now time.Time) {
 	_, busy := v.OldestRunning()
+	busy = busy || v.AnySoaking()
 	for _, tally := range seen.Tallies {
-		tenant := raftfsm.Tenant{Name: tally.Tenant}
-		if busy {
-			tenant = v.Tenant(tally.Tenant)
+		counts := gate.Counts{Requests: tally.Requests, Errors: tally.Errors, Misses: tally.Misses, Waits: tally.Waits}
+		if !busy || !l.count(v, tally, counts, self) {
+			l.pasts.add(tally.Tenant, tally.Revision, counts, now)
+			l.bystanders = l.bystanders.Plus(gate.Counts{Requests: tally.Requests, Errors: tally.Faults})
 		}
-		l.count(tenant, tally, now)
 	}
-	for _, death := range seen.Deaths {
+	l.pasts.expire(now)
+	l.recordDeaths(v, seen.Deaths, now)
+	l.recordStanding(v, seen)
+}
+
+// count credits a tally to the revisions that it bears on. It reports whether
+// the tally is a trial's or a comparison's, and so not the tenant's usual traffic.
+func (l *ledger) count(v raftfsm.View, tally proxy.Tally, counts gate.Counts, self ring.Ring) bool {
+	tenant := v.Tenant(tally.Tenant)
+	served := tenant.Complete
+	if rollout, _ := v.Rollout(tenant.Rollout); tenant.Pending != 0 && self <= rollout.Reached {
+		served = tenant.Pending
+	}
+	for _, revision := range []uint64{tenant.Pending, tenant.Complete} {
+		_, watched := l.members[master.Trial{Tenant: tenant.Name, Revision: revision}]
+		if !watched && (len(l.members) >= maxWatched || !isJudged(v, tenant.Name, revision)) {
+			continue
+		}
+		m := l.member(v, tenant.Name, revision)
+		var traffic gate.Traffic
+		switch tally.Revision {
+		case m.Revision:
+			traffic.New = counts
+		case m.old:
+			traffic.Old = counts
+		}
+		if m.Traffic = m.Traffic.Plus(traffic); tally.Paired && revision == served {
+			m.Paired = m.Paired.Plus(traffic)
+		}
+	}
+	return tally.Revision != tenant.Complete
+}
+
+// isJudged reports whether a live revision is on its way, or in its soak.
+func isJudged(v raftfsm.View, tenant string, number uint64) bool {
+	revision := v.Revision(tenant, number)
+	if revision.State != raftfsm.Complete {
+		return revision.State == raftfsm.Pending
+	}
+	rollout, _ := v.Rollout(revision.Rollout)
+	return rollout.Soaking
+}
+
+// recordDeaths counts processes that are killed together as one death: only one
+// that was started after the last shows that it has come back.
+func (l *ledger) recordDeaths(v raftfsm.View, deaths []master.Death, now time.Time) {
+	for _, death := range deaths {
 		for _, trial := range death.Trials {
-			if tenant := v.Tenant(trial.Tenant); tenant.Pending == trial.Revision {
-				e := l.member(tenant)
-				e.Deaths++
-				e.Death = fmt.Sprintf("%s %d (%s)", death.Role, death.Index, death.Cause)
+			if m := l.member(v, trial.Tenant, trial.Revision); m != nil && (m.Deaths == 0 || death.Started.After(m.lastDeath)) {
+				m.Deaths++
+				m.Death, m.lastDeath = fmt.Sprintf("%s %d (%s)", death.Role, death.Index, death.Cause), now.Add(-deathNews)
 			}
 		}
 	}
-	if now.Sub(l.swept) > pastLifetime/10 {
-		l.swept = now
-		maps.DeleteFunc(l.pasts, func(_ string, p past) bool { return now.Sub(p.seen) > pastLifetime })
-	}
 }
 
-func (l *ledger) count(tenant raftfsm.Tenant, tally proxy.Tally, now time.Time) {
-	counts := gate.Counts{Requests: tally.Requests, Errors: tally.Errors}
-	if tenant.Pending != 0 && (len(l.members) < maxWatched || l.members[tenant.Name] != nil) {
-		switch traffic := &l.member(tenant).Traffic; tally.Revision {
-		case tenant.Pending:
-			traffic.New = traffic.New.Plus(counts)
-			return // a revision that may be rolled back must not take the old one's past
-		case tenant.Complete:
-			traffic.Old = traffic.Old.Plus(counts)
+// recordStanding takes over the lists that the master gives whole each time.
+func (l *ledger) recordStanding(v raftfsm.View, seen master.Observation) {
+	for _, m := range l.members {
+		m.Unsure, m.Unreachable, m.WasReachable = false, "", false
+	}
+	for _, veto := range seen.Vetoes {
+		if m := l.member(v, veto.Tenant, veto.Revision); m != nil {
+			m.Refusal = veto.Reason
 		}
 	}
-	l.remember(tenant.Name, tally.Revision, counts, now)
+	for _, suspect := range seen.Suspects {
+		if m := l.member(v, suspect.Tenant, suspect.Revision); m != nil {
+			m.Unsure = true
+		}
+	}
+	for _, reach := range seen.Reaches {
+		if m := l.member(v, reach.Tenant, reach.Revision); m != nil {
+			m.Unsure, m.Unreachable, m.WasReachable = m.Unsure || reach.Pending, reach.Unreachable, reach.WasReachable
+		}
+	}
 }
 
-func (l *ledger) remember(tenant string, revision uint64, counts gate.Counts, now time.Time) {
-	p, known := l.pasts[tenant]
-	if !known && len(l.pasts) >= maxPasts {
-		return
-	}
-	if p.revision != revision {
-		p = past{revision: revision}
-	}
-	if p.newer, p.seen = p.newer.Plus(counts), now; p.newer.Requests >= pastRequests {
-		p.older, p.newer = p.newer, gate.Counts{}
-	}
-	l.pasts[tenant] = p
-}
-
-// current returns the evidence about live members, and forgets the rest.
-func (l *ledger) current(v raftfsm.View) []pipeline.Evidence {
-	var current []pipeline.Evidence
-	for name, e := range l.members {
-		if v.IsLive(e.Rollout, name) {
-			current = append(current, *e)
+// current returns the evidence that the leader can use, and forgets what it never will.
+func (l *ledger) current(v raftfsm.View) (current []pipeline.Evidence) {
+	for key, m := range l.members {
+		troubled := m.Refusal != "" || m.Unsure
+		switch tenant := v.Tenant(key.Tenant); {
+		case key.Revision == tenant.Pending:
+		case key.Revision != tenant.Complete, !troubled && !isJudged(v, key.Tenant, key.Revision):
+			delete(l.members, key)
 			continue
+		case !troubled && !(m.Comparable && (m.Traffic.New.Blemished() || m.Paired.New.Requests > 0)):
+			continue // a soak is long, and most have nothing to tell
 		}
-		delete(l.members, name)
-		// What a revision served on trial is its past, now that it is complete.
-		if tenant := v.Tenant(name); v.Revision(name, tenant.Complete).Rollout == e.Rollout {
-			l.remember(name, tenant.Complete, e.Traffic.New, time.Now())
-		}
+		current = append(current, m.Evidence)
 	}
 	return current
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"lintel/node/master"
 	"lintel/pipeline"
 	"lintel/raftfsm"
 )
@@ -11,21 +12,36 @@ import (
 // How often a node reports. News is also reported at once, but no sooner than
 // minInterval after the last report.
 const (
-	bakingInterval  = 50 * time.Millisecond // its ring is being judged
+	bakingInterval  = 50 * time.Millisecond // its ring is being judged, or it divides a tenant's traffic
 	rolloutInterval = 200 * time.Millisecond
 	idleInterval    = time.Second
 	minInterval     = 5 * time.Millisecond
 	reportTimeout   = 2 * time.Second
 )
 
-func (a *Agent) report(ctx context.Context) {
+// reporter tells the leader what the node sees, and passes the leader's divisions to the master.
+type reporter struct {
+	*Agent
+	dividing bool
+}
+
+func (r *reporter) run(ctx context.Context) {
 	for ctx.Err() == nil {
-		_, applied := a.cluster.State.Applied()
-		_, leaderChanged := a.cluster.Replica.Leader()
-		interval := a.reportOnce(ctx)
+		_, applied := r.cluster.State.Applied()
+		_, leaderChanged := r.cluster.Replica.Leader()
+		report, interval, err := r.compose(ctx)
+		if err == nil {
+			err = r.send(ctx, report)
+		}
+		switch {
+		case err != nil:
+			interval = min(interval, rolloutInterval)
+		case r.dividing:
+			interval = bakingInterval
+		}
 		time.Sleep(minInterval)
 		select {
-		case <-a.progressed:
+		case <-r.progressed:
 		case <-applied:
 		case <-leaderChanged:
 		case <-time.After(interval - minInterval):
@@ -34,20 +50,22 @@ func (a *Agent) report(ctx context.Context) {
 	}
 }
 
-// reportOnce returns how soon the next report is due.
-func (a *Agent) reportOnce(ctx context.Context) time.Duration {
-	observing, cancel := context.WithTimeout(ctx, reportTimeout)
-	observation, blind := a.master.Observe(observing)
-	cancel()
+// compose also returns how soon the next report is due.
+func (r *reporter) compose(ctx context.Context) (pipeline.Report, time.Duration, error) {
+	ctx, cancel := context.WithTimeout(ctx, reportTimeout)
+	defer cancel()
+	observation, blind := r.master.Observe(ctx)
 
-	report, interval := pipeline.Report{Node: a.cluster.Self()}, idleInterval
-	err := a.cluster.State.Read(func(v raftfsm.View) {
-		a.mu.Lock()
-		defer a.mu.Unlock()
-		a.evidence.record(v, observation, time.Now())
-		report.Applied, report.Evidence = v.Applied(), a.evidence.current(v)
-		report.Handled, report.Ring, report.Trouble = a.progress.handled, a.progress.ring, a.progress.trouble
-		report.Behind, report.Batches = a.progress.behind, a.progress.batches
+	report, interval := pipeline.Report{Node: r.cluster.Self()}, idleInterval
+	err := r.cluster.State.Read(func(v raftfsm.View) {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if blind == nil {
+			r.evidence.record(v, observation, r.progress.ring, time.Now())
+		}
+		report.Applied, report.Evidence, report.Bystanders = v.Applied(), r.evidence.current(v), r.evidence.bystanders
+		report.Handled, report.Ring, report.Trouble = r.progress.handled, r.progress.ring, r.progress.trouble
+		report.Behind, report.Batches = r.progress.behind, r.progress.batches
 		for _, rollout := range v.Running() {
 			interval = min(interval, rolloutInterval)
 			if rollout.Reached == report.Ring {
@@ -59,13 +77,20 @@ func (a *Agent) reportOnce(ctx context.Context) time.Duration {
 	if blind != nil {
 		report.Handled, report.Trouble = 0, "its master does not answer: "+blind.Error()
 	}
-	if err == nil {
-		sending, cancel := context.WithTimeout(ctx, reportTimeout)
-		defer cancel()
-		err = a.cluster.Report(sending, report)
+	return report, interval, err
+}
+
+func (r *reporter) send(ctx context.Context, report pipeline.Report) error {
+	ctx, cancel := context.WithTimeout(ctx, reportTimeout)
+	defer cancel()
+	ordered, err := r.cluster.Report(ctx, report)
+	if err != nil || (len(ordered) == 0 && !r.dividing) {
+		return err
 	}
-	if err != nil {
-		return min(interval, rolloutInterval)
+	divisions := make([]master.Division, len(ordered))
+	for i, d := range ordered {
+		divisions[i] = master.Division(d)
 	}
-	return interval
+	r.dividing = len(divisions) > 0
+	return r.master.Divide(ctx, divisions)
 }

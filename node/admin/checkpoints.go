@@ -1,0 +1,95 @@
+package admin
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"net/http"
+	"strconv"
+	"time"
+
+	"lintel/raftfsm"
+)
+
+type checkpointBody struct {
+	ID       string    `json:"id"`
+	Created  time.Time `json:"created"`
+	Rollouts []string  `json:"rollouts"`
+}
+
+type checkpointPage struct {
+	Checkpoints []checkpointBody `json:"checkpoints"`
+	Next        string           `json:"next"`
+}
+
+// listCheckpoints gives the newest first.
+func (a *API) listCheckpoints(w http.ResponseWriter, r *http.Request) error {
+	limit, err := pageLimit(r)
+	if err != nil {
+		return err
+	}
+	after, err := count64(r, "after")
+	if err != nil {
+		return err
+	}
+	page := checkpointPage{Checkpoints: []checkpointBody{}}
+	if err := a.read(w, r, func(v raftfsm.View) error {
+		for c := range v.Checkpoints(cmp.Or(after, math.MaxUint64)) {
+			if len(page.Checkpoints) == limit {
+				page.Next = page.Checkpoints[limit-1].ID
+				break
+			}
+			page.Checkpoints = append(page.Checkpoints, checkpointBody{strconv.FormatUint(c.ID, 10), c.Created, c.Rollouts})
+		}
+		return nil
+	}); err != nil {
+		return err
+	}
+	return answer(w, http.StatusOK, page)
+}
+
+// restoreCheckpoint takes every tenant back to what was good then, as one rollout.
+func (a *API) restoreCheckpoint(w http.ResponseWriter, r *http.Request) error {
+	change, err := a.newChange(w, r)
+	if err != nil {
+		return err
+	}
+	id, _ := strconv.ParseUint(r.PathValue("id"), 10, 64)
+	change.Undoes, change.Note = true, fmt.Sprint("a restore of checkpoint ", id)
+	if err := change.gather(id); err != nil {
+		change.discard()
+		return err
+	}
+	return change.commit()
+}
+
+// gather proposes what differs from a checkpoint, a part at a time.
+func (c *change) gather(id uint64) error {
+	for after, last := "", false; !last; {
+		var found bool
+		if err := c.api.Cluster.State.Read(func(v raftfsm.View) {
+			var checkpoint raftfsm.Checkpoint
+			if checkpoint, found = v.Checkpoint(id); !found {
+				return
+			}
+			size, taken := 0, 0
+			for name, then := range v.Since(checkpoint, after) {
+				proposal := again(v, name, then)
+				c.Proposals, after = append(c.Proposals, proposal), name
+				if size, taken = size+len(proposal.Document), taken+1; size >= partSize || taken == partTenants {
+					return
+				}
+			}
+			last = true
+		}); err != nil {
+			return err
+		}
+		if !found {
+			return fail(http.StatusNotFound, string(raftfsm.NotFound), "there is no checkpoint %q on record", c.r.PathValue("id"))
+		}
+		if err := c.stage(last); err != nil {
+			return err
+		}
+	}
+	return nil
+}

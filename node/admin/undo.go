@@ -1,0 +1,152 @@
+package admin
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"lintel/cache/tenant"
+	"lintel/raftfsm"
+)
+
+const maxRollbackSize = 1 << 10
+
+type revisionBody struct {
+	Revision uint64                `json:"revision"`
+	Created  time.Time             `json:"created"`
+	Author   string                `json:"author"`
+	State    raftfsm.RevisionState `json:"state"`
+	Rollout  string                `json:"rollout"`
+	Deleted  bool                  `json:"deleted,omitempty"`
+}
+
+type revisionList struct {
+	Revisions []revisionBody `json:"revisions"`
+}
+
+// listRevisions gives the newest first. A deleted tenant still has them.
+func (a *API) listRevisions(w http.ResponseWriter, r *http.Request) error {
+	var list revisionList
+	if err := a.read(w, r, func(v raftfsm.View) error {
+		for _, each := range v.Revisions(r.PathValue("name")) {
+			list.Revisions = append(list.Revisions, revisionBody{each.Number, each.Created, each.Author, each.State, each.Rollout, each.Deleted})
+		}
+		if list.Revisions == nil {
+			return noTenant(r.PathValue("name"))
+		}
+		return nil
+	}); err != nil {
+		return err
+	}
+	return answer(w, http.StatusOK, list)
+}
+
+// rollBack sends an earlier document the whole guarded way, as a new revision.
+func (a *API) rollBack(w http.ResponseWriter, r *http.Request) error {
+	asked, err := askedRevision(w, r)
+	if err != nil {
+		return err
+	}
+	change, err := a.newChange(w, r)
+	if err != nil {
+		return err
+	}
+	name := r.PathValue("name")
+	if failure := a.Cluster.State.Read(func(v raftfsm.View) {
+		var to raftfsm.Revision
+		if to, err = rollbackTarget(v, name, asked); err == nil {
+			proposal := again(v, name, to)
+			proposal.If = precondition(r)
+			change.Proposals, change.Note = append(change.Proposals, proposal), fmt.Sprint("a rollback to revision ", to.Number)
+		}
+	}); failure != nil {
+		return failure
+	}
+	if change.Undoes = true; err != nil {
+		return err
+	}
+	return change.commit()
+}
+
+// askedRevision returns 0 if the body names none.
+func askedRevision(w http.ResponseWriter, r *http.Request) (uint64, error) {
+	text, err := readText(w, r, maxRollbackSize)
+	if err != nil || len(bytes.TrimSpace(text)) == 0 {
+		return 0, err
+	}
+	var body struct {
+		Revision *uint64 `json:"revision"`
+	}
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.DisallowUnknownFields()
+	switch {
+	case decoder.Decode(&body) != nil || decoder.More() || (body.Revision != nil && *body.Revision == 0):
+		return 0, invalid("the body", tenant.Errors{{Path: "revision", Line: 1, Message: `send such as {"revision": 3}, or nothing for the previous good one`}})
+	case body.Revision == nil:
+		return 0, nil
+	}
+	return *body.Revision, nil
+}
+
+// rollbackTarget prefers the previous good revision, and makes do with one that was complete.
+func rollbackTarget(v raftfsm.View, name string, asked uint64) (raftfsm.Revision, error) {
+	history, wanted := v.Revisions(name), v.Revision(name, v.Tenant(name).Wanted())
+	if len(history) == 0 {
+		return wanted, noTenant(name)
+	}
+	if asked != 0 {
+		if revision := v.Revision(name, asked); revision.Number != 0 {
+			return revision, nil
+		}
+		return wanted, fail(http.StatusNotFound, string(raftfsm.NotFound), "the tenant %q has no revision %d on record", name, asked)
+	}
+	for _, state := range []raftfsm.RevisionState{raftfsm.Good, raftfsm.Complete} {
+		if i := slices.IndexFunc(history, func(r raftfsm.Revision) bool {
+			return r.State == state && r.Exists() && r.Digest != wanted.Digest
+		}); i >= 0 {
+			return history[i], nil
+		}
+	}
+	return wanted, fail(http.StatusConflict, "no_earlier_revision", "the tenant %q has no other revision that ever passed its rollout", name)
+}
+
+// again proposes a stored revision. It was tasted when it came, and every node tastes it anew.
+func again(v raftfsm.View, name string, revision raftfsm.Revision) raftfsm.Proposal {
+	if !revision.Exists() {
+		return raftfsm.Proposal{Tenant: name, Content: raftfsm.Content{Deleted: true}}
+	}
+	p := raftfsm.Proposal{Tenant: name, Content: revision.Content, Document: v.Document(name, revision.Number)}
+	if masked := v.MaskedDocument(name, revision.Number); !bytes.Equal(masked, p.Document) {
+		p.View = masked
+	}
+	return p
+}
+
+// steer pauses, resumes or aborts a rollout. An abort answers once the nodes have gone back.
+func (a *API) steer(verb raftfsm.Verb) func(http.ResponseWriter, *http.Request) error {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		if err := a.Cluster.Sync(r.Context()); err != nil {
+			return err
+		}
+		steering := raftfsm.Steering{Rollout: r.PathValue("id"), Verb: verb}
+		result, err := a.propose(r, raftfsm.Command{Steer: &steering})
+		if err != nil {
+			return err
+		}
+		if result.Refused {
+			return refused(result.Rejections)
+		}
+		until := noWait
+		if verb == raftfsm.Abort {
+			until = untilEnded
+		}
+		body, err := a.awaitRollout(r.Context(), steering.Rollout, until)
+		if err != nil {
+			return err
+		}
+		return answer(w, http.StatusOK, body)
+	}
+}
