@@ -34,7 +34,10 @@ func (tb *table) add(t *testing.T, work string, f figures, targets ...target) {
 	row := "| " + work + " |"
 	for _, name := range tb.names {
 		if len(f[name]) > 0 {
-			row += fmt.Sprintf(" %.3g (%.3g–%.3g)", f.median(name), slices.Min(f[name]), slices.Max(f[name]))
+			row += fmt.Sprintf(" %.3g", f.median(name))
+		}
+		if len(f[name]) > 1 {
+			row += fmt.Sprintf(" (%.3g–%.3g)", slices.Min(f[name]), slices.Max(f[name]))
 		}
 		row += " |"
 	}

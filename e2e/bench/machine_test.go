@@ -3,6 +3,7 @@
 package bench
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -42,18 +43,29 @@ func prepare(t *testing.T, tools ...string) {
 			t.Fatalf("%s is not on the PATH; docs/performance.md says where to get it", tool)
 		}
 	}
-	threads, _ := os.ReadDir("/proc/self/task")
-	for _, thread := range threads {
-		id, _ := strconv.Atoi(thread.Name())
-		pin(t, id, loadCore)
+	var before unix.CPUSet
+	if err := unix.SchedGetaffinity(0, &before); err != nil {
+		t.Fatal(err)
 	}
+	pinAll := func(cores unix.CPUSet) {
+		threads, _ := os.ReadDir("/proc/self/task")
+		for _, thread := range threads {
+			id, _ := strconv.Atoi(thread.Name())
+			pin(t, id, cores)
+		}
+	}
+	pinAll(just(loadCore))
+	t.Cleanup(func() { pinAll(before) })
 }
 
-func pin(t *testing.T, thread, core int) {
-	var set unix.CPUSet
-	set.Set(core)
-	if err := unix.SchedSetaffinity(thread, &set); err != nil && err != unix.ESRCH { //nolint:errorlint // an errno
-		t.Fatalf("cannot run on core %d: %v", core, err)
+func just(core int) (cores unix.CPUSet) {
+	cores.Set(core)
+	return cores
+}
+
+func pin(t *testing.T, thread int, cores unix.CPUSet) {
+	if err := unix.SchedSetaffinity(thread, &cores); err != nil && !errors.Is(err, unix.ESRCH) {
+		t.Fatalf("cannot choose a core; the benchmark needs two: %v", err)
 	}
 }
 
@@ -61,8 +73,8 @@ func pin(t *testing.T, thread, core int) {
 func onCore(t *testing.T, core int, start func()) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	pin(t, 0, core)
-	defer pin(t, 0, loadCore)
+	pin(t, 0, just(core))
+	defer pin(t, 0, just(loadCore))
 	start()
 }
 
