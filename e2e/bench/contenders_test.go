@@ -125,6 +125,9 @@ func newSite(t *testing.T) site {
 
 func launchNginx(t *testing.T, core int, dir, server string, files map[string]string) group {
 	files["nginx.conf"] = fmt.Sprintf(nginxFrame, server)
+	if os.Geteuid() == 0 { // it then looks up its default user, which some systems lack
+		files["nginx.conf"] += "\nuser root;"
+	}
 	return launch(t, core, dir, files, "nginx", "-p", dir, "-c", "nginx.conf", "-e", "stderr")
 }
 
