@@ -60,7 +60,7 @@ func (c *OriginConn) Quiet() bool {
 }
 
 func (c *OriginConn) quiet(fd uintptr) bool {
-	_, err := syscall.Read(int(fd), c.probe[:])
+	_, err := receive(fd, c.probe[:])
 	return errors.Is(err, syscall.EAGAIN)
 }
 

@@ -2,6 +2,7 @@ package http1
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"io"
 	"net/http"
@@ -152,7 +153,7 @@ func parseFields(block []byte, header *exchange.Header) error {
 			return malformed("a header line does not start with a name and a colon")
 		}
 		value := exchange.TrimSpace(line[colon+1:])
-		if !allIn(inValue, value) {
+		if !isValue(value) {
 			return malformed("a header value has a control character")
 		}
 		header.Add(line[:colon:colon], value[:len(value):len(value)])
@@ -183,4 +184,17 @@ func parseDecimal(b []byte) (n int64, ok bool) {
 		n = n*10 + int64(c-'0')
 	}
 	return n, len(b) > 0 && len(b) <= maxDigits
+}
+
+// isValue is allIn(inValue, b), eight bytes at a time while none is a control character.
+func isValue(b []byte) bool {
+	const ones, highBits = 0x0101010101010101, 0x8080808080808080
+	for ; len(b) >= 8; b = b[8:] {
+		word := binary.LittleEndian.Uint64(b)
+		// Subtracting borrows from a byte's high bit only where the byte is below a space, or is DEL.
+		if ((word-' '*ones)|((word^(0x7f*ones))-ones))&^word&highBits != 0 {
+			break
+		}
+	}
+	return allIn(inValue, b)
 }

@@ -36,8 +36,10 @@ type wire struct {
 	writeLimit    time.Duration
 	waiter        Waiter // if nil, a read fails at readLimit
 
-	tryRead func(fd uintptr) bool // readSocket, bound once because binding allocates
-	readErr error                 // its result
+	tryRead  func(fd uintptr) bool // readSocket, bound once because binding allocates
+	readErr  error                 // its result
+	tryWrite func(fd uintptr)      // writeSocket, likewise
+	unsent   []byte                // what it is to send, and then what it could not
 }
 
 func (w *wire) init(conn net.Conn, buffers *Buffers) {
@@ -54,7 +56,7 @@ func (w *wire) init(conn net.Conn, buffers *Buffers) {
 	if socket, ok := w.base.(syscall.Conn); ok {
 		w.socket, _ = socket.SyscallConn() // without it, all goes through conn
 	}
-	w.tryRead = w.readSocket
+	w.tryRead, w.tryWrite = w.readSocket, w.writeSocket
 }
 
 // plain reports whether the bytes on the socket are those of the messages.
@@ -132,7 +134,7 @@ func (w *wire) read() error {
 // readSocket borrows a buffer only for the moment of a read, so that a waiting connection has none.
 func (w *wire) readSocket(fd uintptr) (done bool) {
 	for {
-		n, err := syscall.Read(int(fd), w.room())
+		n, err := receive(fd, w.room())
 		switch {
 		case n > 0:
 			w.received(n)
@@ -195,6 +197,14 @@ func (w *wire) Next() ([]byte, error) {
 
 // Write sends all of p. It fails if the peer takes nothing for the write limit.
 func (w *wire) Write(p []byte) error {
+	// A write seldom has to wait, and one that does not needs no clock and no deadline.
+	if w.plain() && !w.writes.interrupted.Load() {
+		w.unsent = p
+		_ = w.socket.Control(w.tryWrite) // whatever went wrong does so again below
+		if p, w.unsent = w.unsent, nil; len(p) == 0 {
+			return nil
+		}
+	}
 	for {
 		if err := w.writes.arm(time.Now(), w.writeLimit); err != nil {
 			return err
@@ -209,6 +219,12 @@ func (w *wire) Write(p []byte) error {
 		if p = p[n:]; len(p) == 0 || err != nil && !progressed {
 			return err
 		}
+	}
+}
+
+func (w *wire) writeSocket(fd uintptr) {
+	if n, _ := send(fd, w.unsent); n > 0 {
+		w.unsent = w.unsent[n:]
 	}
 }
 
