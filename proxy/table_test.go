@@ -44,7 +44,11 @@ func TestRequestFinishesOnItsRevision(t *testing.T) {
 
 	slow.Close()
 	eventually(t, "the connection closes", func() bool { return r.workers[0].Connections() == 0 })
-	equal(t, "tallies", fmt.Sprint(r.workers[0].DrainTallies()), "[{shop 1 1 1} {shop 2 1 0}]")
+	var tallies []string
+	for _, tally := range r.workers[0].DrainTallies() {
+		tallies = append(tallies, fmt.Sprint(tally.Tenant, " ", tally.Revision, tally.Requests, tally.Errors))
+	}
+	equal(t, "tallies", strings.Join(tallies, ", "), "shop 1 1 1, shop 2 1 0")
 	equal(t, "tallies after a drain", len(r.workers[0].DrainTallies()), 0)
 }
 
