@@ -50,6 +50,7 @@ func (e *Engine) Step(c Cluster) Orders {
 		w.follow(r, found[r.ID], c.Now)
 		ruling := w.judge.rule(found[r.ID], false, c.Now)
 		ruling.unsure = ruling.unsure || e.harm.suspectsAnyOf(r.ID)
+		ruling.withheld = e.harm.withholdsAnyOf(r.ID)
 		if d, ok := w.step(c, r, ruling); ok {
 			d.Rollout, d.Step = r.ID, r.Step
 			orders.Decisions = append(orders.Decisions, d)

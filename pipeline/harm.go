@@ -2,10 +2,12 @@ package pipeline
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
 	"lintel/pipeline/gate"
+	"lintel/pipeline/ring"
 )
 
 const (
@@ -42,13 +44,7 @@ func (h *harm) step(c Cluster, inUse []Evidence) (culprit Evidence, reason strin
 		}
 		return culprit, ""
 	}
-	traffic := gate.Traffic{Earlier: h.healthy}
-	for id, totals := range bystanders(c.Nodes) {
-		if start, ok := h.start[id]; ok && h.settled {
-			traffic.New = traffic.New.Plus(totals.Since(start))
-		}
-	}
-	harmed := gate.Errors.Presumes(traffic)
+	traffic, harmed := h.spell(c.Nodes)
 	h.start, h.began = bystanders(c.Nodes), c.Now
 	defer func() { h.settled = len(h.suspects) == 0 }()
 
@@ -56,15 +52,15 @@ func (h *harm) step(c Cluster, inUse []Evidence) (culprit Evidence, reason strin
 	case len(h.suspects) == 0 && harmed && len(inUse) > 0 && c.Now.After(h.resting):
 		h.suspects = inUse
 	case len(h.suspects) == 0:
-		if traffic.New.Requests >= gate.Enough {
-			h.healthy = traffic.New
+		if traffic.Requests >= gate.Enough {
+			h.healthy = traffic
 		}
 	case h.trying == 0 && harmed: // it goes on without any of them
 		h.suspects, h.resting = nil, c.Now.Add(harmRest)
 	case harmed && h.trying == 1:
 		culprit, h.suspects, h.trying = h.suspects[0], nil, 0
 		return culprit, fmt.Sprintf("other tenants failed %d of %d requests while it was served, and recovered while it was withheld",
-			traffic.New.Errors, traffic.New.Requests)
+			traffic.Errors, traffic.Requests)
 	case harmed:
 		h.suspects, h.trying = h.suspects[:h.trying], (h.trying+1)/2
 	default:
@@ -72,6 +68,28 @@ func (h *harm) step(c Cluster, inUse []Evidence) (culprit Evidence, reason strin
 		h.trying = (len(h.suspects) + 1) / 2
 	}
 	return culprit, ""
+}
+
+// spell returns the traffic of the first ring that was harmed, or else of them
+// all. In the whole of a large cluster's, harm to the canary would be lost.
+func (h *harm) spell(nodes []Node) (traffic gate.Counts, harmed bool) {
+	rings := map[ring.Ring]gate.Counts{}
+	for _, n := range nodes {
+		if start, ok := h.start[n.ID]; ok && h.settled {
+			rings[n.Ring] = rings[n.Ring].Plus(n.Report.Bystanders.Since(start))
+		}
+	}
+	for _, r := range slices.Sorted(maps.Keys(rings)) {
+		if gate.Errors.Presumes(gate.Traffic{New: rings[r], Earlier: h.healthy}) {
+			return rings[r], true
+		}
+		traffic = traffic.Plus(rings[r])
+	}
+	return traffic, gate.Errors.Presumes(gate.Traffic{New: traffic, Earlier: h.healthy})
+}
+
+func (h *harm) withholdsAnyOf(rollout string) bool {
+	return slices.ContainsFunc(h.suspects[h.trying:], func(e Evidence) bool { return e.Rollout == rollout })
 }
 
 func (h *harm) withheld() (divisions []Division) {

@@ -22,6 +22,7 @@ type ruling struct {
 	warnings  []string
 	died      bool // a process has been killed since the last look
 	unsure    bool // a member is under suspicion
+	withheld  bool // a member is being kept from its traffic
 	served    gate.Counts
 }
 

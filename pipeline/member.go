@@ -22,6 +22,14 @@ const (
 	// soakEvidence is how many bad requests it takes to serve the old revision
 	// again, even in turn, once a rollout is complete.
 	soakEvidence = 10
+	// soakComparison is the least that an acquittal takes then. Nodes report
+	// seldom, and the one that saw the errors may be the last to hear of it.
+	soakComparison = 1500 * time.Millisecond
+	// An acquittal during an outage leaves a baseline that excuses anything. So a
+	// revision that still fails a third of its requests is compared again,
+	// after a recheck for each acquittal so far.
+	recheck    = 5 * time.Second
+	maxRecheck = time.Minute
 )
 
 // member is what the judge remembers of one tenant's revision.
@@ -31,18 +39,19 @@ type member struct {
 	paired   gate.Window // the traffic that can confirm one
 	examined uint64      // blemishes when a comparison was last given up; it takes more to start another
 
-	suspicion *suspicion
-	acquitted bool
-	proven    bool // it has served enough, and was not worse
-	deaths    int
-	condemned string
+	suspicion  *suspicion
+	acquittals int
+	acquitted  time.Time // the last time
+	proven     bool      // it has served enough, and was not worse
+	deaths     int
+	condemned  string
 }
 
 // suspicion is a comparison under way.
 type suspicion struct {
 	gate         gate.Gate
 	began, heard time.Time
-	requests     uint64 // paired, when last heard
+	requests     uint64 // when last heard
 }
 
 func (m *member) openWindow(e Evidence, now time.Time) {
@@ -50,6 +59,12 @@ func (m *member) openWindow(e Evidence, now time.Time) {
 }
 
 func (m *member) weigh(e Evidence, soaking bool, now time.Time) {
+	if m.window.Outruns(e.Traffic) {
+		m.openWindow(e, now)
+	}
+	if m.paired.Outruns(e.Paired) {
+		m.paired = gate.From(e.Paired)
+	}
 	switch {
 	case m.condemned != "":
 	case e.Refusal != "":
@@ -60,7 +75,7 @@ func (m *member) weigh(e Evidence, soaking bool, now time.Time) {
 	case e.WasReachable && !soaking:
 		m.condemned = e.Unreachable + ", while the old revision's origins answer"
 	case m.suspicion != nil:
-		m.compare(e, now)
+		m.compare(e, soaking, now)
 	default:
 		m.look(e, soaking, now)
 	}
@@ -70,7 +85,8 @@ func (m *member) weigh(e Evidence, soaking bool, now time.Time) {
 func (m *member) look(e Evidence, soaking bool, now time.Time) {
 	traffic := m.window.Of(e.Traffic)
 	for _, g := range gate.Gates() {
-		if g.Suspects(traffic) && g.Bad(traffic) > m.examined && (!soaking || m.mayReopen(g, traffic)) {
+		suspect := g.Suspects(traffic) || g == gate.Errors && m.stillFails(traffic, now)
+		if suspect && g.Bad(traffic) > m.examined && (!soaking || m.mayReopen(g, traffic)) {
 			m.suspicion = &suspicion{gate: g, began: now, heard: now}
 			return
 		}
@@ -82,25 +98,33 @@ func (m *member) look(e Evidence, soaking bool, now time.Time) {
 	}
 }
 
+func (m *member) stillFails(t gate.Traffic, now time.Time) bool {
+	wait := min(time.Duration(m.acquittals)*recheck, maxRecheck)
+	return m.acquittals > 0 && now.Sub(m.acquitted) >= wait && t.Old.Requests < gate.Enough &&
+		t.New.Errors >= soakEvidence && 3*t.New.Errors >= t.New.Requests
+}
+
 // mayReopen is wary, since any client can cause misses and slow requests, and
 // would get a revision served again that everyone takes to be gone.
 func (m *member) mayReopen(g gate.Gate, traffic gate.Traffic) bool {
 	return g.Bad(traffic) >= soakEvidence && (g == gate.Errors || !m.proven && traffic.Baseline().Requests >= gate.Enough)
 }
 
-func (m *member) compare(e Evidence, now time.Time) {
+func (m *member) compare(e Evidence, soaking bool, now time.Time) {
 	s, paired, traffic := m.suspicion, m.paired.Of(e.Paired), m.window.Of(e.Traffic)
-	if requests := paired.New.Requests + paired.Old.Requests; requests != s.requests {
+	// Requests that are not paired count too: the division may only be late.
+	if requests := e.Traffic.New.Requests + e.Paired.Old.Requests; requests != s.requests {
 		s.requests, s.heard = requests, now
 	}
-	switch verdict := s.gate.Compare(paired); {
+	switch verdict := s.gate.Compare(paired, m.acquittals); {
 	case verdict == gate.Fail:
 		m.condemned = "served in turn on the same nodes, " + s.gate.Explain(paired)
-	case verdict == gate.Pass:
-		m.suspicion, m.acquitted, m.proven, m.paired = nil, true, true, gate.From(e.Paired)
+	case verdict == gate.Pass && (!soaking || now.Sub(s.began) >= soakComparison):
+		m.suspicion, m.proven, m.paired = nil, true, gate.From(e.Paired)
+		m.acquittals, m.acquitted = m.acquittals+1, now
 		m.openWindow(e, now)
 	case now.Sub(s.heard) < comparisonSilence && now.Sub(s.began) < maxComparison:
-	case s.gate.Presumes(traffic) && !m.acquitted && paired.Old.Errors == 0:
+	case m.acquittals == 0 && (!soaking || !m.proven) && s.gate.Condemns(traffic, paired):
 		m.condemned = s.gate.Explain(traffic)
 	default:
 		m.suspicion, m.examined = nil, s.gate.Bad(traffic)

@@ -25,11 +25,10 @@ type watch struct {
 	// behindSince is when the rollout began to wait for a node, if it is waiting.
 	behindSince time.Time
 	batches     uint64 // of the nodes waited for, at that time
-	// bakeStart is zero until the nodes in baking all serve the change.
-	bakeStart time.Time
-	baking    []string
-	asked     []string // the canaries that have been told to serve it
-	lost      []string // those that died with it
+	canaries    canaryBake
+	waveStart   time.Time // zero until the wave's nodes all serve the change
+	asked       []string  // the canaries that have been told to serve it
+	lost        []string  // those that died with it
 }
 
 // step is the life of a rollout in one ring: fail what the gates condemn, wait
@@ -49,8 +48,9 @@ func (w *watch) step(c Cluster, r Rollout, ruling ruling) (Decision, bool) {
 		return Decision{Action: Abandon, Reason: "one canary after another died with it: " + strings.Join(w.lost, ", ")}, true
 	}
 	if ruling.died {
-		w.bakeStart = time.Time{}
+		w.restartBake()
 	}
+	w.canaries.note(stage, len(late) == 0 && !ruling.withheld)
 	// A wave may be all dead, but no change goes on without a living canary.
 	if len(late) > 0 || (r.Reached <= ring.Canary && len(stage) == 0) {
 		return Decision{Action: Abandon, Reason: describeDelay(late)}, w.stalled(late, c.Now) > patience
@@ -75,8 +75,11 @@ func (w *watch) follow(r Rollout, found findings, now time.Time) {
 	if w.reached >= ring.Canary {
 		w.judge.newRing(found, now)
 	}
-	w.reached, w.bakeStart, w.baking, w.behindSince = r.Reached, time.Time{}, nil, time.Time{}
+	w.reached, w.behindSince = r.Reached, time.Time{}
+	w.restartBake()
 }
+
+func (w *watch) restartBake() { w.canaries, w.waveStart = canaryBake{}, time.Time{} }
 
 // stalled returns for how long the late nodes have got no further.
 func (w *watch) stalled(late []Node, now time.Time) time.Duration {
@@ -103,7 +106,7 @@ func (w *watch) noteLosses(nodes []Node, r Rollout) {
 	}
 	if len(gone) > 0 {
 		w.lost = append(w.lost, strings.Join(gone, " and "))
-		w.bakeStart, w.baking = time.Time{}, nil
+		w.restartBake()
 	}
 	w.asked = names(nodesIn(nodes, ring.Canary))
 }
@@ -111,11 +114,13 @@ func (w *watch) noteLosses(nodes []Node, r Rollout) {
 // baked reports whether the stage's nodes have held the change for a whole
 // bake and have said so since. Silence is not a pass.
 func (w *watch) baked(c Cluster, r Rollout, stage []Node) bool {
-	newcomer := func(n Node) bool { return !slices.Contains(w.baking, n.Name) }
-	if w.bakeStart.IsZero() || (r.Reached == ring.Canary && slices.ContainsFunc(stage, newcomer)) {
-		w.bakeStart, w.baking = c.Now, names(stage)
-	}
 	bake := c.Policy.bake(r.Reached)
-	end := w.bakeStart.Add(bake)
+	if r.Reached == ring.Canary {
+		return w.canaries.over(stage, bake, c.Now)
+	}
+	if w.waveStart.IsZero() {
+		w.waveStart = c.Now
+	}
+	end := w.waveStart.Add(bake)
 	return bake == 0 || !slices.ContainsFunc(stage, func(n Node) bool { return n.Heard.Before(end) })
 }

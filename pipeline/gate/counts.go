@@ -81,5 +81,10 @@ func (w Window) Next(totals Traffic) Window {
 	return Window{start: totals, past: w.Of(totals).Baseline()}
 }
 
+// Outruns reports whether the totals have fallen behind the window's start, as when a node restarts.
+func (w Window) Outruns(totals Traffic) bool {
+	return totals.New.Requests < w.start.New.Requests || totals.New.Errors < w.start.New.Errors || totals.Old.Errors < w.start.Old.Errors
+}
+
 // From returns the window that opens at these totals, and has no past.
 func From(totals Traffic) Window { return Window{start: totals} }

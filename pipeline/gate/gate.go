@@ -16,9 +16,20 @@ const Enough = 20
 // The chances, in one-sided Fisher tests, below which a difference counts.
 const (
 	toSuspect = 0.01
-	toConfirm = 0.0005
+	// toConfirm holds while the old revision does nothing wrong. Errors on both
+	// sides are where chance has room, and every report is another throw.
+	toConfirm      = 0.0005
+	toConfirmNoisy = 0.00002
 	// toPresume takes the place of a confirmation that has no traffic to go by.
 	toPresume = 0.001
+)
+
+// Without a comparison, it takes plainErrors, and plainShare of all requests, against
+// an old revision that failed no more than spotless of its own.
+const (
+	plainErrors = 8
+	plainShare  = 0.25
+	spotless    = 0.02
 )
 
 // A comparison acquits after at least acquitAfter requests to each revision, and at most giveUpAfter.
@@ -121,8 +132,16 @@ func (g Gate) Suspects(t Traffic) bool {
 	return g.fails(t, toSuspect)
 }
 
-// Presumes reports whether the evidence condemns even without a comparison.
+// Presumes reports whether errors have risen beyond chance, whatever the cause.
 func (g Gate) Presumes(t Traffic) bool { return g == Errors && g.fails(t, toPresume) }
+
+// Condemns reports whether the evidence is plain enough to stand when the traffic
+// stops before a comparison is over. What little was paired must agree with it.
+func (g Gate) Condemns(t, paired Traffic) bool {
+	failed, old := g.count(t.New, t.Old), t.Old.Plus(t.Earlier)
+	return g.Presumes(t) && failed.bad >= plainErrors && failed.rate() >= plainShare && g.count(old, old).rate() <= spotless &&
+		paired.Old.Errors == 0 && (paired.New.Errors > 0 || paired.New.Requests < plainErrors)
+}
 
 // Verdict is the outcome of a comparison.
 type Verdict int
@@ -134,11 +153,18 @@ const (
 	Fail
 )
 
-// Compare judges traffic that the same nodes gave to both revisions in turn.
-func (g Gate) Compare(paired Traffic) Verdict {
+// Compare judges traffic that the same nodes gave to both revisions in turn. Each
+// earlier acquittal makes it stricter, so that the chances of a mistake have a
+// small sum however often a flaky origin brings a revision under suspicion.
+func (g Gate) Compare(paired Traffic, acquittals int) Verdict {
+	chance := toConfirm
+	if g.count(paired.Old, paired.Old).bad > 0 {
+		chance = toConfirmNoisy
+	}
+	chance /= float64((acquittals + 1) * (acquittals + 1))
 	each := min(g.count(paired.New, paired.Old).of, g.count(paired.Old, paired.Old).of)
 	switch {
-	case g.fails(paired, toConfirm):
+	case g.fails(paired, chance):
 		return Fail
 	case each >= giveUpAfter, each >= acquitAfter && !g.worse(paired, 0.5):
 		return Pass

@@ -73,7 +73,7 @@ func TestComparison(t *testing.T) {
 		"perhaps a little":     {Traffic{New: failing(3, 30), Old: failing(0, 30)}, TooLittleTraffic},
 		"a little, for a fact": {Traffic{New: failing(80, 2000), Old: failing(0, 2000)}, Pass},
 	} {
-		if got := Errors.Compare(c.paired); got != c.want {
+		if got := Errors.Compare(c.paired, 0); got != c.want {
 			t.Errorf("%s: verdict %d, want %d", name, got, c.want)
 		}
 	}
