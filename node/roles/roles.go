@@ -15,6 +15,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"lintel/cache/fault"
 	"lintel/node/child"
 	"lintel/node/ingress"
 	"lintel/node/master"
@@ -28,9 +29,10 @@ import (
 func Commands() []*cli.Command {
 	return []*cli.Command{
 		role(rundir.Master, runMaster, text("settings")),
-		role(rundir.Taster, runTaster),
+		role(rundir.Taster, runTaster, &cli.BoolFlag{Name: "allow-faults"}),
 		role(rundir.Ingress, asChild(ingress.Run), text("settings")),
 		role(rundir.Worker, asChild(worker.Run), text("settings"), &cli.IntFlag{Name: "index", Required: true}),
+		role(rundir.Quarantine, asChild(worker.Run), text("settings"), &cli.IntFlag{Name: "index", Required: true}),
 	}
 }
 
@@ -81,11 +83,11 @@ func asChild(run func(child.Config) error) body {
 }
 
 // runTaster ends when its master closes stdin, or dies.
-func runTaster(*cli.Context, *slog.Logger) error {
+func runTaster(c *cli.Context, _ *slog.Logger) error {
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
 	done := make(chan error, 2)
-	go func() { done <- taster.Run(os.Stdin, os.Stdout) }()
+	go func() { done <- taster.Run(os.Stdin, os.Stdout, fault.Injector{Allowed: c.Bool("allow-faults")}) }()
 	go func() {
 		<-signals
 		time.Sleep(master.SignalSpread) // or a master that is about to stop would replace it

@@ -13,6 +13,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"lintel/cache/fault"
 )
 
 // scratchVariable makes the test binary a taster. It names a directory shared with the test.
@@ -25,7 +27,7 @@ func TestMain(m *testing.M) {
 	}
 	err := run(markingStdin{scratch}, os.Stdout, func(sample Sample) Verdict {
 		misbehave(sample.Name, scratch)
-		return taste(sample)
+		return taste(sample, fault.Injector{})
 	})
 	if err != nil {
 		os.Exit(1)

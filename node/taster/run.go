@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"io"
 	"time"
+
+	"lintel/cache/fault"
 )
 
 // Run is the body of a taster process. It returns nil when in ends. After an error a document may
 // still be running away in the background, so the process must exit.
-func Run(in io.Reader, out io.Writer) error {
-	return run(in, out, taste)
+func Run(in io.Reader, out io.Writer, faults fault.Injector) error {
+	return run(in, out, func(sample Sample) Verdict { return taste(sample, faults) })
 }
 
 func run(in io.Reader, out io.Writer, taste func(Sample) Verdict) error {

@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"testing"
 
+	"lintel/cache/fault"
 	"lintel/cache/fb"
 )
 
@@ -22,11 +23,11 @@ func TestAVerdictDescribesTheDocument(t *testing.T) {
 		View:     []byte(canonical),
 	}
 	imported := Sample{Document: []byte("name: shop\nhosts: [Shop.Example]\norigins: [http://app/]\nlabels: {team: web}\n")}
-	if got := taste(imported); !reflect.DeepEqual(got, want) {
+	if got := taste(imported, fault.Injector{}); !reflect.DeepEqual(got, want) {
 		t.Errorf("got  %+v\nwant %+v", got, want)
 	}
 
-	got := taste(Sample{Name: "shop", Revision: 3, Document: want.Document})
+	got := taste(Sample{Name: "shop", Revision: 3, Document: want.Document}, fault.Injector{})
 	root := fb.GetRootAsTenant(got.Flat, 0)
 	if string(root.Name()) != "shop" || root.Revision() != 3 || string(root.Digest()) != want.Digest {
 		t.Errorf("translated as %s, revision %d, digest %s", root.Name(), root.Revision(), root.Digest())
@@ -41,7 +42,7 @@ func TestRunEndsAtTheEndOfItsInput(t *testing.T) {
 	if err := gob.NewEncoder(&in).Encode(good(1)); err != nil {
 		t.Fatal(err)
 	}
-	if err := Run(&in, &out); err != nil || !bytes.Contains(out.Bytes(), []byte("good-0.example")) {
+	if err := Run(&in, &out, fault.Injector{}); err != nil || !bytes.Contains(out.Bytes(), []byte("good-0.example")) {
 		t.Errorf("got %v, and %q", err, out.Bytes())
 	}
 }

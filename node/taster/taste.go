@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"lintel/cache/fault"
+	"lintel/cache/fb"
 	"lintel/cache/tenant"
 	"lintel/cache/translate"
 	"lintel/proxy"
@@ -53,7 +54,7 @@ type Verdict struct {
 	Contrast *Contrast
 }
 
-func taste(sample Sample) Verdict {
+func taste(sample Sample, faults fault.Injector) Verdict {
 	if sample.Comparison != nil {
 		return compare(sample)
 	}
@@ -61,7 +62,7 @@ func taste(sample Sample) Verdict {
 	// A stored revision must load on a new node, or in a rollback, after its certificate has expired.
 	admission := sample.Revision == 0
 	if admission {
-		options.Now = time.Now()
+		options.Now, options.RefuseFault = time.Now(), !faults.Allowed
 	}
 	doc, err := tenant.ParseWith(options, sample.Document)
 	if masked, ok := errors.AsType[*tenant.MaskedError](err); ok && admission && len(sample.Previous) == 0 {
@@ -74,9 +75,12 @@ func taste(sample Sample) Verdict {
 	if err := translate.Verify(flat); err != nil {
 		return refuse(err)
 	}
+	drill := faults.Arm(fb.GetRootAsTenant(flat, 0))
+	drill.At(fault.Taste)
 	if err := proxy.Rehearse(flat, fault.Injector{}); err != nil {
 		return refuse(fmt.Errorf("a worker could not serve the document: %w", err))
 	}
+	drill.At(fault.Release)
 
 	canonical := doc.Canonical()
 	verdict := Verdict{

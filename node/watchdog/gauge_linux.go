@@ -27,18 +27,26 @@ const (
 type gauge struct {
 	buffer [maxFile]byte
 	last   reading
-	// naps is how often each thread had gone to sleep, if the last round looked at threads.
-	naps, earlierNaps map[string]uint64
+	// The threads of this round and of the one before, if they were looked at.
+	threads, earlier map[string]thread
+}
+
+// thread counts the clock ticks that a thread has run for, and how often it has gone to sleep.
+type thread struct{ ticks, naps uint64 }
+
+// restlessSince is true of a thread that runs for a tick or more between naps. Honest Go code seldom
+// does so on every thread: it waits for peers, for locks and for the collector.
+func (t thread) restlessSince(earlier thread) bool {
+	return rise(earlier.ticks, t.ticks) >= max(1, rise(earlier.naps, t.naps))
 }
 
 func procDir(pid int) string { return "/proc/" + strconv.Itoa(pid) }
 
 // read leaves the state unknown unless the process is stopped or gone.
 func (g *gauge) read(pid int) reading {
-	g.naps, g.earlierNaps = nil, g.naps
+	g.threads, g.earlier = nil, g.threads
 	dir := procDir(pid)
-	stat := g.file(dir + "/stat")
-	stat = stat[bytes.LastIndexByte(stat, ')')+1:]
+	stat := g.stat(dir)
 	var r reading
 	switch string(word(stat, statState)) {
 	case "", "Z", "X":
@@ -72,28 +80,36 @@ func (g *gauge) readThreads(pid int, r *reading) {
 		return
 	}
 	defer dir.Close()
-	threads, err := dir.Readdirnames(maxThreads)
+	ids, err := dir.Readdirnames(maxThreads)
 	if err != nil {
 		return
 	}
-	g.naps = make(map[string]uint64, len(threads))
+	g.threads = make(map[string]thread, len(ids))
 	sleepers := 0
-	for _, thread := range threads {
-		status := g.file(dir.Name() + "/" + thread + "/status")
-		naps := number(after(status, "\nvoluntary_ctxt_switches:"), 0)
-		g.naps[thread] = naps
-		switch string(word(after(status, "\nState:"), 0)) {
+	for _, id := range ids {
+		path := dir.Name() + "/" + id
+		now := thread{naps: number(after(g.file(path+"/status"), "\nvoluntary_ctxt_switches:"), 0)}
+		stat := g.stat(path)
+		now.ticks = number(stat, statUser)
+		g.threads[id] = now
+		switch string(word(stat, statState)) {
 		case "S":
 			sleepers++
 		case "R":
-			if earlier, seen := g.earlierNaps[thread]; seen && earlier == naps {
+			if earlier, seen := g.earlier[id]; seen && now.restlessSince(earlier) {
 				r.restless++
 			}
 		}
 	}
-	if sleepers == len(threads) && sleepers < maxThreads {
+	if sleepers == len(ids) && sleepers < maxThreads {
 		r.state = asleep
 	}
+}
+
+// stat skips the command's name, which may have spaces in it.
+func (g *gauge) stat(dir string) []byte {
+	stat := g.file(dir + "/stat")
+	return stat[bytes.LastIndexByte(stat, ')')+1:]
 }
 
 // file returns the start of a file, until the next call, or nothing if it cannot be read.

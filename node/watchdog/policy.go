@@ -64,7 +64,7 @@ type reading struct {
 	bytes        uint64 // read and written
 	countsBytes  bool
 	memory       uint64
-	restless     int // threads that have wanted a processor ever since the last reading
+	restless     int // threads that want a processor, and have hardly slept since the last reading
 }
 
 // dossier is the case against one process. It does no I/O and reads no clock.
