@@ -18,8 +18,13 @@ const (
 	Parting ipc.Method[Account, ipc.None] = "parting"
 )
 
+// Pulse is the watchdog's probe, of a child or of the master. It answers with a count of the work done so far.
+const Pulse ipc.Method[ipc.None, uint64] = "pulse"
+
 // The calls from a master to a worker.
 const (
+	// Abandon names revisions that the worker must never release. It answers whether it holds any.
+	Abandon ipc.Method[[]store.Location, bool] = "abandon"
 	// Load loads revisions beside the live ones. It answers with a reason for each, "" if it loaded.
 	Load ipc.Method[[]store.Location, []string] = "load"
 	// Rehearse is Load, but each revision is released again at once.

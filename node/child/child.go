@@ -21,6 +21,7 @@ import (
 
 	"lintel/node/ipc"
 	"lintel/node/rundir"
+	"lintel/proxy/shard"
 )
 
 const (
@@ -78,12 +79,24 @@ func Begin(config Config) (*Child, error) {
 	if c.tenure, err = c.Dir.Claim(config.Seat); err != nil {
 		return nil, err
 	}
+	if err := c.Dir.RecordCrash(config.Seat); err != nil {
+		c.Log.Warn("a crash of this process may go unexplained", "error", err)
+	}
 	c.life, c.end = context.WithCancel(c.tenure)
 	go func() {
 		<-signals
 		c.end()
 	}()
 	return c, nil
+}
+
+// Shards returns the node's shard map, with the master's overrides if they can be had.
+func (c *Child) Shards() shard.Map {
+	overrides, err := shard.OpenOverrides(c.Dir.Overrides())
+	if err != nil {
+		c.Log.Warn("cannot tell which tenants are in quarantine", "error", err)
+	}
+	return shard.New(c.NodeID, c.Workers).With(overrides)
 }
 
 // Go runs a task that the child is of no use without. Its error ends Stay.

@@ -8,13 +8,13 @@ import (
 	"context"
 	"net"
 	"os"
+	"sync/atomic"
 
 	"lintel/cache/store"
 	"lintel/node/child"
 	"lintel/node/ipc"
 	"lintel/node/rundir"
 	"lintel/proxy/ingress"
-	"lintel/proxy/shard"
 )
 
 // Run serves until the process is asked to end.
@@ -28,13 +28,19 @@ func Run(config child.Config) error {
 	if err != nil {
 		return err
 	}
-	sockets, err := c.Join()
+	var serving atomic.Pointer[ingress.Ingress]
+	sockets, err := c.Join(child.Pulse.Handle(func(context.Context, *ipc.Peer, ipc.None) (uint64, error) {
+		if server := serving.Load(); server != nil {
+			return server.Pulse(), nil
+		}
+		return 0, nil
+	}))
 	if err != nil {
 		return err
 	}
 	server := ingress.New(ingress.Config{
 		Hosts:   hosts,
-		Shards:  shard.New(c.NodeID, c.Workers),
+		Shards:  c.Shards(),
 		Workers: c.Workers,
 		DialWorker: func(worker int) (*net.UnixConn, error) {
 			return ipc.Dial(context.Background(), c.Dir.HandoffSocket(worker))
@@ -43,6 +49,7 @@ func Run(config child.Config) error {
 		TrustedProxies: c.TrustedProxies,
 		Log:            c.Log,
 	})
+	serving.Store(server)
 	copies, err := sockets.Dup()
 	if err != nil {
 		return err

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"lintel/cache/store"
-	"lintel/node/ipc"
+	"lintel/node/shield"
 	"lintel/node/taster"
 )
 
@@ -29,6 +29,16 @@ type step struct {
 func (c Change) removal() bool { return c.Document == nil }
 func (c Change) onTrial() bool { return c.Trial && !c.removal() }
 
+func (s *step) swap() shield.Swap {
+	swap := shield.Swap{Tenant: s.Tenant, Revision: s.Revision, Location: s.location, Standing: shield.Settled, At: time.Now()}
+	if s.Trial {
+		swap.Standing = shield.Trial
+	} else if s.Soaking {
+		swap.Standing = shield.Soaking
+	}
+	return swap
+}
+
 func (s *step) refuse(reason string) {
 	s.refusal = strings.ToValidUTF8(reason[:min(len(reason), maxReasonSize)], "")
 }
@@ -40,18 +50,25 @@ func (m *master) apply(ctx context.Context, b batch) (outcome, error) {
 	case <-ctx.Done():
 		return outcome{}, ctx.Err()
 	}
+	m.resume()
 	steps, translated, err := m.stage(ctx, b.Changes)
 	if err != nil {
 		return outcome{}, err
 	}
+	m.defence.mu.Lock()
+	m.refuseVetoed(steps)
+	m.defence.mu.Unlock()
 	trials := m.newTrials(steps)
-	err = m.load(ctx, trials)
+	err = m.load(ctx, slices.DeleteFunc(slices.Clone(trials), m.isQuarantined))
 	swapped := false
 	if err == nil {
 		swapped, err = m.swap(ctx, steps, b)
 	}
+	if err == nil {
+		m.startReaching(trials)
+	}
 	if swapped || len(trials) > 0 {
-		askAll(m.workers, sweepPatience, func(l *link) ipc.None { l.settle(); return ipc.None{} })
+		m.settleAll()
 	}
 	return outcome{Refusals: refusalsOf(steps), Translated: translated}, err
 }
@@ -63,6 +80,7 @@ func (m *master) stageOnly(ctx context.Context, changes []Change) (outcome, erro
 
 // stage gives each change a location in the cache, or a refusal.
 func (m *master) stage(ctx context.Context, changes []Change) (steps []*step, translated int, err error) {
+	m.changes.Add(uint64(len(changes)))
 	uncached := map[taster.Priority][]*step{}
 	for _, change := range changes {
 		s := &step{Change: change}
@@ -143,6 +161,9 @@ func (m *master) newTrials(steps []*step) (trials []*step) {
 	return trials
 }
 
+// isQuarantined reports whether a step only repeats a suspect, which no ordinary worker may load.
+func (m *master) isQuarantined(s *step) bool { return m.defence.isSuspect(s.Tenant) && m.isLive(s) }
+
 func (m *master) isLive(s *step) bool {
 	_, live, ok := m.store.Live(s.Tenant)
 	return ok && live == s.location
@@ -150,13 +171,13 @@ func (m *master) isLive(s *step) bool {
 
 // swap makes all that was not refused live, and reports whether the workers have anything to release.
 func (m *master) swap(ctx context.Context, steps []*step, b batch) (changed bool, err error) {
+	m.defence.mu.Lock()
+	defer m.defence.mu.Unlock()
+	m.refuseVetoed(steps) // one may have been vetoed while the others loaded
 	steps = slices.DeleteFunc(slices.Clone(steps), func(s *step) bool { return s.refusal != "" })
-	var swaps []store.Swap
-	for _, s := range steps {
-		// A removal always goes to the store: a damaged entry is not live, but is still there.
-		if s.removal() || !m.isLive(s) {
-			swaps = append(swaps, store.Swap{Name: s.Tenant, Location: s.location})
-		}
+	swaps := make([]shield.Swap, len(steps))
+	for i, s := range steps {
+		swaps[i] = s.swap()
 	}
 	if b.HasMark && b.Mark == nil {
 		b.Mark = []byte{}
@@ -166,13 +187,11 @@ func (m *master) swap(ctx context.Context, steps []*step, b batch) (changed bool
 	}
 	// The trials are noted first, so that they are suspects from their very first request.
 	undo, released := m.trials.update(steps)
-	if len(swaps) > 0 || b.HasMark {
-		if err := m.store.Commit(swaps, b.Mark); err != nil {
-			undo()
-			return false, fmt.Errorf("write to the cache: %w", err)
-		}
+	if changed, err = m.commitNoted(swaps, b.Mark); err != nil {
+		undo()
+		return false, err
 	}
-	return len(swaps) > 0 || released, nil
+	return changed || released, nil
 }
 
 func refusalsOf(steps []*step) (refusals []Refusal) {

@@ -3,7 +3,6 @@ package master_test
 import (
 	"bytes"
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 	"syscall"
@@ -129,7 +128,7 @@ func TestAReplacementHoldsTheTrialsUntilTheyEnd(t *testing.T) {
 	}
 }
 
-func TestAStoppedWorkerHoldsUpNothing(t *testing.T) {
+func TestAStoppedWorkerHoldsUpNothingAndIsReplaced(t *testing.T) {
 	s := newSite(t).attach()
 	s.apply(s.trials(1, origin(t, "one"), "shop"))
 	shard := s.placement("shop").Shard
@@ -137,15 +136,12 @@ func TestAStoppedWorkerHoldsUpNothing(t *testing.T) {
 
 	s.apply(s.trials(2, origin(t, "two"), "shop"))
 	s.apply(s.trials(1, origin(t, "one"), "other"))
-	eventually(t, "the partner has it", func() bool { return s.placement("shop").Loaded })
-	if deaths := s.observe().Deaths; len(deaths) > 0 || !s.status().Serving {
-		t.Errorf("deaths: %+v, status: %+v", deaths, s.status())
+	eventually(t, "it is found to hang", func() bool { return len(s.observe().Deaths) > 0 })
+	if deaths := s.observe().Deaths; len(deaths) != 1 || deaths[0].Index != shard[0] || !strings.Contains(deaths[0].Cause, "hung") {
+		t.Errorf("deaths: %+v", deaths)
 	}
-
-	s.apply([]master.Change{{Tenant: "shop"}, {Tenant: "other"}})
-	s.signal(rundir.Worker, shard[0], syscall.SIGCONT)
-	s.signal(rundir.Worker, shard[1], syscall.SIGSTOP)
-	s.apply(s.trials(3, origin(t, "three"), "shop")) // only the one that has come back can load it
+	eventually(t, "nobody is a suspect", func() bool { return len(must(s.Observe(s.ctx))(t).Suspects) == 0 })
+	s.expect("shop", "two")
 }
 
 func scriptedSite(t *testing.T) *site {
@@ -168,19 +164,16 @@ func TestOnlyADeathThatComesBackRefusesAndOnlyTheGuilty(t *testing.T) {
 	if !slices.Equal(refusals, want) || s.status().Tenants != 5 {
 		t.Errorf("refusals: %+v, status: %+v", refusals, s.status())
 	}
-	var suspects [][]master.Trial
-	for _, death := range s.observe().Deaths {
-		suspects = append(suspects, death.Trials)
-	}
-	if guilty := []master.Trial{{Tenant: "lethal", Revision: 1}}; !reflect.DeepEqual(suspects, [][]master.Trial{guilty, guilty}) {
-		t.Errorf("suspects: %+v", suspects)
+	seen := must(s.Observe(s.ctx))(t)
+	if len(seen.Deaths) != 2 || seen.Deaths[0].Trials != nil || !slices.Equal(seen.Vetoes, []master.Veto{master.Veto(want[0])}) {
+		t.Errorf("observed: %+v", seen)
 	}
 	if after := s.children()[1:]; after[0] != before[0] && after[1] != before[1] {
 		t.Error("both workers of the shard died")
 	}
 
 	s.apply(s.trials(1, url, "lethal-once"))
-	if deaths := s.observe().Deaths; len(deaths) != 3 {
+	if deaths := s.observe().Deaths; len(deaths) != 1 {
 		t.Errorf("deaths: %+v", deaths)
 	}
 }

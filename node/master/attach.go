@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"lintel/node/accesslog"
@@ -83,7 +84,7 @@ func prepare(ctx context.Context, config Config, log *slog.Logger) (survivors bo
 		return false, err
 	}
 	wanted := config.fingerprint()
-	for _, role := range []string{rundir.Master, rundir.Ingress, rundir.Worker} {
+	for _, role := range []string{rundir.Master, rundir.Ingress, rundir.Worker, rundir.Quarantine} {
 		found, err := findProcesses(dir, role)
 		forget(found...)
 		if err != nil {
@@ -113,6 +114,7 @@ type session struct {
 	master   *process
 	peer     *ipc.Peer
 	farewell chan farewell
+	failed   atomic.Bool // the master has failed by itself
 }
 
 // connect adopts or starts a master, and attaches to it.

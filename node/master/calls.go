@@ -71,13 +71,13 @@ func firstBatch[T any](items []T, maxBytes int, size func(T) int) []T {
 	return items
 }
 
-func sampleSize(s taster.Sample) int { return len(s.Name) + len(s.Document) + len(s.Previous) }
+func sampleSize(s taster.Sample) int { return s.Size() }
 func changeSize(c Change) int        { return len(c.Tenant) + len(c.Digest) + len(c.Document) }
 
 // verdictSize is an upper bound on what v takes in a message.
 func verdictSize(v taster.Verdict) int {
 	const perField = 16
-	size := len(v.Name) + len(v.Digest) + len(v.Document) + len(v.View) + len(v.Flat) + 8*perField
+	size := len(v.Name) + len(v.Digest) + len(v.Document) + len(v.View) + len(v.Flat) + v.Contrast.Size() + 8*perField
 	for _, host := range v.Hosts {
 		size += len(host) + perField
 	}

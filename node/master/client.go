@@ -19,6 +19,9 @@ import (
 // maxTastings keeps a flood of admissions from taking all the calls that the connection has room for.
 const maxTastings = ipc.MaxCalls / 2
 
+// maxFailedMasters is enough to halve the largest batch down to one change.
+const maxFailedMasters = 16
+
 // Client is the node's hold on its master. While a master is being replaced, calls wait for the new
 // one, within their context.
 type Client struct {
@@ -200,16 +203,21 @@ func (c *Client) Tenant(ctx context.Context, name string) (Placement, bool, erro
 }
 
 // call asks the master, and its successor if it ends first. It asks no third one, since the call
-// itself may be what kills them.
+// itself may be what kills them. But masters that fail by themselves close in on the revision to
+// blame, so more of those are allowed for.
 func call[In, Out any](ctx context.Context, c *Client, method ipc.Method[In, Out], in In) (out Out, err error) {
 	var s *session
-	for lost := 0; ; lost++ {
+	for lost, failed := 0, 0; ; lost++ {
+		last := s
 		// Waiting before giving up keeps an Apply among the suspects until the death is recorded.
-		if s, err = c.sessionAfter(ctx, s); err != nil {
+		if s, err = c.sessionAfter(ctx, last); err != nil {
 			return out, err
 		}
-		if lost == 2 {
-			return out, fmt.Errorf("two masters in a row ended during the call %q", method)
+		if last != nil && last.failed.Load() {
+			failed++
+		}
+		if lost-failed == 2 || failed == maxFailedMasters {
+			return out, fmt.Errorf("%d masters in a row ended during the call %q", lost, method)
 		}
 		out, err = method.Call(ctx, s.peer, in)
 		if !errors.Is(err, ipc.ErrClosed) && !errors.Is(err, errRetired) {

@@ -48,8 +48,8 @@ func (c *Client) FailedRequest(ctx context.Context, id string) (telemetry.Failed
 
 // failed asks every worker, since the one that an id names may have relayed the request.
 func (m *master) failed(_ context.Context, id string) ([]telemetry.FailedRequest, error) {
-	asked := len(linksOf(m.workers))
-	answers := askAll(m.workers, statusPatience, func(l *link) []telemetry.FailedRequest {
+	asked := len(linksOf(m.serving()))
+	answers := askAll(m.serving(), statusPatience, func(l *link) []telemetry.FailedRequest {
 		found, _ := child.Failed.Call(context.Background(), l.peer, id) // a dead worker remembers none
 		return found
 	})

@@ -17,66 +17,37 @@ const (
 // ledger keeps what the next Observation will tell. It is safe for concurrent use.
 type ledger struct {
 	mu      sync.Mutex
-	tallies map[Trial]proxy.Tally
-	deaths  []ledgerDeath
-	inquest bool
+	tallies map[tallyKey]proxy.Tally
+	deaths  []Death
 }
 
-type ledgerDeath struct {
-	Death
-	withheld bool // until the inquest ends
+type tallyKey struct {
+	Trial
+	paired bool
 }
 
-func newLedger() *ledger { return &ledger{tallies: map[Trial]proxy.Tally{}} }
+func newLedger() *ledger { return &ledger{tallies: map[tallyKey]proxy.Tally{}} }
 
 func (l *ledger) addTallies(tallies []proxy.Tally) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, tally := range tallies {
-		key := Trial{tally.Tenant, tally.Revision}
+		key := tallyKey{Trial{tally.Tenant, tally.Revision}, tally.Paired}
 		sum, known := l.tallies[key]
 		if known || len(l.tallies) < maxTallies {
-			tally.Requests += sum.Requests
-			tally.Errors += sum.Errors
+			tally.Add(sum)
 			l.tallies[key] = tally
 		}
 	}
 }
 
-func (l *ledger) addDeath(death Death, whileLoading bool) {
+func (l *ledger) addDeath(death Death) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if len(l.deaths) == maxDeaths {
 		l.deaths = slices.Delete(l.deaths, 0, 1)
 	}
-	l.deaths = append(l.deaths, ledgerDeath{Death: death, withheld: whileLoading && l.inquest})
-}
-
-// openInquest withholds the deaths of workers that are loading, until it is known whether the
-// revisions that they were loading are to blame. Otherwise the trials that they held would be.
-func (l *ledger) openInquest() (adjourn func()) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.inquest = true
-	return func() {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.inquest = false
-		for i := range l.deaths {
-			l.deaths[i].withheld = false
-		}
-	}
-}
-
-// convict makes culprit the only suspect in the withheld deaths of some processes.
-func (l *ledger) convict(culprit Trial, pids []int) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for i, death := range l.deaths {
-		if death.withheld && slices.Contains(pids, death.PID) {
-			l.deaths[i].Trials = []Trial{culprit}
-		}
-	}
+	l.deaths = append(l.deaths, death)
 }
 
 func (l *ledger) drain() (seen Observation) {
@@ -85,12 +56,7 @@ func (l *ledger) drain() (seen Observation) {
 	for _, tally := range l.tallies {
 		seen.Tallies = append(seen.Tallies, tally)
 	}
-	l.tallies = map[Trial]proxy.Tally{}
-	l.deaths = slices.DeleteFunc(l.deaths, func(death ledgerDeath) bool {
-		if !death.withheld {
-			seen.Deaths = append(seen.Deaths, death.Death)
-		}
-		return !death.withheld
-	})
+	l.tallies = map[tallyKey]proxy.Tally{}
+	seen.Deaths, l.deaths = l.deaths, nil
 	return seen
 }

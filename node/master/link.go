@@ -21,21 +21,20 @@ type link struct {
 	overdue  atomic.Int32 // questions that have outlasted their askers' patience
 	settling sync.Mutex
 	settled  atomic.Bool // it has survived loading the trials that it must hold
-	loading  atomic.Bool // it is loading revisions that are not live yet
+	tainted  atomic.Bool // it has abandoned a revision
 
 	connections atomic.Int64 // as of its last account
 
-	gone  chan struct{} // closed when the process has ended, and the next two are set
-	cause string
-	asked bool
+	gone   chan struct{} // closed when the process has ended, and ending is set
+	ending ending
 }
 
 func newLink(m *master, seat rundir.Seat, pid int, peer *ipc.Peer) *link {
 	return &link{m: m, seat: seat, pid: pid, peer: peer, gone: make(chan struct{})}
 }
 
-func (l *link) ended(cause string, asked bool) {
-	l.cause, l.asked = cause, asked
+func (l *link) ended(e ending) {
+	l.ending = e
 	close(l.gone)
 }
 
@@ -45,9 +44,14 @@ func (l *link) responsive() bool { return l.overdue.Load() == 0 && l.peer.Err() 
 func (l *link) settle() {
 	l.settling.Lock()
 	defer l.settling.Unlock()
-	if _, err := child.Hold.Call(context.Background(), l.peer, l.m.heldBy(l.seat.Index)); err == nil {
+	l.abandon(l.m.condemned()...)
+	if _, err := child.Hold.Call(context.Background(), l.peer, l.m.heldBy(l.seat)); err == nil {
 		l.settled.Store(true)
 	}
+}
+
+func (m *master) settleAll() {
+	askAll(m.serving(), sweepPatience, func(l *link) ipc.None { l.settle(); return ipc.None{} })
 }
 
 // ask runs question, which calls the worker with no deadline, and waits for it within patience.

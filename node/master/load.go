@@ -20,6 +20,8 @@ const (
 	loadPatience = time.Second
 	// lastLoadPatience takes its place once neither has answered, and bounds the wait for a replacement.
 	lastLoadPatience = 4 * time.Second
+	// verdictPatience is how long the watchdog may take over a worker that is stuck in a load.
+	verdictPatience = 15 * time.Second
 	// deathsToRefuse is the death that comes back: the first may have had another cause.
 	deathsToRefuse = 2
 )
@@ -28,8 +30,8 @@ const (
 type candidate struct {
 	*step
 	shard  []int
-	loaded bool  // by one worker at least
-	killed []int // the pids of the workers that died with it in hand
+	loaded bool // by one worker at least
+	deaths int  // of workers that failed with it in hand
 }
 
 func (c *candidate) undecided() bool { return !c.loaded && c.refusal == "" }
@@ -42,7 +44,6 @@ func (m *master) load(ctx context.Context, trials []*step) error {
 	if len(trials) == 0 {
 		return nil
 	}
-	defer m.ledger.openInquest()()
 	candidates := make([]*candidate, len(trials))
 	for i, s := range trials {
 		candidates[i] = &candidate{step: s, shard: m.shards.Of(store.KeyOf(s.Tenant))}
@@ -152,6 +153,16 @@ func (l loader) loadTogether(ctx context.Context, group []*candidate) error {
 	}
 	hold := group[0].hold
 	answer, inTime := ask(worker, l.patience, func(*link) loadAnswer { return worker.load(locations, hold) })
+	// If it is stuck in one of these, its partner would be too. The watchdog has the next word.
+	inHand := func() bool {
+		return slices.ContainsFunc(evidenceOf(worker.m.dir, worker.seat).Running, func(at store.Location) bool { return slices.Contains(locations, at) })
+	}
+	if !inTime && (inHand() || worker.peer.Err() != nil) {
+		await(ctx, verdictPatience, func() bool { return worker.overdue.Load() == 0 })
+		if worker.peer.Err() != nil {
+			return l.blame(ctx, worker, group)
+		}
+	}
 	switch {
 	case !inTime:
 		return errAbsent
@@ -168,18 +179,28 @@ func (l loader) loadTogether(ctx context.Context, group []*candidate) error {
 	return nil
 }
 
-// blame counts a worker's death against all that it was loading, and refuses a revision that was
-// alone in a death that came back.
+// blame counts a worker's failure against all that it was loading. It vetoes the revision that the
+// witness names, or one that was alone in a failure that came back.
 func (l loader) blame(ctx context.Context, worker *link, group []*candidate) error {
-	if !await(ctx, lastLoadPatience, func() bool { return closed(worker.gone) }) || worker.asked {
+	if !await(ctx, lastLoadPatience, func() bool { return closed(worker.gone) }) || !worker.ending.failed {
 		return errAbsent
 	}
+	e, m := worker.ending, l.worker.m
+	named, isNamed := e.evidence.Named()
 	for _, c := range group {
-		c.killed = append(c.killed, worker.pid)
-	}
-	if c := group[0]; len(group) == 1 && len(c.killed) >= deathsToRefuse {
-		c.refuse(fmt.Sprintf("%d workers died while loading it (%s)", len(c.killed), worker.cause))
-		l.worker.m.ledger.convict(Trial{c.Tenant, c.Revision}, c.killed)
+		switch c.deaths++; {
+		case isNamed && named == c.location:
+			c.refuse(fmt.Sprintf("a worker %s while loading it", e.how))
+		case isNamed:
+			c.deaths--
+		case len(group) == 1 && c.deaths >= deathsToRefuse:
+			c.refuse(fmt.Sprintf("%d workers died while loading it (%s)", c.deaths, e.cause))
+		}
+		if c.refusal != "" {
+			m.defence.mu.Lock()
+			m.veto(c.swap(), c.refusal)
+			m.defence.mu.Unlock()
+		}
 	}
 	return errDied
 }
@@ -194,8 +215,6 @@ func (l *link) load(locations []store.Location, hold bool) loadAnswer {
 	if hold {
 		method = child.Load
 	}
-	l.loading.Store(true)
 	reasons, err := method.Call(context.Background(), l.peer, locations)
-	l.loading.Store(errors.Is(err, ipc.ErrClosed)) // it stays set for the record of the death
 	return loadAnswer{reasons, err}
 }

@@ -88,7 +88,8 @@ func scriptedWorker(c *cli.Context) error {
 		return reasons, nil
 	}
 	hold := func(context.Context, *ipc.Peer, []store.Location) (ipc.None, error) { return ipc.None{}, nil }
-	if _, err := self.Join(child.Load.Handle(load), child.Rehearse.Handle(load), child.Hold.Handle(hold)); err != nil {
+	pulse := func(context.Context, *ipc.Peer, ipc.None) (uint64, error) { return 0, nil }
+	if _, err := self.Join(child.Pulse.Handle(pulse), child.Load.Handle(load), child.Rehearse.Handle(load), child.Hold.Handle(hold)); err != nil {
 		return err
 	}
 	return self.Stay()

@@ -22,6 +22,7 @@ import (
 	"lintel/node/rundir"
 	"lintel/node/self"
 	"lintel/node/taster"
+	"lintel/node/watchdog"
 	"lintel/proxy/shard"
 )
 
@@ -47,16 +48,21 @@ type master struct {
 	store   *store.Store
 	tasters *taster.Pool
 
-	duty     context.Context // while it lasts, children are replaced and calls are taken
-	retire   context.CancelFunc
-	ingress  *slot
-	workers  []*slot
-	lastLeft atomic.Pointer[time.Time] // when a child last said that it had been signalled
+	duty       context.Context // while it lasts, children are replaced and calls are taken
+	retire     context.CancelFunc
+	ingress    *slot
+	workers    []*slot
+	quarantine []*slot // filled on demand
+	watchdog   *watchdog.Watchdog
+	lastLeft   atomic.Pointer[time.Time] // when a child last said that it had been signalled
 
 	shards   shard.Map
 	applying chan struct{} // holds a token during an Apply
+	changes  atomic.Uint64 // that it has been given
 	trials   *trialSet
+	defence  defence
 	ledger   *ledger
+	gates    gates
 	meter    meter         // since the node last asked
 	damaged  chan struct{} // holds a token while a scrub is wanted
 
@@ -78,7 +84,8 @@ func Run(config Config, parent io.Writer, log *slog.Logger) error {
 	} else if err != nil {
 		return report(parent, err)
 	}
-	for _, s := range m.slots() {
+	go m.ingress.keepFilled()
+	for _, s := range m.workers {
 		go s.keepFilled()
 	}
 
@@ -116,6 +123,7 @@ func newMaster(config Config, log *slog.Logger) *master {
 		shards:   shard.New(config.NodeID, config.Workers),
 		applying: make(chan struct{}, 1),
 		trials:   newTrialSet(),
+		watchdog: watchdog.New(log),
 		ledger:   newLedger(),
 		damaged:  make(chan struct{}, 1),
 		nodes:    map[*ipc.Peer]bool{},
@@ -125,10 +133,16 @@ func newMaster(config Config, log *slog.Logger) *master {
 	for i := range config.Workers {
 		m.workers = append(m.workers, newSlot(m, rundir.Seat{Role: rundir.Worker, Index: i}))
 	}
+	for i := range shard.QuarantineSeats {
+		m.quarantine = append(m.quarantine, newSlot(m, rundir.Seat{Role: rundir.Quarantine, Index: i}))
+	}
 	return m
 }
 
-func (m *master) slots() []*slot { return append([]*slot{m.ingress}, m.workers...) }
+func (m *master) slots() []*slot { return append([]*slot{m.ingress}, m.serving()...) }
+
+// serving returns the seats of all that serve requests.
+func (m *master) serving() []*slot { return slices.Concat(m.workers, m.quarantine) }
 
 // open takes all that the master owns. What it took before a failure goes with the process.
 func (m *master) open() (err error) {
@@ -149,6 +163,9 @@ func (m *master) open() (err error) {
 	if m.store, err = store.Open(rundir.CacheOf(m.config.DataDir)); err != nil {
 		return fmt.Errorf("open the cache: %w", err)
 	}
+	if err := m.raiseShield(); err != nil {
+		return err
+	}
 	m.tasters = taster.NewPool(func() *exec.Cmd { return m.command(rundir.Seat{Role: rundir.Taster}) }, m.log)
 	close(m.opened)
 	return nil
@@ -163,6 +180,7 @@ func (m *master) accept(l *net.UnixListener) {
 		child.Hello.Handle(m.hello),
 		child.Leaving.Handle(m.leaving),
 		child.Parting.Handle(m.parting),
+		child.Pulse.Handle(m.pulse),
 		callAttach.Handle(m.attach),
 		callTaste.Handle(onDuty(m, m.taste)),
 		callStage.Handle(onDuty(m, m.stageOnly)),
@@ -172,7 +190,9 @@ func (m *master) accept(l *net.UnixListener) {
 		callTenant.Handle(onDuty(m, m.tenant)),
 		callMeasure.Handle(onDuty(m, m.measure)),
 		callDescribe.Handle(onDuty(m, m.describe)),
+		callDivide.Handle(onDuty(m, m.divide)),
 		callFailed.Handle(onDuty(m, m.failed)),
+		callRecent.Handle(onDuty(m, m.recent)),
 	}
 	for {
 		conn, err := l.AcceptUnix()
@@ -268,7 +288,7 @@ func (m *master) sayFarewell(final bool) {
 
 // endChildren drains the ingress first, so that the workers get the last connections that it took.
 func (m *master) endChildren() error {
-	ingress, workers := occupantsOf([]*slot{m.ingress}), occupantsOf(m.workers)
+	ingress, workers := occupantsOf([]*slot{m.ingress}), occupantsOf(m.serving())
 	m.sockets.close()
 	return errors.Join(
 		end(context.Background(), ingress, syscall.SIGTERM, ingressPatience),

@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"os/exec"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -12,8 +13,10 @@ import (
 
 // process is one that we started, or one that we found in its seat and cannot wait for.
 type process struct {
-	pid    int
-	handle *os.Process
+	pid     int
+	handle  *os.Process
+	started time.Time // or when it was adopted
+	verdict atomic.Pointer[verdict]
 
 	holder *rundir.Holder // if it was found
 
@@ -25,7 +28,7 @@ func startProcess(cmd *exec.Cmd) (*process, error) {
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
-	p := &process{pid: cmd.Process.Pid, handle: cmd.Process, reaped: make(chan struct{})}
+	p := &process{pid: cmd.Process.Pid, handle: cmd.Process, started: time.Now(), reaped: make(chan struct{})}
 	go func() {
 		_ = cmd.Wait() // state says how it ended
 		p.state = cmd.ProcessState
@@ -36,7 +39,7 @@ func startProcess(cmd *exec.Cmd) (*process, error) {
 
 func adoptProcess(holder *rundir.Holder) *process {
 	handle, _ := os.FindProcess(holder.PID) // never fails on Unix
-	return &process{pid: holder.PID, handle: handle, holder: holder}
+	return &process{pid: holder.PID, handle: handle, started: time.Now(), holder: holder}
 }
 
 // findProcess returns the process in a seat, or nil.

@@ -26,16 +26,20 @@ func (m *master) taste(ctx context.Context, samples []taster.Sample) ([]taster.V
 }
 
 func (m *master) observe(ctx context.Context, _ ipc.None) (observation, error) {
+	go m.resume()
 	m.takeAccounts(observePatience)
 	if err := ctx.Err(); err != nil {
 		return observation{}, err // nobody would read what was drained
 	}
-	return observation{m.ledger.drain(), m.meter.drain()}, nil
+	seen := m.ledger.drain()
+	seen.Reaches = m.reaches()
+	seen.Vetoes, seen.Suspects = m.defence.verdicts()
+	return observation{seen, m.meter.drain()}, nil
 }
 
 // takeAccounts books each account as it comes, so that a late one is in the next answer.
 func (m *master) takeAccounts(patience time.Duration) {
-	askAll(m.workers, patience, func(l *link) ipc.None {
+	askAll(m.serving(), patience, func(l *link) ipc.None {
 		if account, err := child.TakeAccount.Call(context.Background(), l.peer, ipc.None{}); err == nil {
 			l.connections.Store(int64(account.Connections))
 			m.book(account)
@@ -58,7 +62,7 @@ func (m *master) book(account child.Account) {
 }
 
 func (m *master) status(context.Context, ipc.None) (Status, error) {
-	loaded := slices.Concat(askAll(m.workers, statusPatience, func(l *link) []uint64 {
+	loaded := slices.Concat(askAll(m.serving(), statusPatience, func(l *link) []uint64 {
 		keys, _ := child.Loaded.Call(context.Background(), l.peer, ipc.None{}) // a dead worker has none
 		return keys
 	})...)
@@ -87,15 +91,20 @@ func (m *master) tenant(_ context.Context, name string) (whereabouts, error) {
 		return whereabouts{}, nil
 	}
 	shard, workers := m.shardOf(name)
+	_, quarantined := m.defence.overrides.Seat(store.KeyOf(name))
 	answers := askAll(workers, statusPatience, func(l *link) bool {
 		loaded, _ := child.HasLoaded.Call(context.Background(), l.peer, name)
 		return loaded
 	})
-	return whereabouts{Placement{Revision: revision, Loaded: slices.Contains(answers, true), Shard: shard}, true}, nil
+	return whereabouts{Placement{Revision: revision, Loaded: slices.Contains(answers, true), Shard: shard, Quarantined: quarantined}, true}, nil
 }
 
+// shardOf returns a tenant's shard, and the workers that serve it now.
 func (m *master) shardOf(tenant string) (shard []int, workers []*slot) {
 	shard = m.shards.Of(store.KeyOf(tenant))
+	if seat, moved := m.defence.overrides.Seat(store.KeyOf(tenant)); moved {
+		return shard, m.quarantine[seat : seat+1]
+	}
 	for _, worker := range shard {
 		workers = append(workers, m.workers[worker])
 	}

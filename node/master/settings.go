@@ -18,8 +18,8 @@ func (c Config) args(seat rundir.Seat) []string {
 	args := []string{seat.Role, "--data-dir", c.DataDir}
 	switch seat.Role {
 	case rundir.Taster:
-		return args
-	case rundir.Worker:
+		return append(args, "--allow-faults="+strconv.FormatBool(c.AllowFaults))
+	case rundir.Worker, rundir.Quarantine:
 		args = append(args, "--index", strconv.Itoa(seat.Index))
 	}
 	return append(args, "--settings", string(c.fingerprint()))

@@ -6,12 +6,16 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"lintel/node/child"
 	"lintel/node/ipc"
 	"lintel/node/rundir"
 )
+
+// helloPatience is how long a child may be out of touch, where the watchdog cannot probe it.
+const helloPatience = 20 * time.Second
 
 // slot keeps one seat filled with a child.
 type slot struct {
@@ -45,8 +49,11 @@ func (s *slot) keepFilled() {
 			if !first {
 				s.m.meter.countRestart(s.seat.Role)
 			}
-			asked = s.mourn(p, s.watch(p))
+			e := s.mourn(p, s.watch(p))
 			forget(p)
+			if asked = e.asked; e.failed && s.seat.Role == rundir.Worker {
+				s.m.blameWorker(e)
+			}
 		} else if s.m.duty.Err() == nil {
 			s.m.log.Error("cannot start a child", "child", s.seat, "error", err)
 		}
@@ -63,6 +70,7 @@ func (s *slot) fill() (p *process, err error) {
 		return nil, err
 	}
 	if p, err = findProcess(s.m.dir, s.seat); p == nil && err == nil {
+		s.m.dir.Vacate(s.seat)
 		p, err = startProcess(s.m.command(s.seat))
 	}
 	s.occupant = p
@@ -72,6 +80,7 @@ func (s *slot) fill() (p *process, err error) {
 
 // watch returns when p is gone, with its last link if it had one.
 func (s *slot) watch(p *process) (last *link) {
+	var absence time.Duration // summed by the pause, so that the master's own stalls do not count
 	for pause := firstPoll; !p.gone(); pause = nextPoll(pause) {
 		select {
 		case a := <-s.arrivals:
@@ -82,33 +91,54 @@ func (s *slot) watch(p *process) (last *link) {
 			last = newLink(s.m, s.seat, a.pid, a.peer)
 			s.link.Store(last)
 			a.admitted <- true
-			if s.seat.Role == rundir.Worker {
+			if s.seat.Role != rundir.Ingress {
 				go last.settle()
 			}
+			stop := p.guard(s.m.watchdog, s.m.dir, s.seat, a.peer)
 			<-a.peer.Done()
+			stop()
+			absence = 0
 			s.link.Store(nil)
 			pause = 0
 		case <-p.reaped:
 		case <-time.After(pause):
+			if absence += pause; absence > helloPatience {
+				p.condemn(s.m.dir, s.seat, "did not get in touch with its master")
+			}
 		}
 	}
 	return last
 }
 
 // mourn records the end of p as a death, unless it was asked for.
-func (s *slot) mourn(p *process, last *link) (asked bool) {
-	cause, asked := p.fate()
-	asked = asked || s.leaving.Load() || s.m.duty.Err() != nil || s.m.tenure.Err() != nil
-	if !asked {
-		s.m.log.Warn("a child died", "child", s.seat, "pid", p.pid, "cause", cause)
-		death := Death{Role: s.seat.Role, Index: s.seat.Index, PID: p.pid, Cause: cause, Trials: s.m.suspects(s.seat)}
+func (s *slot) mourn(p *process, last *link) ending {
+	e := p.autopsy(s.m.dir, s.seat)
+	if s.leaving.Load() || s.m.duty.Err() != nil || s.m.tenure.Err() != nil {
+		e = ending{cause: e.cause, asked: true}
+	}
+	if !e.asked {
+		s.m.log.Warn("a child died", "child", s.seat, "pid", p.pid, "cause", e.cause)
+		death := Death{Role: s.seat.Role, Index: s.seat.Index, PID: p.pid, Cause: e.cause, Started: p.started}
+		if !e.failed {
+			death.Trials = s.m.suspects(s.seat)
+		}
 		s.m.meter.countDeath(s.seat.Role)
-		s.m.ledger.addDeath(death, last != nil && last.loading.Load())
+		s.m.ledger.addDeath(death)
 	}
 	if last != nil {
-		last.ended(cause, asked)
+		last.ended(e)
 	}
-	return asked
+	return e
+}
+
+// dismiss asks the occupant to drain and end, if it is still that process, and kills it if it does not.
+func (s *slot) dismiss(pid int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if p := s.occupant; p != nil && p.pid == pid && !s.leaving.Swap(true) {
+		p.signal(syscall.SIGTERM)
+		time.AfterFunc(child.IngressDrain+workerPatience, func() { p.signal(syscall.SIGKILL) })
+	}
 }
 
 // occupantsOf returns the processes in slots, which is final once the master has retired.
@@ -170,8 +200,7 @@ func (m *master) hello(ctx context.Context, peer *ipc.Peer, greeting child.Greet
 
 func (m *master) leaving(_ context.Context, _ *ipc.Peer, seat rundir.Seat) (ipc.None, error) {
 	s, err := m.slotOf(seat)
-	if err == nil {
-		s.leaving.Store(true)
+	if err == nil && !s.leaving.Swap(true) { // if it was dismissed, its signal was not the group's
 		m.lastLeft.Store(new(time.Now()))
 	}
 	return ipc.None{}, err

@@ -65,7 +65,8 @@ func (m *master) obtainSockets() (err error) {
 	}
 	ingresses, _ := findProcesses(m.dir, rundir.Ingress)
 	workers, _ := findProcesses(m.dir, rundir.Worker)
-	survivors := slices.Concat(ingresses, workers)
+	quarantined, _ := findProcesses(m.dir, rundir.Quarantine)
+	survivors := slices.Concat(ingresses, workers, quarantined)
 	defer forget(survivors...)
 	anySurvive := func() bool { return slices.ContainsFunc(survivors, func(p *process) bool { return !p.gone() }) }
 

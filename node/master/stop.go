@@ -41,6 +41,7 @@ func stopIn(ctx context.Context, dir rundir.Dir) (found bool, err error) {
 		{rundir.Master, syscall.SIGINT, masterPatience}, // it sees to its children, if it can
 		{rundir.Ingress, syscall.SIGTERM, ingressPatience},
 		{rundir.Worker, syscall.SIGTERM, workerPatience},
+		{rundir.Quarantine, syscall.SIGTERM, workerPatience},
 	} {
 		processes, failure := findProcesses(dir, step.role)
 		found = found || len(processes) > 0

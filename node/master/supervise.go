@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"lintel/node/rundir"
+	"lintel/node/watchdog"
 )
 
 // supervise replaces the master each time that it ends, until the Client retires.
@@ -14,11 +15,15 @@ func (c *Client) supervise(s *session) {
 	defer close(c.supervised)
 	defer c.retire()
 	var pace backoff
+	dog := watchdog.New(c.log)
 	for s != nil {
 		born := time.Now()
+		stop := s.master.guard(dog, c.dir, rundir.Seat{Role: rundir.Master}, s.peer)
 		select {
 		case <-s.peer.Done():
+			stop()
 		case <-c.duty.Done():
+			stop()
 			forget(s.master)
 			return
 		}
@@ -34,13 +39,21 @@ func (c *Client) mourn(s *session) (asked bool) {
 	if !await(c.duty, exitPatience, s.master.gone) {
 		return false // only the connection was lost
 	}
-	cause, asked := s.master.fate()
-	if asked || len(s.farewell) > 0 || c.duty.Err() != nil {
+	seat := rundir.Seat{Role: rundir.Master}
+	e := s.master.autopsy(c.dir, seat)
+	if e.asked || len(s.farewell) > 0 || c.duty.Err() != nil {
 		return true
 	}
-	c.log.Warn("the master died", "pid", s.master.pid, "cause", cause)
+	c.log.Warn("the master died", "pid", s.master.pid, "cause", e.cause)
+	death := Death{Role: rundir.Master, PID: s.master.pid, Cause: e.cause, Started: s.master.started}
+	if !e.failed {
+		death.Trials = c.suspects()
+	} else if _, told := c.dir.LastWords(seat); !told {
+		_ = c.dir.NoteFailure(seat, e.cause) // failing that, the next master suspects nothing
+	}
+	s.failed.Store(e.failed)
 	c.meter.countDeath(rundir.Master)
-	c.deaths.addDeath(Death{Role: rundir.Master, PID: s.master.pid, Cause: cause, Trials: c.suspects()}, false)
+	c.deaths.addDeath(death)
 	return false
 }
 

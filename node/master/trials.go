@@ -112,11 +112,15 @@ func (t *trialSet) list(wanted func(Trial) bool) (trials []Trial) {
 }
 
 // heldBy returns the revisions that a worker must keep loaded.
-func (m *master) heldBy(worker int) (locations []store.Location) {
+func (m *master) heldBy(seat rundir.Seat) (locations []store.Location) {
+	if seat.Role == rundir.Quarantine {
+		return m.defence.suspectsIn(seat.Index)
+	}
+	shards := m.shards.With(m.defence.overrides)
 	m.trials.mu.Lock()
 	defer m.trials.mu.Unlock()
 	for tenant, entry := range m.trials.held {
-		if m.shards.Has(store.KeyOf(tenant), worker) {
+		if shards.Has(store.KeyOf(tenant), seat.Index) {
 			locations = append(locations, entry.location)
 		}
 	}
@@ -127,6 +131,10 @@ func (m *master) heldBy(worker int) (locations []store.Location) {
 // did not hold count too, since any request may have made it load them.
 func (m *master) suspects(seat rundir.Seat) []Trial {
 	return m.trials.list(func(t Trial) bool {
+		if seat.Role == rundir.Quarantine {
+			at, ok := m.defence.overrides.Seat(store.KeyOf(t.Tenant))
+			return ok && at == seat.Index
+		}
 		return seat.Role != rundir.Worker || m.shards.Has(store.KeyOf(t.Tenant), seat.Index)
 	})
 }

@@ -114,6 +114,7 @@ type Observation struct {
 	// Each of these is the whole current list.
 	Vetoes   []Veto
 	Suspects []Trial // under inquest
+	Reaches  []Reach
 }
 
 // Process is a living master, taster, ingress or worker.

@@ -18,6 +18,8 @@ const (
 	Taster  = "taster"
 	Ingress = "ingress"
 	Worker  = "worker"
+	// Quarantine is a worker that serves only suspects.
+	Quarantine = "quarantine"
 )
 
 // Seat is a place that one process at a time may fill.
@@ -36,6 +38,18 @@ func Of(dataDir string) Dir { return Dir(filepath.Join(dataDir, "run")) }
 
 // CacheOf returns where the store of dataDir is.
 func CacheOf(dataDir string) string { return filepath.Join(dataDir, "cache") }
+
+// JournalOf returns where the shield of dataDir keeps its journal.
+func JournalOf(dataDir string) string { return filepath.Join(dataDir, "shield.jsonl") }
+
+// Witness is where the process in a seat notes which revisions it holds and runs.
+func (d Dir) Witness(seat Seat) string { return d.file(seat.String() + ".witness") }
+
+// Overrides says which tenants are in quarantine.
+func (d Dir) Overrides() string { return d.file("overrides") }
+
+// Retrial is a master's note to the next one.
+func (d Dir) Retrial() string { return d.file("retrial.json") }
 
 // MasterSocket is where the master takes calls, from its children and from the node.
 func (d Dir) MasterSocket() string { return d.file("master.sock") }

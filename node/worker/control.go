@@ -23,6 +23,7 @@ type control struct {
 	log      *slog.Logger
 
 	damaged atomic.Bool // since the last account
+	loads   atomic.Uint64
 
 	mu   sync.Mutex
 	held map[store.Location]bool
@@ -30,22 +31,28 @@ type control struct {
 
 func (c *control) handlers() []ipc.Handler {
 	return []ipc.Handler{
-		child.Load.Handle(each(c.server.Load)),
-		child.Rehearse.Handle(each(c.rehearse)),
+		child.Load.Handle(c.each(c.server.Load)),
+		child.Rehearse.Handle(c.each(c.server.Rehearse)),
 		child.Hold.Handle(c.hold),
+		child.Abandon.Handle(c.abandon),
+		child.Pulse.Handle(c.pulse),
 		child.TakeAccount.Handle(c.takeAccount),
 		child.Failed.Handle(c.failed),
 		child.Loaded.Handle(c.loaded),
 		child.HasLoaded.Handle(c.hasLoaded),
 		child.Describe.Handle(c.describe),
+		child.Divide.Handle(c.divide),
+		child.Reach.Handle(c.reach),
+		child.Recent.Handle(c.recent),
 	}
 }
 
 // each makes a handler that tries every revision, and says why those that failed did.
-func each(try func(store.Location) error) func(context.Context, *ipc.Peer, []store.Location) ([]string, error) {
+func (c *control) each(try func(store.Location) error) func(context.Context, *ipc.Peer, []store.Location) ([]string, error) {
 	return func(_ context.Context, _ *ipc.Peer, locations []store.Location) ([]string, error) {
 		reasons := make([]string, len(locations))
 		for i, location := range locations {
+			c.loads.Add(1)
 			if err := try(location); errors.Is(err, store.ErrDamaged) {
 				return nil, err // the disk's fault, not the revision's
 			} else if err != nil {
@@ -56,21 +63,13 @@ func each(try func(store.Location) error) func(context.Context, *ipc.Peer, []sto
 	}
 }
 
-func (c *control) rehearse(location store.Location) error {
-	entry, err := c.cache.Open(location)
-	if err != nil {
-		return err
-	}
-	defer entry.Release()
-	return proxy.Rehearse(entry.Bytes())
-}
-
 func (c *control) hold(_ context.Context, _ *ipc.Peer, locations []store.Location) (ipc.None, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	held := make(map[store.Location]bool, len(locations))
 	for _, location := range locations {
 		if !c.held[location] {
+			c.loads.Add(1)
 			if err := c.server.Load(location); err != nil {
 				c.log.Warn("cannot load a revision that is on trial", "error", err)
 			}
@@ -80,6 +79,18 @@ func (c *control) hold(_ context.Context, _ *ipc.Peer, locations []store.Locatio
 	c.held = held
 	c.server.Sweep()
 	return ipc.None{}, nil
+}
+
+func (c *control) abandon(_ context.Context, _ *ipc.Peer, locations []store.Location) (held bool, _ error) {
+	for _, location := range locations {
+		held = c.server.Abandon(location) || held
+	}
+	return held, nil
+}
+
+func (c *control) pulse(context.Context, *ipc.Peer, ipc.None) (uint64, error) {
+	const requestsPerLoad = 20 // about what a load with certificates costs
+	return c.server.Pulse() + requestsPerLoad*c.loads.Load(), nil
 }
 
 func (c *control) takeAccount(context.Context, *ipc.Peer, ipc.None) (child.Account, error) {

@@ -16,14 +16,17 @@ import (
 	"lintel/node/rundir"
 	"lintel/proxy"
 	"lintel/proxy/handoff"
-	"lintel/proxy/shard"
 	"lintel/proxy/telemetry"
+	"lintel/proxy/witness"
 )
 
 const (
 	ingressCheck = 5 * time.Millisecond
 	// logPatience bounds the wait for the access log to take its last lines.
 	logPatience = 500 * time.Millisecond
+	// quarantinePatience bounds a relayed request's wait for a quarantine worker that is starting.
+	quarantinePatience = 2 * time.Second
+	redialPause        = 10 * time.Millisecond
 )
 
 // Run serves until the process is asked to end.
@@ -37,27 +40,27 @@ func Run(config child.Config) error {
 	if err != nil {
 		return err
 	}
-	handoffs, err := ipc.Listen(c.Dir.HandoffSocket(c.Seat.Index))
+	handoffs, err := ipc.Listen(c.Dir.HandoffSocket(numberOf(c)))
 	if err != nil {
 		return err
 	}
-	relays, err := ipc.Listen(c.Dir.RelaySocket(c.Seat.Index))
+	relays, err := ipc.Listen(c.Dir.RelaySocket(numberOf(c)))
 	if err != nil {
 		return err
+	}
+	record, err := witness.Create(c.Dir.Witness(c.Seat))
+	if err != nil {
+		c.Log.Warn("a failure of this worker will name no revision", "error", err)
 	}
 	control := &control{cache: cache, recorder: newRecorder(c), log: c.Log}
 	server := proxy.NewServer(proxy.Config{
-		NodeID: c.NodeID,
-		Worker: c.Seat.Index,
-		Shards: shard.New(c.NodeID, c.Workers),
-		Cache:  cache,
-		DialRelay: func(ctx context.Context, worker int) (net.Conn, error) {
-			conn, err := ipc.Dial(ctx, c.Dir.RelaySocket(worker))
-			if err != nil {
-				return nil, err
-			}
-			return conn, nil
-		},
+		NodeID:         c.NodeID,
+		Worker:         numberOf(c),
+		Shards:         c.Shards(),
+		Cache:          cache,
+		DialRelay:      func(ctx context.Context, worker int) (net.Conn, error) { return dialRelay(ctx, c, worker) },
+		AllowFaults:    c.AllowFaults,
+		Witness:        record,
 		RunDir:         string(c.Dir),
 		AuthorityFile:  c.AuthorityFile,
 		TrustedProxies: c.TrustedProxies,
@@ -94,8 +97,29 @@ func Run(config child.Config) error {
 	return nil
 }
 
+// numberOf returns the worker's number in the shard map, where those in quarantine follow the others.
+func numberOf(c *child.Child) int {
+	if c.Seat.Role == rundir.Quarantine {
+		return c.Workers + c.Seat.Index
+	}
+	return c.Seat.Index
+}
+
+// dialRelay waits only for a quarantine worker, which has no partner to take its requests.
+func dialRelay(ctx context.Context, c *child.Child, worker int) (net.Conn, error) {
+	for start := time.Now(); ; time.Sleep(redialPause) {
+		conn, err := ipc.Dial(ctx, c.Dir.RelaySocket(worker))
+		if err == nil {
+			return conn, nil
+		}
+		if worker < c.Workers || ctx.Err() != nil || time.Since(start) > quarantinePatience {
+			return nil, err
+		}
+	}
+}
+
 func newRecorder(c *child.Child) *telemetry.Recorder {
-	config := telemetry.Config{Worker: c.Seat.Index, Log: c.Log}
+	config := telemetry.Config{Worker: numberOf(c), Log: c.Log}
 	if c.AccessLog != "" {
 		config.AccessLog = accesslog.Writer(c.AccessLog, c.Dir.AccessLogSocket())
 	}

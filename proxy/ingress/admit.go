@@ -77,6 +77,7 @@ func (i *Ingress) readShard(c *client) error {
 		}
 		if host, ok := hostname.Normalize(s.host[:0], authority); ok {
 			if tenant, ok := i.config.Hosts.Lookup(host); ok {
+				c.key = tenant.Key
 				c.shard.first, c.shard.second = i.config.Shards.Pair(tenant.Key)
 			}
 		}

@@ -38,6 +38,7 @@ type client struct {
 	source netip.Addr     // of the socket, for as long as a PROXY header may yet come
 	peer   netip.AddrPort // as a PROXY header named it
 
+	key      uint64 // of its tenant
 	shard    shardID
 	deadline time.Time // for a worker to take it
 

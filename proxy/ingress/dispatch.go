@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"lintel/proxy/handoff"
+	"lintel/proxy/shard"
 )
 
 // retryInterval is how often held connections are looked at when no worker's
@@ -20,8 +21,10 @@ func anyWorker() shardID { return shardID{first: -1} }
 // dispatcher gives each connection to a worker of its shard, or holds it until
 // one is ready. It never blocks.
 type dispatcher struct {
-	limits limits
-	refuse func(*client) // must not block
+	limits  limits
+	shards  shard.Map
+	workers int           // the senders after these are quarantine workers'
+	refuse  func(*client) // must not block
 
 	mu        sync.Mutex
 	senders   []*handoff.Sender     // by worker; nil while it is down
@@ -64,11 +67,16 @@ func (d *dispatcher) send(c *client, now time.Time) bool {
 			best, least = s, load
 		}
 	}
-	if c.shard == anyWorker() {
-		for _, s := range d.senders {
+	switch {
+	case c.shard == anyWorker():
+		for _, s := range d.senders[:d.workers] {
 			consider(s)
 		}
-	} else {
+	case c.shard.first >= d.workers: // its quarantine may have moved or ended while it waited
+		first, second := d.shards.Pair(c.key)
+		consider(d.senders[first])
+		consider(d.senders[second])
+	default:
 		consider(d.senders[c.shard.first])
 		consider(d.senders[c.shard.second])
 	}
@@ -80,11 +88,11 @@ func (d *dispatcher) send(c *client, now time.Time) bool {
 func (d *dispatcher) flush() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	for shard, queue := range d.held {
+	for id, queue := range d.held {
 		if queue = d.flushQueue(queue); len(queue) == 0 {
-			delete(d.held, shard)
+			delete(d.held, id)
 		} else {
-			d.held[shard] = queue
+			d.held[id] = queue
 		}
 	}
 	d.retryLater()

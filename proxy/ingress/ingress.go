@@ -25,6 +25,7 @@ import (
 	"net"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -86,6 +87,7 @@ type Ingress struct {
 	scratch    sync.Pool
 
 	refusals, shortages, badHeaders throttle
+	accepted                        atomic.Uint64
 
 	mu         sync.Mutex // orders the start of Serve with Shutdown
 	stopping   context.Context
@@ -114,7 +116,9 @@ func newIngress(config Config, limits limits) *Ingress {
 	i.dispatcher = &dispatcher{
 		limits:  limits,
 		refuse:  i.refuse,
-		senders: make([]*handoff.Sender, config.Workers),
+		shards:  config.Shards,
+		workers: config.Workers,
+		senders: make([]*handoff.Sender, config.Workers+shard.QuarantineSeats),
 		held:    make(map[shardID][]*client),
 	}
 	i.stopping, i.stop = context.WithCancel(context.Background())
@@ -124,6 +128,7 @@ func newIngress(config Config, limits limits) *Ingress {
 	for worker := range config.Workers {
 		i.links.Go(func() { i.keepLinked(linked, worker) })
 	}
+	i.links.Go(func() { i.linkQuarantine(linked) })
 	return i
 }
 
@@ -177,6 +182,7 @@ func (i *Ingress) acceptLoop(l *net.TCPListener, tls bool) error {
 		}
 		switch {
 		case acceptErr == nil:
+			i.accepted.Add(1)
 			i.admit(fd, source, tls)
 		case handoff.IsShortage(acceptErr):
 			i.relieve(acceptErr)
@@ -187,6 +193,13 @@ func (i *Ingress) acceptLoop(l *net.TCPListener, tls bool) error {
 			time.Sleep(acceptPause)
 		}
 	}
+}
+
+// Pulse returns how many connections have been accepted. It waits its turn as a connection does, so
+// it does not return while the ingress is stuck.
+func (i *Ingress) Pulse() uint64 {
+	i.dispatcher.flush()
+	return i.accepted.Load()
 }
 
 // relieve frees a descriptor for the accept loop, or waits for one.

@@ -2,9 +2,11 @@ package ingress
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"lintel/proxy/handoff"
+	"lintel/proxy/shard"
 )
 
 const (
@@ -12,6 +14,8 @@ const (
 	redialInterval = 10 * time.Millisecond
 	// redialAfterError keeps a worker that we cannot understand from filling the log.
 	redialAfterError = time.Second
+	// quarantineCheck is the longest that a suspect's first connection waits for its worker to be dialled.
+	quarantineCheck = 50 * time.Millisecond
 )
 
 // keepLinked holds a session with one worker and its replacements, until ctx ends.
@@ -26,6 +30,28 @@ func (i *Ingress) keepLinked(ctx context.Context, worker int) {
 		case <-ctx.Done():
 			return
 		case <-time.After(pause):
+		}
+	}
+}
+
+// linkQuarantine dials the quarantine workers only while there are suspects, which is seldom.
+func (i *Ingress) linkQuarantine(ctx context.Context) {
+	var linked [shard.QuarantineSeats]atomic.Bool
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(quarantineCheck):
+		}
+		for seat := range linked {
+			if i.config.Shards.Quarantining() && linked[seat].CompareAndSwap(false, true) {
+				i.links.Go(func() {
+					defer linked[seat].Store(false)
+					if err := i.link(ctx, i.config.Workers+seat); err != nil && ctx.Err() == nil {
+						i.config.Log.Error("the session with a quarantine worker failed", "seat", seat, "error", err)
+					}
+				})
+			}
 		}
 	}
 }

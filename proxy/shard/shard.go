@@ -5,7 +5,9 @@
 // (rendezvous hashing). So a node's processes agree without talking, and two
 // tenants that share workers on one node are no likelier to on the next.
 //
-// A Map is immutable and safe for concurrent use. Nothing here can fail.
+// Overrides takes suspects out of their shards, and gives each to a quarantine worker.
+//
+// A Map is safe for concurrent use, and cannot fail.
 package shard
 
 import (
@@ -15,7 +17,8 @@ import (
 
 // Map places tenants on the workers of one node.
 type Map struct {
-	salts []uint64 // one for each worker
+	salts     []uint64 // one for each worker
+	overrides *Overrides
 }
 
 // New returns the map of a node that has at least one worker.
@@ -26,6 +29,24 @@ func New(nodeID string, workers int) Map {
 		salts[worker] = binary.BigEndian.Uint64(sum[:])
 	}
 	return Map{salts: salts}
+}
+
+// With returns the map in which overrides come first.
+func (m Map) With(overrides *Overrides) Map {
+	m.overrides = overrides
+	return m
+}
+
+// Quarantining reports whether some tenant is in quarantine.
+func (m Map) Quarantining() bool { return m.overrides.Any() }
+
+// Bars reports whether a worker must not serve a tenant, even if it is handed the tenant's request.
+// Suspects are kept to their quarantine worker, and everyone else out of it.
+func (m Map) Bars(key uint64, worker int) bool {
+	if seat, moved := m.overrides.Seat(key); moved {
+		return worker != len(m.salts)+seat
+	}
+	return m.overrides != nil && worker >= len(m.salts)
 }
 
 // Of returns the tenant's shard, best first: two workers, or the only one.
@@ -45,6 +66,9 @@ func (m Map) Has(key uint64, worker int) bool {
 
 // Pair is Of without the allocation. A node's only worker is returned twice.
 func (m Map) Pair(key uint64) (first, second int) {
+	if seat, moved := m.overrides.Seat(key); moved {
+		return len(m.salts) + seat, len(m.salts) + seat
+	}
 	var best, nextBest uint64
 	for worker, salt := range m.salts {
 		switch score := mix(key ^ salt); {

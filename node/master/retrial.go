@@ -1,0 +1,166 @@
+package master
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"time"
+
+	"lintel/cache/fault"
+	"lintel/cache/fb"
+	"lintel/cache/store"
+	"lintel/node/rundir"
+	"lintel/node/shield"
+	"lintel/proxy/witness"
+)
+
+// inherit weighs the end of the last master, and then takes over its files. It needs the lock.
+func (m *master) inherit() {
+	d, seat := &m.defence, rundir.Seat{Role: rundir.Master}
+	var left shield.Retrial
+	if note, err := os.ReadFile(m.dir.Retrial()); err == nil && json.Unmarshal(note, &left) != nil {
+		left = shield.Retrial{}
+	}
+	d.retrial = left.Interrupted()
+	if words, failed := m.dir.LastWords(seat); failed {
+		evidence := evidenceOf(m.dir, seat)
+		next, guilty, found := left.Failed(evidence, d.journal.Held(evidence, time.Now()))
+		if d.retrial = next; found && d.sound(guilty) {
+			m.veto(guilty, fmt.Sprintf("the master failed of applying it (%s)", words))
+		}
+	}
+	m.note()
+	var err error
+	d.witness, err = witness.Create(m.dir.Witness(seat))
+	if err := errors.Join(err, m.dir.RecordCrash(seat)); err != nil {
+		m.log.Warn("a failure of this master may go unexplained", "error", err)
+	}
+}
+
+// note leaves the retrial for the next master. It is not synced, as it need only outlive the process.
+// It needs the lock.
+func (m *master) note() {
+	r, path := m.defence.retrial, m.dir.Retrial()
+	var err error
+	if len(r.Applying) == 0 && len(r.Parts) == 0 {
+		err = os.Remove(path)
+	} else {
+		encoded, _ := json.Marshal(r) // it has no field that can fail
+		if err = os.WriteFile(path+".new", encoded, 0o600); err == nil {
+			err = os.Rename(path+".new", path)
+		}
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		m.log.Warn("cannot leave a note for the next master", "error", err)
+	}
+}
+
+// touch is where the master applies one revision, and so comes under suspicion if it fails.
+func (m *master) touch(l store.Location) {
+	d := &m.defence
+	mark := d.witness.Enter(l)
+	if m.config.AllowFaults {
+		var armed *fault.Fault
+		_ = d.read(l, func(t *fb.Tenant) { armed = fault.Injector{Allowed: true}.Arm(t) }) // the commit reports damage
+		armed.At(fault.Apply)
+	}
+	mark.Leave()
+	d.witness.Loaded(l)
+}
+
+// commit makes swaps live, in the journal and in the cache. It needs the lock.
+func (m *master) commit(swaps []shield.Swap, mark []byte) (changed bool, err error) {
+	var (
+		before, after []shield.Page
+		commits       []store.Swap
+	)
+	for _, s := range swaps {
+		var was shield.Swap
+		was.Revision, was.Location, _ = m.store.Live(s.Tenant)
+		page := m.defence.journal.Page(s.Tenant)
+		before, after = append(before, page), append(after, page.Applied(s, was))
+		// A removal always goes to the store: a damaged entry is not live, but is still there.
+		if s.Location == 0 || s.Location != was.Location {
+			commits = append(commits, store.Swap{Name: s.Tenant, Location: s.Location})
+		}
+	}
+	for _, c := range commits {
+		if c.Location != 0 {
+			m.touch(c.Location)
+		}
+	}
+	m.record(after...)
+	if len(commits) > 0 || mark != nil {
+		if err := m.store.Commit(commits, mark); err != nil {
+			m.record(before...)
+			return false, fmt.Errorf("write to the cache: %w", err)
+		}
+	}
+	m.review()
+	return len(commits) > 0, nil
+}
+
+// commitNoted is commit, with a note of it for the next master. It needs the lock.
+func (m *master) commitNoted(swaps []shield.Swap, mark []byte) (changed bool, err error) {
+	r := &m.defence.retrial
+	if r.Applying = slices.DeleteFunc(slices.Clone(swaps), func(s shield.Swap) bool { return s.Location == 0 }); len(r.Applying) == 0 {
+		return m.commit(swaps, mark)
+	}
+	m.note()
+	changed, err = m.commit(swaps, mark) // nothing is deferred, or a panic would wipe the note
+	r.Applying = nil
+	m.note()
+	return changed, err
+}
+
+// resume goes on with a retrial. It waits for a node's first call, since only a node can replace a
+// master. It returns once it has dealt with what the last master had in hand.
+func (m *master) resume() {
+	m.defence.resuming.Do(func() {
+		window, begun := m.retryPart(false)
+		for begun && window == 0 {
+			window, begun = m.retryPart(true)
+		}
+		go func() {
+			for begun && sleep(m.duty, window) {
+				window, begun = m.retryPart(true)
+			}
+		}()
+	})
+}
+
+// retryPart applies a part again, after dropping one that has been cleared. It returns how long to
+// wait for the failure.
+func (m *master) retryPart(cleared bool) (window time.Duration, begun bool) {
+	d := &m.defence
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	r := &d.retrial
+	if cleared {
+		r.Parts = r.Parts[1:]
+	}
+	r.Begun = len(r.Parts) > 0
+	if m.note(); !r.Begun {
+		return 0, false
+	}
+	var unapplied []shield.Swap
+	for _, s := range r.Parts[0] {
+		page := d.journal.Page(s.Tenant)
+		_, vetoed := page.Vetoed(s.Revision)
+		switch _, live, _ := m.store.Live(s.Tenant); {
+		case vetoed:
+		case live == s.Location:
+			m.touch(s.Location)
+			window = max(window, s.Window)
+		case s.Window == 0 && !page.Live.At.After(s.At) && d.sound(s.Swap):
+			unapplied = append(unapplied, s.Swap)
+		}
+	}
+	if _, err := m.commit(unapplied, nil); err != nil {
+		m.log.Warn("cannot apply suspects again", "error", err)
+	}
+	return window, true
+}

@@ -1,0 +1,102 @@
+package shard
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"sync/atomic"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// QuarantineSeats is how many quarantine workers a node may have. They are numbered after the others.
+	QuarantineSeats = 6
+
+	bankSize = 8192 // cells; twice the most tenants that are ever in quarantine
+	seatMask = 0xff
+)
+
+// Overrides moves tenants from their shards to quarantine workers. It is a file that the master writes
+// and the other processes map, so all see a move at once. A nil Overrides moves nobody.
+type Overrides struct {
+	current atomic.Uint64 // 0 if nobody is moved, or else 1 + the bank in use
+	// A cell is 0, or a tenant's key with 1 + its seat in place of the low byte. The bank that is not
+	// in use is the one written.
+	banks [2][bankSize]atomic.Uint64
+}
+
+// OpenOverrides maps the file at path for the life of the process, and makes it if need be.
+func OpenOverrides(path string) (*Overrides, error) {
+	const size = int(unsafe.Sizeof(Overrides{}))
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	info, err := file.Stat()
+	if err == nil && info.Size() < int64(size) {
+		_, err = file.WriteAt(make([]byte, size), 0) // real blocks, or a full disk would fault a store
+	}
+	var data []byte
+	if err == nil {
+		data, err = unix.Mmap(int(file.Fd()), 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	}
+	if err := errors.Join(err, file.Close()); err != nil {
+		return nil, fmt.Errorf("map %s: %w", path, err)
+	}
+	return (*Overrides)(unsafe.Pointer(&data[0])), nil //nolint:gosec // the mapping is page-aligned, and holds only words
+}
+
+// Set replaces all the moves by seats, which goes by tenants' keys. One caller at a time may use it.
+func (o *Overrides) Set(seats map[uint64]int) {
+	if o == nil {
+		return
+	}
+	if len(seats) == 0 {
+		o.current.Store(0)
+		return
+	}
+	spare := o.current.Load() % 2
+	bank := &o.banks[spare]
+	for i := range bank {
+		bank[i].Store(0)
+	}
+	for key, seat := range seats {
+		if cell := find(bank, key); cell != nil {
+			cell.Store(key&^seatMask | uint64(seat+1))
+		}
+	}
+	o.current.Store(spare + 1)
+}
+
+// Any reports whether some tenant is in quarantine.
+func (o *Overrides) Any() bool { return o != nil && o.current.Load() != 0 }
+
+// Seat returns where a tenant is in quarantine, if it is.
+func (o *Overrides) Seat(key uint64) (seat int, ok bool) {
+	if o == nil {
+		return 0, false
+	}
+	current := o.current.Load()
+	if current == 0 {
+		return 0, false
+	}
+	cell := find(&o.banks[(current-1)%2], key)
+	if cell == nil {
+		return 0, false
+	}
+	seat = int(cell.Load()&seatMask) - 1
+	return seat, seat >= 0 && seat < QuarantineSeats
+}
+
+// find returns the cell that has key, or the empty one where it belongs, or nil if the bank is full.
+func find(bank *[bankSize]atomic.Uint64, key uint64) *atomic.Uint64 {
+	for i := range uint64(bankSize) {
+		cell := &bank[(key>>8+i)%bankSize]
+		if held := cell.Load(); held == 0 || held&^seatMask == key&^seatMask {
+			return cell
+		}
+	}
+	return nil
+}
