@@ -124,7 +124,7 @@ func (m *member) compare(e Evidence, soaking bool, now time.Time) {
 		m.acquittals, m.acquitted = m.acquittals+1, now
 		m.openWindow(e, now)
 	case now.Sub(s.heard) < comparisonSilence && now.Sub(s.began) < maxComparison:
-	case m.acquittals == 0 && (!soaking || !m.proven) && s.gate.Condemns(traffic, paired):
+	case m.acquittals == 0 && (!soaking || !m.proven) && s.gate.Condemns(traffic, paired, m.examined):
 		m.condemned = s.gate.Explain(traffic)
 	default:
 		m.suspicion, m.examined = nil, s.gate.Bad(traffic)

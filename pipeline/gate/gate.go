@@ -137,9 +137,10 @@ func (g Gate) Presumes(t Traffic) bool { return g == Errors && g.fails(t, toPres
 
 // Condemns reports whether the evidence is plain enough to stand when the traffic
 // stops before a comparison is over. What little was paired must agree with it.
-func (g Gate) Condemns(t, paired Traffic) bool {
+// Errors that were examined at an earlier stop do not count again: sparse traffic stops all the time.
+func (g Gate) Condemns(t, paired Traffic, examined uint64) bool {
 	failed, old := g.count(t.New, t.Old), t.Old.Plus(t.Earlier)
-	return g.Presumes(t) && failed.bad >= plainErrors && failed.rate() >= plainShare && g.count(old, old).rate() <= spotless &&
+	return g.Presumes(t) && failed.bad >= examined+plainErrors && failed.rate() >= plainShare && g.count(old, old).rate() <= spotless &&
 		paired.Old.Errors == 0 && (paired.New.Errors > 0 || paired.New.Requests < plainErrors)
 }
 

@@ -79,6 +79,33 @@ func TestComparison(t *testing.T) {
 	}
 }
 
+func TestEachAcquittalAsksForMoreEvidence(t *testing.T) {
+	seven, twelve := Traffic{New: failing(7, 7), Old: failing(0, 7)}, Traffic{New: failing(12, 12), Old: failing(0, 12)}
+	if Errors.Compare(seven, 1) == Fail || Errors.Compare(twelve, 10) != Fail {
+		t.Error("want seven each to be too few after one acquittal, and twelve each enough after ten")
+	}
+}
+
+func TestCondemningWithoutAComparison(t *testing.T) {
+	plain := Traffic{New: failing(25, 50), Earlier: failing(0, 100)}
+	for name, c := range map[string]struct {
+		traffic, paired Traffic
+		examined        uint64
+		want            bool
+	}{
+		"plain":                  {plain, Traffic{}, 0, true},
+		"examined before":        {plain, Traffic{}, 20, false},
+		"the old one failed too": {plain, Traffic{Old: failing(1, 1)}, 0, false},
+		"it has stopped failing": {plain, Traffic{New: failing(0, 10), Old: failing(0, 10)}, 0, false},
+		"a flaky origin":         {Traffic{New: failing(50, 50), Earlier: failing(20, 100)}, Traffic{}, 0, false},
+		"no past":                {Traffic{New: failing(25, 50)}, Traffic{}, 0, false},
+	} {
+		if got := Errors.Condemns(c.traffic, c.paired, c.examined); got != c.want {
+			t.Errorf("%s: condemned %v, want %v", name, got, c.want)
+		}
+	}
+}
+
 func TestExplanationsGiveTheNumbers(t *testing.T) {
 	want := "the new revision took over 200 ms for 10 of 10 requests (100%), against 0 of 40 requests (0%) for the old one"
 	if got := Latency.Explain(Traffic{New: waiting(5, 10), Old: waiting(1, 40)}); got != want {

@@ -7,5 +7,9 @@
 //
 //	go test ./pipeline/sim -run TestStorms -seed N -v
 //
+// The gates' figures come from many more seeds, and -scale multiplies those:
+//
+//	go test -tags bench -v -run Figures ./pipeline/sim
+//
 // Raft itself is taken on trust: the model has one log, whose leader may change.
 package sim

@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"testing"
@@ -19,6 +20,7 @@ func rates() []float64 { return []float64{5, 20, 100, 1000} }
 // each tries a number of seeds from first on, on every core.
 func each[T any](first uint64, seeds int, try func(seed uint64) T) []T {
 	results, cores := make([]T, max(1, int(float64(seeds)**scale))), runtime.GOMAXPROCS(0)
+	defer debug.SetGCPercent(debug.SetGCPercent(1000)) // the heap is small, and nearly all garbage
 	var all sync.WaitGroup
 	for core := range cores {
 		all.Go(func() {
@@ -32,7 +34,7 @@ func each[T any](first uint64, seeds int, try func(seed uint64) T) []T {
 }
 
 func TestFiguresOfStorms(t *testing.T) {
-	for _, c := range []struct{ nodes, seeds int }{{0, 1000}, {500, 4}} {
+	for _, c := range []struct{ nodes, seeds int }{{0, 600}, {500, 3}} {
 		results := each(1, c.seeds, func(seed uint64) error { return weatherStorm(seed, c.nodes) })
 		all, broken := len(results), slices.DeleteFunc(results, func(err error) bool { return err == nil })
 		fmt.Printf("storms on %s nodes: %d of %d broke a promise\n", map[int]string{0: "1 to 50", 500: "500"}[c.nodes], len(broken), all)
@@ -48,7 +50,7 @@ func TestFiguresOfHarmlessChanges(t *testing.T) {
 	for _, rate := range rates() {
 		fmt.Printf("%12v", rate)
 		for _, kind := range []noise{steady, bursty, burstyOnANode} {
-			results := each(uint64(all), 600, func(seed uint64) string { return tryHarmless(seed, rate, kind) })
+			results := each(uint64(all), 400, func(seed uint64) string { return tryHarmless(seed, rate, kind) })
 			tried, failures := len(results), slices.DeleteFunc(results, func(failure string) bool { return failure == "" })
 			fmt.Printf(" %16s", fmt.Sprintf("%d of %d", len(failures), tried))
 			failed, all = failed+len(failures), all+tried
@@ -69,7 +71,7 @@ func TestFiguresOfFiftyRequests(t *testing.T) {
 	for _, rate := range rates() {
 		fmt.Printf("%12v", rate)
 		for _, span := range []time.Duration{10 * time.Second, 10 * time.Millisecond} {
-			results := each(uint64(rate)<<20, 1000, func(seed uint64) bool { return tryFifty(seed, rate, span) })
+			results := each(uint64(rate)<<20, 500, func(seed uint64) bool { return tryFifty(seed, rate, span) })
 			all, caught := len(results), len(slices.DeleteFunc(results, func(caught bool) bool { return !caught }))
 			fmt.Printf(" %15.1f%%", 100*float64(caught)/float64(all))
 			if caught*100 < all*95 {

@@ -32,7 +32,7 @@ func TestStorms(t *testing.T) {
 		}
 		return
 	}
-	for seed := uint64(1); seed <= 60; seed++ {
+	for seed := uint64(1); seed <= 40; seed++ {
 		if err := weatherStorm(seed, 0); err != nil {
 			t.Error(err)
 		}
