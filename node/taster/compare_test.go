@@ -12,7 +12,7 @@ import (
 
 func contrastOf(t *testing.T, before, after string, comparison Comparison) *Contrast {
 	t.Helper()
-	verdict := taste(Sample{Name: "shop", Previous: []byte(before), Document: []byte(after), Comparison: &comparison})
+	verdict := compare(Sample{Name: "shop", Previous: []byte(before), Document: []byte(after), Comparison: &comparison})
 	if verdict.Contrast == nil {
 		t.Fatal(verdict.Errors)
 	}
@@ -34,6 +34,7 @@ func TestReplaySaysWhatWouldDiffer(t *testing.T) {
 	}}
 	for _, c := range []struct{ before, after, want string }{
 		{before, before + "labels: {team: web}", ""},
+		{before + "fault: {kind: crash, when: load}", before + "fault: {kind: crash, when: release}", ""},
 		{before, before + site, cart + "get 404"},
 		{before + site, before, cart + "go to the origin group default instead of getting 404"},
 		{before + site, "", "69% of recent requests, for example GET https://shop.example/, would now get 404, because no tenant would have the host"},
