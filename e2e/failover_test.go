@@ -35,7 +35,17 @@ func newBackend(t *testing.T, name string) *backend {
 
 // deployGroup gives the tenant NAME.test one group, written as the inside of a YAML map.
 func deployGroup(n *harness.Node, name, format string, args ...any) {
-	n.Deploy(name, fmt.Sprintf("{hosts: [%s.test], origin_groups: {default: {%s}}}", name, fmt.Sprintf(format, args...)))
+	n.Deploy(name, groupDocument(name, format, args...))
+}
+
+// breakGroup is deployGroup for a change that the gates would stop.
+func breakGroup(t *testing.T, n *harness.Node, name, format string, args ...any) {
+	t.Helper()
+	n.Do(http.MethodPut, "/v1/tenants/"+name+"?wait=true&expect=errors", groupDocument(name, format, args...)).Expect(t, http.StatusOK)
+}
+
+func groupDocument(name, format string, args ...any) string {
+	return fmt.Sprintf("{hosts: [%s.test], origin_groups: {default: {%s}}}", name, fmt.Sprintf(format, args...))
 }
 
 func askGroup(t *testing.T, n *harness.Node, method, name string, headers ...string) harness.Response {
@@ -125,7 +135,7 @@ func TestOriginWeightsAndDisabling(t *testing.T) {
 	if got := countBodies(t, n, http.MethodGet, "shop", 100); got["a"] < 67 || got["a"] > 73 || got["a"]+got["b"] != 100 {
 		t.Errorf("weights of 70 and 30 gave %v", got)
 	}
-	deployGroup(n, "shop", "origins: [{url: %q, enabled: false}]", a.URL)
+	breakGroup(t, n, "shop", "origins: [{url: %q, enabled: false}]", a.URL)
 	expectText(t, askGroup(t, n, http.MethodGet, "shop").Expect(t, http.StatusServiceUnavailable).Body, "disabled")
 }
 

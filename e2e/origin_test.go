@@ -80,7 +80,7 @@ func TestOriginWithPrivateCAAndClientCertificate(t *testing.T) {
 	t.Log("the connections made with the old settings are not used for new ones")
 	deployGroup(n, "shop", group, url, ca.PEM, "")
 	askGroup(t, n, http.MethodGet, "shop").Expect(t, http.StatusBadGateway)
-	deployGroup(n, "shop", group, url, harness.NewCA(t).PEM, credentials)
+	breakGroup(t, n, "shop", group, url, harness.NewCA(t).PEM, credentials)
 	expectText(t, askGroup(t, n, http.MethodGet, "shop").Header.Get("Proxy-Status"), "tls_certificate_error")
 }
 

@@ -3,6 +3,7 @@ package harness
 import (
 	"bufio"
 	"crypto/tls"
+	"errors"
 	"io"
 	"net"
 	"net/http"
@@ -133,13 +134,18 @@ func NewWireOrigin(t testing.TB) *WireOrigin {
 	return &WireOrigin{URL: "http://" + l.Addr().String(), t: t, listener: l}
 }
 
-// Accept waits for Lintel's next connection.
+// Accept waits for Lintel's next connection that carries anything. A rollout's knock does not.
 func (o *WireOrigin) Accept() *Wire {
 	o.t.Helper()
 	_ = o.listener.SetDeadline(time.Now().Add(Patience))
-	conn, err := o.listener.Accept()
-	if err != nil {
-		o.t.Fatal(err)
+	for {
+		conn, err := o.listener.Accept()
+		if err != nil {
+			o.t.Fatal(err)
+		}
+		w := NewWire(o.t, conn)
+		if _, err := w.In.Peek(1); !errors.Is(err, io.EOF) {
+			return w
+		}
 	}
-	return NewWire(o.t, conn)
 }
