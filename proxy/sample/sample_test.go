@@ -66,9 +66,9 @@ func TestASampleCoversTwoPeriods(t *testing.T) {
 	var k Keeper
 	get(&k, noon(), "shop", "/")
 	get(&k, noon().Add(period), "shop", "/")
-	for periods, want := range map[time.Duration]float64{1: 2, 2: 1, 3: 0} {
-		if got := Total(recent(&k, noon().Add(periods*period), "shop")); got != want {
-			t.Errorf("after %d periods it stands for %v, not %v", periods, got, want)
+	for later, want := range map[time.Duration]float64{period: 2, 2 * period: 1, 3 * period: 0} {
+		if got := Total(recent(&k, noon().Add(later), "shop")); got != want {
+			t.Errorf("after %v it stands for %v, not %v", later, got, want)
 		}
 	}
 }
