@@ -55,6 +55,7 @@ func Run(ctx context.Context, config Config) error {
 	serving := master.Config{
 		DataDir: dir.Path, NodeID: n.identity.ID, Workers: config.Workers, AuthorityFile: dir.AuthorityFile(),
 		TrustedProxies: config.TrustedProxies, ProxyProtocol: config.ProxyProtocol, AccessLog: config.AccessLog,
+		AllowFaults: config.AllowFaults,
 	}
 	// A stop in mid-start could strand processes, and starting is quick.
 	if n.sockets, err = listen(context.WithoutCancel(ctx), config, serving, n.identity.PortOffset); err != nil {
@@ -154,6 +155,7 @@ func (n *node) openCluster() (*cluster.Cluster, error) {
 			return n.dir.Keep(joined)
 		},
 		FailedRequest: n.master.FailedRequest,
+		Recent:        n.master.Recent,
 		Log:           n.config.Log,
 	})
 }
