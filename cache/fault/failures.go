@@ -39,7 +39,7 @@ func hang(deadline time.Time) {
 
 func spin(deadline time.Time) {
 	burn := func() {
-		for time.Now().Before(deadline) { //nolint:revive // the empty loop is the fault
+		for time.Now().Before(deadline) {
 		}
 	}
 	for range runtime.GOMAXPROCS(0) - 1 {
