@@ -176,6 +176,38 @@ func TestAVetoNeedsNoQuorumAndSurvivesARestart(t *testing.T) {
 	expect(t, "with a quorum", n.Visit(shop), good.Answer())
 }
 
+func TestWorkersThatHeldAVetoedRevisionAreReplacedGracefully(t *testing.T) {
+	t.Parallel()
+	n, good := drillNode(t)
+	n.Deploy("blog", good.Document("blog.test"))
+	n.Deploy("shop", withFault(good.Document(shop), "crash", "request", ""))
+	workers := []int{n.PID("worker", 0), n.PID("worker", 1)}
+
+	harness.Visit(n.HTTP, shop, "/fault")
+	n.AwaitOutput("vetoed a revision")
+	traffic := harness.StartTraffic(t, "blog.test", n)
+	for index, pid := range workers {
+		n.AwaitReplacement("worker", index, pid)
+	}
+	if tally := traffic.Stop()[n]; !tally.Only(good.Answer()) {
+		t.Errorf("another tenant got %v", tally)
+	}
+	expect(t, "deaths", strings.Count(n.Output(), "a child died"), 1)
+}
+
+func TestKillsFromOutsideCondemnNothing(t *testing.T) {
+	t.Parallel()
+	n, good := drillNode(t)
+	for _, role := range []string{"worker", "worker", "master", "worker", "worker"} {
+		n.AwaitAnswer(shop, good.Answer())
+		n.AwaitReplacement(role, 0, n.KillProcess(role, 0))
+	}
+	n.AwaitAnswer(shop, good.Answer())
+	if output := n.Output(); strings.Contains(output, "quarantine") || strings.Contains(output, "vetoed") {
+		t.Errorf("the node logged:\n%s", output)
+	}
+}
+
 func TestAPoisonedRevisionDoesNotCondemnItsFix(t *testing.T) {
 	t.Parallel()
 	n, good := drillNode(t)

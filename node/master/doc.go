@@ -11,6 +11,9 @@
 // other calls. Every wait for a worker is bounded, and a worker that owes an answer is not asked
 // again until it has given it.
 //
+// The shield has one lock, which is held over every commit and never over a load. So a veto does not
+// wait for an Apply. It is taken before a slot's lock and the trials' lock.
+//
 // # Signals
 //
 // SIGINT to the master drains and ends them all: the ingress, then the workers. So does SIGTERM,
@@ -21,4 +24,7 @@
 // A revision's own fault is a Refusal, and the node's trouble is an error, after which the same
 // Apply may be tried again. The master keeps its trials in memory, so after Restarted the node
 // applies them again.
+//
+// A process that crashes, or that the watchdog condemns, has failed by itself. The master gathers what
+// it left behind, and carries out what package shield makes of that. Vetoes outlive the master.
 package master

@@ -111,7 +111,7 @@ func (m *master) commitNoted(swaps []shield.Swap, mark []byte) (changed bool, er
 	}
 	m.note()
 	changed, err = m.commit(swaps, mark) // nothing is deferred, or a panic would wipe the note
-	r.Applying = nil
+	r.Applying, r.Disturbed = nil, r.Disturbed || changed
 	m.note()
 	return changed, err
 }
@@ -142,7 +142,7 @@ func (m *master) retryPart(cleared bool) (window time.Duration, begun bool) {
 	if cleared {
 		r.Parts = r.Parts[1:]
 	}
-	r.Begun = len(r.Parts) > 0
+	r.Begun, r.Disturbed = len(r.Parts) > 0, false
 	if m.note(); !r.Begun {
 		return 0, false
 	}

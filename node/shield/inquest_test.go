@@ -11,9 +11,9 @@ import (
 	"lintel/cache/store"
 )
 
-func suspectsOf(n int, window time.Duration) (suspects []Suspect) {
+func suspectsOf(n int) (suspects []Suspect) {
 	for i := range uint64(n) {
-		suspects = append(suspects, Suspect{swapOf(fmt.Sprint("t", i), i+1, Trial), window})
+		suspects = append(suspects, Suspect{swapOf(fmt.Sprint("t", i), i+1, Trial), minWindow})
 	}
 	return suspects
 }
@@ -22,7 +22,7 @@ func alwaysLive(Swap) bool { return true }
 
 func TestAnInquestConvictsTheGuiltyAndClearsTheRest(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		suspects := suspectsOf(rapid.IntRange(1, 200).Draw(t, "suspects"), minWindow)
+		suspects := suspectsOf(rapid.IntRange(1, 200).Draw(t, "suspects"))
 		guilty := rapid.SliceOfNDistinct(rapid.SampledFrom(suspects), 0, min(2, len(suspects)), rapid.ID).Draw(t, "guilty")
 		seats := []int{0, 1, 2, 3, 4, 5}
 		var (
@@ -55,7 +55,7 @@ func TestAnInquestConvictsTheGuiltyAndClearsTheRest(t *testing.T) {
 
 func TestTheLastOfAPartIsNotBlamedForThoseThatLeft(t *testing.T) {
 	var q Inquest
-	q.Open(suspectsOf(2, minWindow), []int{0})
+	q.Open(suspectsOf(2), []int{0})
 	q.Review(epoch(), func(s Swap) bool { return s.Tenant == "t1" })
 	if _, alone := q.Failed(0, nil); alone {
 		t.Fatal("it was convicted in a worker that it had shared")
@@ -67,7 +67,7 @@ func TestTheLastOfAPartIsNotBlamedForThoseThatLeft(t *testing.T) {
 
 func TestAWindowRunsOnlyWhileAWorkerHoldsTheSuspect(t *testing.T) {
 	var q Inquest
-	q.Open(suspectsOf(1, minWindow), []int{0})
+	q.Open(suspectsOf(1), []int{0})
 	q.Loaded(0, epoch())
 	q.Interrupted(0)
 	later := epoch().Add(time.Hour)
@@ -82,7 +82,7 @@ func TestAWindowRunsOnlyWhileAWorkerHoldsTheSuspect(t *testing.T) {
 
 func TestARetrialFindsWhatKillsMasters(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		applied := suspectsOf(rapid.IntRange(1, 64).Draw(t, "suspects"), minWindow)
+		applied := suspectsOf(rapid.IntRange(1, 64).Draw(t, "suspects"))
 		culprit := rapid.SampledFrom(applied).Draw(t, "culprit").Swap
 		var r Retrial
 		for _, s := range applied[:rapid.IntRange(0, len(applied)).Draw(t, "in hand")] {
@@ -105,6 +105,18 @@ func TestARetrialFindsWhatKillsMasters(t *testing.T) {
 		}
 		t.Fatal("it does not end")
 	})
+}
+
+func TestASuspectThatWasNotAloneInTheMasterIsExcusedOnce(t *testing.T) {
+	both := suspectsOf(2)
+	r, _, found := Retrial{Parts: [][]Suspect{both[:1]}, Begun: true, Disturbed: true}.Failed(Evidence{}, both)
+	if found || len(r.Parts) != 2 {
+		t.Fatalf("the first time: %v, %v", r, found)
+	}
+	r.Begun, r.Disturbed = true, true
+	if _, guilty, found := r.Failed(Evidence{}, both); !found || guilty != both[0].Swap {
+		t.Errorf("the second time: %v, %v", guilty, found)
+	}
 }
 
 func TestAMastersWitnessNamesATrialAtOnce(t *testing.T) {

@@ -10,10 +10,13 @@ type Retrial struct {
 	// Parts are to be applied again, one after another. Begun says that the first is in hand.
 	Parts [][]Suspect
 	Begun bool
+	// Disturbed says that the node has applied something else since. That excuses a suspect, but only
+	// once: on a busy node it would never be alone.
+	Disturbed, Excused bool
 }
 
 // Interrupted returns what a master starts with if the last one did not fail by itself.
-func (r Retrial) Interrupted() Retrial { return Retrial{Parts: r.Parts} }
+func (r Retrial) Interrupted() Retrial { return Retrial{Parts: r.Parts, Excused: r.Excused} }
 
 // Failed returns what a master starts with if the last one failed by itself, and the revision to
 // blame if that is now known. applied is what that master had lately applied.
@@ -28,8 +31,9 @@ func (r Retrial) Failed(e Evidence, applied []Suspect) (next Retrial, guilty Swa
 	}
 	// What was in hand is tried first, and at once. The cause may still lie further back.
 	next.Parts = split(noted, 2)
+	next.Excused = r.Disturbed && !r.Excused && len(r.Parts) > 0 && len(r.Parts[0]) == 1
 	switch {
-	case !r.Begun || len(r.Parts) == 0 || len(noted) > 0:
+	case !r.Begun || len(r.Parts) == 0 || len(noted) > 0 || next.Excused:
 		applied = slices.DeleteFunc(slices.Clone(applied), func(s Suspect) bool { return s.Window >= maxWindow || r.has(s.Swap) })
 		next.Parts = slices.Concat(next.Parts, r.Parts, split(applied, 2))
 	case len(r.Parts[0]) == 1:
