@@ -140,7 +140,7 @@ func TestDeathsThatComeBackRollAChangeBack(t *testing.T) {
 	}
 	rollout = n.AwaitRollout(rollout.ID, harness.Rollout.Ended)
 	expect(t, "state", rollout.State, "rolled_back")
-	expectText(t, rollout.Reason, "2 processes died")
+	expectText(t, rollout.Reason, "processes died 2 times")
 	expect(t, "afterwards", n.Visit(shop), old.Answer())
 }
 

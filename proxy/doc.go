@@ -4,7 +4,8 @@
 // Every request is an exchange.Exchange that passes the same phases in the same order (Server.serve):
 //
 //	identify   give it an id, and drop what the client may not claim about itself
-//	admit      find its tenant, and hold that tenant's live revision; or choose the relay
+//	admit      find its tenant, and hold that tenant's live revision (in a division, perhaps
+//	           the one before); or choose the relay
 //	announce   stop a loop, and add the forwarding headers
 //	direct     match a route, and so choose an origin group; or redirect
 //	fetch      ask an origin, or the tenant's shard

@@ -8,6 +8,7 @@ import (
 	"lintel/cache/store"
 	"lintel/node/child"
 	"lintel/node/ipc"
+	"lintel/node/rundir"
 	"lintel/proxy"
 )
 
@@ -46,7 +47,7 @@ func (c *Client) Divide(ctx context.Context, divisions []Division) error {
 // gates is what the master keeps for the sake of a rollout's gates.
 type gates struct {
 	dividing sync.Mutex
-	divided  map[int][]proxy.Division // what each worker was last told
+	divided  map[rundir.Seat][]proxy.Division // what each worker was last told
 
 	mu      sync.Mutex
 	reaches map[string]*Reach // by tenant
@@ -55,22 +56,23 @@ type gates struct {
 func (m *master) divide(ctx context.Context, divisions []Division) (ipc.None, error) {
 	m.gates.dividing.Lock()
 	defer m.gates.dividing.Unlock()
-	shares := map[int][]proxy.Division{}
+	shares := map[rundir.Seat][]proxy.Division{}
 	for _, d := range divisions {
 		revision, live, ok := m.store.Live(d.Tenant)
 		if !ok || revision != d.Revision {
 			continue
 		}
 		division := proxy.Division{Succession: m.succession(d.Tenant, live), Withhold: d.Withhold}
-		for _, worker := range m.shards.Of(store.KeyOf(d.Tenant)) {
-			shares[worker] = append(shares[worker], division)
+		_, workers := m.shardOf(d.Tenant)
+		for _, l := range linksOf(workers) {
+			shares[l.seat] = append(shares[l.seat], division)
 		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, dividePatience)
 	defer cancel()
 	var wg sync.WaitGroup
-	for _, l := range linksOf(m.workers) {
-		if share := shares[l.seat.Index]; l.responsive() && len(share)+len(m.gates.divided[l.seat.Index]) > 0 {
+	for _, l := range linksOf(m.serving()) {
+		if share := shares[l.seat]; l.responsive() && len(share)+len(m.gates.divided[l.seat]) > 0 {
 			wg.Go(func() { _, _ = child.Divide.Call(ctx, l.peer, share) }) // it is renewed, or lapses
 		}
 	}
@@ -120,7 +122,10 @@ func (m *master) sendErrands(errands []errand) {
 	for _, e := range errands {
 		var l *link
 		for ; l == nil && len(e.workers) > 0; e.workers = e.workers[1:] {
-			l = m.workers[e.workers[0]].available()
+			// One that is slow to answer is passed over only for another.
+			if worker := m.workers[e.workers[0]]; len(e.workers) == 1 || worker.available() != nil {
+				l = worker.link.Load()
+			}
 		}
 		if l == nil {
 			m.gates.note(e.reach, proxy.Reach{})
