@@ -132,7 +132,8 @@ func TestASlowUploadIsNoWait(t *testing.T) {
 }
 
 func TestWaitBuckets(t *testing.T) {
-	for ms, bucket := range map[time.Duration]uint8{0: 0, 25: 0, 26: 1, 100: 2, 101: 3, 800: 5, 801: 6, 1e6: 6} {
-		equal(t, "the bucket of "+(ms*time.Millisecond).String(), waitOf(ms*time.Millisecond).bucket, bucket)
+	for ms, bucket := range map[int]uint8{0: 0, 25: 0, 26: 1, 100: 2, 101: 3, 800: 5, 801: 6, 1e6: 6} {
+		wait := time.Duration(ms) * time.Millisecond
+		equal(t, "the bucket of "+wait.String(), waitOf(wait).bucket, bucket)
 	}
 }
