@@ -28,7 +28,7 @@ const (
 // an old revision that failed no more than spotless of its own.
 const (
 	plainErrors = 8
-	plainShare  = 0.25
+	plainShare  = 1.0 / 3
 	spotless    = 0.02
 )
 
