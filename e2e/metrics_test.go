@@ -117,9 +117,12 @@ func TestMetricsNeedNoQuorumAndNoOtherProcess(t *testing.T) {
 	c.Nodes[2].Kill()
 	awaitMetric(t, n, "lintel_raft_has_leader", 0)
 
-	n.Signal("worker", 0, syscall.SIGSTOP)
+	hung := n.Signal("worker", 0, syscall.SIGSTOP)
 	awaitMetric(t, n, "lintel_workers_up", 1)
-	n.Signal("master", 0, syscall.SIGSTOP)
+	// The watchdog soon replaces a master. A silent worker keeps the next one from answering a scrape.
+	for _, pid := range []int{n.AwaitReplacement("worker", 0, hung), n.PID("master", 0)} {
+		expect(t, "stopping a process", syscall.Kill(pid, syscall.SIGSTOP), nil)
+	}
 	awaitMetric(t, n, "lintel_master_up", 0)
 	awaitMetric(t, n, "lintel_request_duration_seconds_count", 1)
 }

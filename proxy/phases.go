@@ -61,6 +61,7 @@ func (s *Server) recycle(p *passage) {
 // serve takes a request through every phase. Its protocol may have failed it already.
 func (s *Server) serve(p *passage) {
 	p.outcome = telemetry.Outcome{Began: time.Now(), Host: p.Request.Authority, Target: p.Request.Target}
+	s.begun.Add(1)
 	defer s.conclude(p)
 	s.identify(p)
 	if p.Failure == nil {
@@ -125,7 +126,8 @@ func (s *Server) admit(p *passage) {
 	if first {
 		p.from.handedFor = ref.Key
 	}
-	if p.from.relayed || p.from.handedFor == ref.Key || s.config.Shards.Has(ref.Key, s.config.Worker) {
+	ours := p.from.relayed || p.from.handedFor == ref.Key || s.config.Shards.Has(ref.Key, s.config.Worker)
+	if ours && !s.config.Shards.Bars(ref.Key, s.config.Worker) {
 		s.choose(p, ref.Location)
 	} else {
 		p.outcome.Relayed = true

@@ -85,6 +85,7 @@ type Server struct {
 	conns     connections
 	tls       secureState
 
+	begun       atomic.Uint64 // requests
 	stopTidying context.CancelFunc
 	complained  atomic.Int64 // the second in which a failure of the proxy's own was last logged
 }
