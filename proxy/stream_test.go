@@ -38,6 +38,23 @@ func TestTimeoutIsASilenceNotATotal(t *testing.T) {
 	trickle(origin, client)
 }
 
+func TestAClientMayBeSilentWhileItsReplyMoves(t *testing.T) {
+	t.Parallel()
+	const steps, pause = 25, 100 * time.Millisecond
+	_, client, origin := scripted(t, request("PUT", "/", "Content-Length: 2")+"a", func(s *settings) { s.client.Silence = 9 * pause })
+	origin.head()
+	origin.expect("a")
+	origin.send(fmt.Sprintf("HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n", steps+1))
+	client.head()
+	for range steps {
+		time.Sleep(pause)
+		origin.send("x")
+		client.expect("x")
+	}
+	client.send("b")
+	origin.expect("b")
+}
+
 func TestSlowClientsAreCutOff(t *testing.T) {
 	t.Parallel()
 	const brief = 200 * time.Millisecond

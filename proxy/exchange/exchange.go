@@ -12,7 +12,10 @@
 // A phase that cannot go on calls Fail. The first failure stands, and says who is to blame.
 package exchange
 
-import "net/netip"
+import (
+	"net/netip"
+	"time"
+)
 
 const (
 	// UnknownLength is the Length of a message that states none.
@@ -80,6 +83,12 @@ type Client interface {
 	Watch(gone func()) (stop func())
 	// Join carries bytes between the client and an origin after a 101, until both are done.
 	Join(origin Tunnel)
+}
+
+// Patient is a Client whose limit on silence can be raised, before its request's body is read.
+// A tenant that lets its origin be silent for long means the same for a stream's other end.
+type Patient interface {
+	Allow(silence time.Duration)
 }
 
 // Tunnel is a connection that has stopped speaking HTTP. One goroutine may read while one writes.

@@ -44,7 +44,7 @@ func TestVerdicts(t *testing.T) {
 		"rrPrPP":   "^vvvv^",
 		"ppPPpPrR": "^vv^^^^^",
 	} {
-		r, got := (*Table)(nil).Record("shop", url, "", time.Second), ""
+		r, got := (*Table)(nil).Record("shop", "default", url, "", time.Second), ""
 		for _, event := range events {
 			now := time.Now()
 			switch event {
@@ -75,7 +75,7 @@ func TestStateSurvivesPacking(t *testing.T) {
 }
 
 func TestTrialsBackOff(t *testing.T) {
-	r, now := mustOpen(t, newPath(t)).Record("shop", url, "", 0), time.Now()
+	r, now := mustOpen(t, newPath(t)).Record("shop", "default", url, "", 0), time.Now()
 	r.Failed(now, Refused)
 	r.Failed(now, Refused)
 	var trials []int
@@ -95,21 +95,24 @@ func TestTrialsBackOff(t *testing.T) {
 
 func TestWhoSharesAVerdict(t *testing.T) {
 	path, now := newPath(t), time.Now()
-	first := mustOpen(t, path).Record("shop", url, "old", time.Second)
+	first := mustOpen(t, path).Record("shop", "default", url, "old", time.Second)
 	markDown(first, now)
 	table := mustOpen(t, path)
-	if s := table.Record("shop", url, "old", time.Second).State(now); !s.Down || s.Reason != 503 || s.TrialDue(now.Add(time.Hour), true) {
+	if s := table.Record("shop", "default", url, "old", time.Second).State(now); !s.Down || s.Reason != 503 || s.TrialDue(now.Add(time.Hour), true) {
 		t.Errorf("another worker sees %+v", s)
 	}
-	if table.Record("blog", url, "old", time.Second).State(now).Down {
+	if table.Record("blog", "default", url, "old", time.Second).State(now).Down {
 		t.Error("another tenant shares the verdict")
 	}
+	if table.Record("shop", "api", url, "its own probe", time.Second).State(now).Down {
+		t.Error("another group, with another probe, shares the verdict")
+	}
 
-	changed := table.Record("shop", url, "new", time.Second)
+	changed := table.Record("shop", "default", url, "new", time.Second)
 	if !changed.State(now).Down {
 		t.Error("a change brought the origin back")
 	}
-	unprobed := table.Record("shop", url, "none", 0)
+	unprobed := table.Record("shop", "default", url, "none", 0)
 	if s := unprobed.State(now); !s.Down || !s.TrialDue(now.Add(firstBackoff), true) {
 		t.Errorf("without its probe the origin is %+v", s)
 	}
@@ -126,13 +129,13 @@ func TestWhoSharesAVerdict(t *testing.T) {
 
 func TestOneLeaseAnInterval(t *testing.T) {
 	path, now := newPath(t), time.Now()
-	mustOpen(t, path).Record("shop", url, "", time.Second).Measured(now, 1)
+	mustOpen(t, path).Record("shop", "default", url, "", time.Second).Measured(now, 1)
 	// The last is a clock that has stepped back.
 	for _, offset := range []time.Duration{0, time.Second, -time.Hour} {
 		var granted atomic.Int32
 		var workers sync.WaitGroup
 		for range 8 {
-			r := mustOpen(t, path).Record("shop", url, "", time.Second)
+			r := mustOpen(t, path).Record("shop", "default", url, "", time.Second)
 			workers.Go(func() {
 				if ok, _ := r.Lease(now.Add(offset), time.Second); ok {
 					granted.Add(1)
@@ -148,7 +151,7 @@ func TestOneLeaseAnInterval(t *testing.T) {
 func TestFullBucket(t *testing.T) {
 	table, now := mustOpen(t, newPath(t)), time.Now()
 	record := func(i int) *Record {
-		r := table.Record(fmt.Sprint("tenant", i), url, "", 0)
+		r := table.Record(fmt.Sprint("tenant", i), "default", url, "", 0)
 		r.own.bucket = &table.shared.buckets[0]
 		return r
 	}
@@ -171,8 +174,8 @@ func TestForeignFileIsReplaced(t *testing.T) {
 	if err := os.WriteFile(path, bytes.Repeat([]byte("junk"), 1000), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	markDown(mustOpen(t, path).Record("shop", url, "", time.Second), now)
-	if !mustOpen(t, path).Record("shop", url, "", time.Second).State(now).Down {
+	markDown(mustOpen(t, path).Record("shop", "default", url, "", time.Second), now)
+	if !mustOpen(t, path).Record("shop", "default", url, "", time.Second).State(now).Down {
 		t.Error("the new file is not shared")
 	}
 }

@@ -8,7 +8,7 @@ const latencyInertia = 4
 // Record is the health of one origin of one tenant, as it is reached and probed with certain settings.
 //
 // Two groups may judge one origin differently, so each set of settings has a state of its own. The
-// origin also has its latest verdict under any of them, which new settings start from.
+// origin also has its latest verdict in each group, which new settings start from.
 type Record struct {
 	own, latest entry
 	interval    time.Duration
@@ -16,10 +16,10 @@ type Record struct {
 
 // Record returns the record for an origin that is probed at that interval, or never if it is 0.
 // It takes no room in the table until there is something to write.
-func (t *Table) Record(tenant, origin, settings string, interval time.Duration) *Record {
+func (t *Table) Record(tenant, group, origin, settings string, interval time.Duration) *Record {
 	r := &Record{interval: interval}
 	t.locate(&r.own, tenant, origin, settings)
-	t.locate(&r.latest, tenant, origin)
+	t.locate(&r.latest, tenant, origin, "group", group)
 	return r
 }
 

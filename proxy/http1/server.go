@@ -46,6 +46,8 @@ type ServerConn struct {
 	cut       bool // the reply was cut short
 	reset     bool // and only a reset can tell the client so
 
+	lastWritten uint64 // when Silent last looked
+
 	idle     atomic.Bool
 	draining atomic.Bool
 }
@@ -142,7 +144,7 @@ func (c *ServerConn) ReadRequest(x *exchange.Exchange) {
 		c.body.open(&c.wire, byLength, max(h.length, 0))
 	}
 	if !c.body.ended.Load() {
-		x.Request.Body = &c.body
+		x.Request.Body, c.waiter, c.lastWritten = &c.body, c, c.written.Load()
 	}
 }
 
@@ -207,6 +209,21 @@ func (c *ServerConn) Respond(x *exchange.Exchange) error {
 	return err
 }
 
+// Allow implements exchange.Patient.
+func (c *ServerConn) Allow(silence time.Duration) {
+	c.readLimit = max(c.readLimit, silence)
+}
+
+// Silent implements Waiter, for the request's body. A client may have nothing to say for as long as its reply moves.
+func (c *ServerConn) Silent(time.Duration) (time.Duration, error) {
+	written := c.written.Load()
+	if written == c.lastWritten {
+		return 0, os.ErrDeadlineExceeded
+	}
+	c.lastWritten = written
+	return c.readLimit, nil
+}
+
 // Watch implements exchange.Client. A client that closes only its sending side has left too: nothing
 // on the wire tells the two apart.
 func (c *ServerConn) Watch(gone func()) (stop func()) {
@@ -232,6 +249,7 @@ func (c *ServerConn) Watch(gone func()) (stop func()) {
 
 // Finish ends the life of the request's slices, and reports whether another request may follow.
 func (c *ServerConn) Finish() bool {
+	c.waiter = nil
 	c.reads.resume()
 	c.unsettled = !c.reusable && (!c.lastAsked || !c.body.ended.Load()) || len(c.unread()) > 0
 	c.dropHead()

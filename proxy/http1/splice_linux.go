@@ -49,6 +49,7 @@ func spliceThrough(pipe [2]int, to *wire, from *body, sent *int64) error {
 		}
 		from.consumed(step.moved)
 		for held = step.moved; held > 0; held -= step.moved {
+			to.written.Add(1)
 			if err := to.writes.arm(time.Now(), to.writeLimit); err != nil {
 				return err
 			}

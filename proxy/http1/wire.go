@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -34,7 +35,8 @@ type wire struct {
 	reads, writes deadline
 	readLimit     time.Duration
 	writeLimit    time.Duration
-	waiter        Waiter // if nil, a read fails at readLimit
+	written       atomic.Uint64 // counts writes, so that a waiting reader can tell that the other direction moves
+	waiter        Waiter        // if nil, a read fails at readLimit
 
 	tryRead  func(fd uintptr) bool // readSocket, bound once because binding allocates
 	readErr  error                 // its result
@@ -197,6 +199,7 @@ func (w *wire) Next() ([]byte, error) {
 
 // Write sends all of p. It fails if the peer takes nothing for the write limit.
 func (w *wire) Write(p []byte) error {
+	w.written.Add(1)
 	// A write seldom has to wait, and one that does not needs no clock and no deadline.
 	if w.plain() && !w.writes.interrupted.Load() {
 		w.unsent = p

@@ -21,10 +21,12 @@ const (
 	// resetting its streams as fast as it opens them.
 	maxHandlers = 2 * maxClientStreams
 	// clientWindow is how much of all its uploads together a client may send ahead.
-	clientWindow    = 2 << 20
+	clientWindow    = 16 << 20
 	clientInputSize = 4 << 10
 	// farewellTime is how long a client's requests may still cross a GOAWAY.
 	farewellTime = time.Second
+	// answeredTime is how long a client may go on with a request that has been answered.
+	answeredTime = time.Second
 )
 
 // stage is how far a connection is from being drained.
@@ -198,6 +200,7 @@ func (c *ServerConn) run(s *ServerStream) {
 	defer c.mu.Unlock()
 	code := h2.ErrCodeInternal
 	if s.sent {
+		s.linger()
 		code = h2.ErrCodeNo // the reply stands, and the rest of the request is not wanted
 	} else if s.cancelled {
 		code = h2.ErrCodeCancel

@@ -129,7 +129,9 @@ func TestAnUploadMayBeSilentOnlyWhileItsReplyMoves(t *testing.T) {
 		p.head(1, false, request("POST", "/")...)
 		equal(t, "timed out", errors.Is(<-failed, os.ErrDeadlineExceeded), true)
 		equal(t, "patience", time.Since(began), 3*tick+limits.Silence)
-		p.expect("HEADERS 1 :status=200", "DATA 1 1", "DATA 1 1", "DATA 1 1", "DATA 1 0 end", "RST_STREAM 1 NO_ERROR")
+		p.expect("HEADERS 1 :status=200", "DATA 1 1", "DATA 1 1", "DATA 1 1", "DATA 1 0 end")
+		time.Sleep(answeredTime)
+		p.expect("RST_STREAM 1 NO_ERROR")
 	})
 }
 

@@ -166,3 +166,25 @@ func (s *ServerStream) Watch(gone func()) (stop func()) {
 
 // Join implements exchange.Client. No request of HTTP/2 offers an upgrade, so none is owed a tunnel.
 func (*ServerStream) Join(origin exchange.Tunnel) { origin.Abort() }
+
+// linger drops the rest of a request that was answered early, while the client
+// reads the answer. A reset on its heels is legal, but curl then loses the reply.
+func (s *ServerStream) linger() {
+	if s.received {
+		return
+	}
+	s.expected = exchange.UnknownLength // a client that gives up ends its stream short
+	for end := time.Now().Add(answeredTime); !s.received && s.err == nil && time.Until(end) > 0; {
+		s.refund(len(s.unread))
+		s.c.refund(0, &s.c.inflow, len(s.unread))
+		s.unread = s.unread[:0]
+		s.readable.wait(&s.c.mu, time.Until(end))
+	}
+}
+
+// Allow implements exchange.Patient.
+func (s *ServerStream) Allow(silence time.Duration) {
+	s.c.mu.Lock()
+	defer s.c.mu.Unlock()
+	s.patience, s.silence = max(s.patience, silence), max(s.silence, silence)
+}

@@ -8,6 +8,9 @@ import (
 	"lintel/proxy/http1"
 )
 
+// usualSilence is a group's default timeout. A longer one holds for the client too.
+const usualSilence = time.Minute
+
 // upload sends a request's body while the trip reads the reply, since an origin may answer before it
 // has read everything, or as it reads.
 type upload struct {
@@ -18,6 +21,9 @@ type upload struct {
 }
 
 func (t *Trip) startUpload(send func() error) {
+	if client, ok := t.x.Client.(exchange.Patient); ok && t.group.silence > usualSilence {
+		client.Allow(t.group.silence)
+	}
 	u := &upload{done: make(chan struct{})}
 	t.upload = u
 	go func() {
