@@ -21,9 +21,9 @@ lint:
 	GOOS=darwin GOARCH=arm64 go vet ./...
 	golangci-lint run ./...
 
-# docs/performance.md says what it needs. BENCH='-run /http1 -rounds 1' narrows it.
+# docs/performance.md says what it needs. BENCH='-run Path/http1' narrows it.
 bench:
-	go test -tags bench -count=1 -timeout 60m -v ./e2e/bench $(BENCH)
+	go test -tags bench -count=1 -timeout 60m -v -p 1 ./e2e/bench ./pipeline/sim $(BENCH)
 
 # Each fuzz test in turn, for FUZZTIME. `make test` runs only their seeds.
 FUZZTIME ?= 1m

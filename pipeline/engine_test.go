@@ -72,8 +72,8 @@ type world struct {
 
 type testNode struct {
 	Node
-	visited, mute, stuck bool
-	evidence             map[string]*Evidence
+	visited, mute, stuck, doubtful bool
+	evidence                       map[string]*Evidence
 }
 
 func newWorld() *world {
@@ -116,6 +116,8 @@ func (w *world) play(t *testing.T, words []string) {
 		e.Unreachable, e.WasReachable = "no origin of the group default can be reached", len(args) > 2
 	case "unsure", "sure":
 		w.node(args[0]).about(args[1]).Unsure = verb == "unsure"
+	case "doubts":
+		w.node(args[0]).doubtful = true
 	case "pause":
 		w.rollout.State = Paused
 	case "resume":
@@ -185,7 +187,7 @@ func (w *world) tick() {
 }
 
 func (w *world) report(n *testNode) {
-	report := Report{Node: n.ID, Handled: w.index, Ring: n.Ring, Bystanders: n.Report.Bystanders}
+	report := Report{Node: n.ID, Handled: w.index, Ring: n.Ring, Doubtful: n.doubtful, Bystanders: n.Report.Bystanders}
 	if n.stuck {
 		report.Handled, report.Trouble = n.Report.Handled, "no space left on device"
 	}

@@ -17,13 +17,15 @@ type judge struct {
 
 // ruling is the outcome of one look at all the members.
 type ruling struct {
-	failures  []Failure
-	divisions []Division
-	warnings  []string
-	died      bool // a process has been killed since the last look
-	unsure    bool // a member is under suspicion
-	withheld  bool // a member is being kept from its traffic
-	served    gate.Counts
+	failures   []Failure
+	divisions  []Division
+	warnings   []string
+	died       bool // a process has been killed since the last look
+	unsure     bool // a member is under suspicion
+	withheld   bool // a member is being kept from its traffic
+	acquittals int
+	paired     gate.Traffic
+	served     gate.Counts
 }
 
 func (j *judge) member(tenant string) *member {
@@ -61,13 +63,18 @@ func (j *judge) rule(found findings, soaking bool, now time.Time) ruling {
 			r.warnings = append(r.warnings, e.Tenant+": "+e.Unreachable)
 		}
 		r.unsure = r.unsure || e.Unsure || m.suspicion != nil
-		r.served = r.served.Plus(e.Traffic.New)
+		r.served, r.acquittals = r.served.Plus(e.Traffic.New), r.acquittals+m.acquittals
+		r.paired = r.paired.Plus(e.Paired)
 	}
 	return r
 }
 
 // note says in words how a ring passed.
 func (r ruling) note() string {
+	if r.acquittals > 0 {
+		return fmt.Sprintf("suspected, and cleared when served in turn: %d errors in %d requests, against %d in %d for the old revision",
+			r.paired.New.Errors, r.paired.New.Requests, r.paired.Old.Errors, r.paired.Old.Requests)
+	}
 	if r.served.Requests >= gate.Enough {
 		return fmt.Sprintf("passed on %d requests so far, with %d errors", r.served.Requests, r.served.Errors)
 	}

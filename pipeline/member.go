@@ -21,8 +21,7 @@ const (
 	maxComparison     = 20 * time.Second
 	// soakEvidence is how many bad requests it takes to serve the old revision
 	// again, even in turn, once a rollout is complete.
-	soakEvidence    = 10
-	soakPresumption = 16
+	soakEvidence = 10
 	// soakComparison is the least that an acquittal takes then. Nodes report
 	// seldom, and the one that saw the errors may be the last to hear of it.
 	soakComparison = 1500 * time.Millisecond
@@ -111,12 +110,6 @@ func (m *member) mayReopen(g gate.Gate, traffic gate.Traffic) bool {
 	return g.Bad(traffic) >= soakEvidence && (g == gate.Errors || !m.proven && traffic.Baseline().Requests >= gate.Enough)
 }
 
-// mayPresume says whether the revision may be condemned with no comparison. In the
-// soak, sparse traffic gathers soakEvidence from any outage before one is even tried.
-func (m *member) mayPresume(t gate.Traffic, soaking bool) bool {
-	return m.acquittals == 0 && (!soaking || !m.proven && t.New.Errors >= soakPresumption)
-}
-
 func (m *member) compare(e Evidence, soaking bool, now time.Time) {
 	s, paired, traffic := m.suspicion, m.paired.Of(e.Paired), m.window.Of(e.Traffic)
 	// Requests that are not paired count too: the division may only be late.
@@ -131,7 +124,8 @@ func (m *member) compare(e Evidence, soaking bool, now time.Time) {
 		m.acquittals, m.acquitted = m.acquittals+1, now
 		m.openWindow(e, now)
 	case now.Sub(s.heard) < comparisonSilence && now.Sub(s.began) < maxComparison:
-	case m.mayPresume(traffic, soaking) && s.gate.Condemns(traffic, paired, m.examined):
+	// Never in the soak, where a client that knows a failing path has minutes to try it.
+	case m.acquittals == 0 && !soaking && s.gate.Condemns(traffic, paired, m.examined):
 		m.condemned = s.gate.Explain(traffic)
 	default:
 		m.suspicion, m.examined = nil, s.gate.Bad(traffic)

@@ -18,6 +18,8 @@ type Report struct {
 	Behind []string `json:"behind,omitempty"`
 	// Batches counts its steps, so that a node at work can be told from one that is stuck.
 	Batches uint64 `json:"batches"`
+	// Doubtful is set while one of its processes may be failing, and it is too early to say.
+	Doubtful bool `json:"doubtful,omitempty"`
 	// Trouble says why the node cannot take changes, if it cannot.
 	Trouble  string     `json:"trouble,omitempty"`
 	Evidence []Evidence `json:"evidence,omitempty"`

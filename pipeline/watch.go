@@ -14,6 +14,9 @@ const (
 	// revertPatience is the same for a failed rollout, whose nodes are going
 	// back. Those that are later still do, when they can.
 	revertPatience = 5 * time.Second
+	// maxDoubt is how long a finished bake waits for a node's verdict on a process. A tenant
+	// that keeps hanging its workers must not hold up the others' changes.
+	maxDoubt = 3 * time.Second
 	// fatalCanaryLosses is how many canaries in a row may die with a change.
 	fatalCanaryLosses = 2
 )
@@ -27,6 +30,7 @@ type watch struct {
 	batches     uint64 // of the nodes waited for, at that time
 	canaries    canaryBake
 	waveStart   time.Time // zero until the wave's nodes all serve the change
+	doubtSince  time.Time // when the bake was over but for a node's doubt
 	asked       []string  // the canaries that have been told to serve it
 	lost        []string  // those that died with it
 }
@@ -56,7 +60,7 @@ func (w *watch) step(c Cluster, r Rollout, ruling ruling) (Decision, bool) {
 		return Decision{Action: Abandon, Reason: describeDelay(late)}, w.stalled(late, c.Now) > patience
 	}
 	w.behindSince = time.Time{}
-	if !w.baked(c, r, stage) || ruling.unsure || r.State == Paused || (c.Policy.Frozen && !r.Undoes) {
+	if !w.baked(c, r, stage) || ruling.unsure || r.State == Paused || (c.Policy.Frozen && !r.Undoes) || w.inDoubt(c, r) {
 		return Decision{}, false
 	}
 	passed := Decision{Action: Advance, Stage: Stage{Nodes: names(stage), Note: ruling.note()}, Warnings: ruling.warnings}
@@ -79,7 +83,20 @@ func (w *watch) follow(r Rollout, found findings, now time.Time) {
 	w.restartBake()
 }
 
-func (w *watch) restartBake() { w.canaries, w.waveStart = canaryBake{}, time.Time{} }
+func (w *watch) restartBake() {
+	w.canaries, w.waveStart, w.doubtSince = canaryBake{}, time.Time{}, time.Time{}
+}
+
+// inDoubt covers the end of a bake: a hang or a spin takes a second or two to prove.
+func (w *watch) inDoubt(c Cluster, r Rollout) bool {
+	if !slices.ContainsFunc(c.Nodes, func(n Node) bool { return n.Report.Doubtful && !n.Dead && n.Ring >= ring.Canary && n.Ring <= r.Reached }) {
+		return false
+	}
+	if w.doubtSince.IsZero() {
+		w.doubtSince = c.Now
+	}
+	return c.Now.Sub(w.doubtSince) < maxDoubt
+}
 
 // stalled returns for how long the late nodes have got no further.
 func (w *watch) stalled(late []Node, now time.Time) time.Duration {

@@ -64,6 +64,13 @@ func (a *applier) abandon(rollout *pipeline.Rollout, reason string) {
 	for key, revision := range members.scan(a.txn, prefix, prefix) {
 		failures = append(failures, pipeline.Failure{Tenant: string(key[len(prefix):]), Revision: readNumber(revision), Reason: reason})
 	}
+	// A revision that was replaced in its soak serves nothing, but must not be gone back to.
+	for _, f := range failures {
+		if !a.IsLive(f.Tenant, f.Revision) && a.Revision(f.Tenant, f.Revision).State == Complete {
+			a.mark(f.Tenant, f.Revision, RolledBack)
+			rollout.Fail(f, a.index)
+		}
+	}
 	// Hosts that were passed on must all be given up before any is taken back.
 	if rollout.Entangled && rollout.Soaking {
 		for _, f := range failures {

@@ -9,6 +9,9 @@ const keptRollouts = 1000
 func (a *applier) save(before, r pipeline.Rollout) {
 	r.Soaking = r.Soaking && r.Live > 0
 	rollouts.put(a.txn, []byte(r.ID), r)
+	if before.State == pipeline.Complete && r.State == pipeline.RolledBack {
+		a.tellOf(r, string(r.State), r.Reason)
+	}
 	switch {
 	case !r.State.Ended(), before.State.Ended() && before.Soaking == r.Soaking:
 	case r.Soaking:

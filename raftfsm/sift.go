@@ -100,7 +100,7 @@ func (s *sifter) objection(p Proposal, tenant Tenant, wanted Revision) (Code, st
 	case p.Deleted && !wanted.Exists() && tenant.Pending == 0:
 		return NotFound, fmt.Sprintf("there is no tenant %q", p.Tenant)
 	case tenant.Pending != 0 && p.Digest != wanted.Digest:
-		if rollout, _ := s.View.Rollout(tenant.Rollout); rollout.Entangled {
+		if rollout, _ := s.Rollout(tenant.Rollout); rollout.Entangled {
 			return Entangled, fmt.Sprintf("rollout %s is passing hosts between %q and other tenants: wait for it, or abort it", rollout.ID, p.Tenant)
 		}
 	}

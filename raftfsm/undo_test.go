@@ -13,10 +13,8 @@ import (
 	"lintel/pipeline/ring"
 )
 
-func (f *fixture) soak(proposals ...Proposal) string {
-	id := f.ship(proposals...)
-	f.do(Command{Soaked: []string{id}})
-	return id
+func (f *fixture) soak(proposals ...Proposal) {
+	f.do(Command{Soaked: []string{f.ship(proposals...)}})
 }
 
 func (f *fixture) states(tenant string) (states string) {
@@ -90,6 +88,17 @@ func TestAPausedRolloutCanOnlyGoBack(t *testing.T) {
 	expect(t, "the trail", strings.Join(trail, ", "), "paused ops, aborted ops, failed ops, rolled_back ")
 }
 
+func TestAnAbortedRevisionIsNeverGoneBackTo(t *testing.T) {
+	f := newFixture(t)
+	f.soak(proposal("shop", "good"))
+	for _, id := range []string{f.ship(proposal("shop", "replaced")), f.ship(proposal("shop", "latest"))} {
+		f.do(Command{Steer: &Steering{Rollout: id, Verb: Abort}})
+		expect(t, "state", f.rollout(id).State, pipeline.RolledBack)
+		expect(t, "the last event", see(f, func(v View) string { return slices.Collect(v.Events(v.LastEvent() - 1))[0].Type }), "rolled_back")
+	}
+	expect(t, "served", f.serves(wave), "shop=good")
+}
+
 func TestEventsByTime(t *testing.T) {
 	f := newFixture(t)
 	start := f.now
@@ -97,8 +106,8 @@ func TestEventsByTime(t *testing.T) {
 		f.now = start.Add(time.Duration(i) * time.Minute)
 		f.do(Command{Policy: &pipeline.PolicyPatch{}})
 	}
-	for minutes, want := range map[time.Duration]uint64{-1: 0, 0: 0, 2: 2, 9: 5} {
-		expect(t, "before", see(f, func(v View) uint64 { return v.EventBefore(start.Add(minutes * time.Minute)) }), want)
+	for offset, want := range map[time.Duration]uint64{-time.Minute: 0, 0: 0, 2 * time.Minute: 2, time.Hour: 5} {
+		expect(t, "before", see(f, func(v View) uint64 { return v.EventBefore(start.Add(offset)) }), want)
 	}
 }
 

@@ -94,7 +94,7 @@ func TestRolloutFaults(t *testing.T) {
 		}
 	}
 	for _, kind := range faultKinds {
-		results.add(t, fmt.Sprintf("`%s` in the soak is undone on every node, s", kind), seconds(d.inSoak(t, kind)), target{factor: 10})
+		results.add(t, fmt.Sprintf("`%s` in the soak is undone on every node, s", kind), seconds(d.inSoak(kind)), target{factor: 10})
 	}
 }
 
@@ -135,7 +135,7 @@ func (d *drill) inBake(t *testing.T, kind, when string) time.Duration {
 }
 
 // inSoak times from when the fault is due on the canary until every node serves the old revision.
-func (d *drill) inSoak(t *testing.T, kind string) time.Duration {
+func (d *drill) inSoak(kind string) time.Duration {
 	const after = 3 * time.Second
 	name, host := d.tenant()
 	leader, began := d.Leader(), time.Now()

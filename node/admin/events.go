@@ -32,6 +32,12 @@ func (a *API) streamEvents(w http.ResponseWriter, r *http.Request) error {
 	}); err != nil {
 		return err
 	}
+	a.follow(w, r, after)
+	return nil
+}
+
+// follow ends when the client leaves or the node stops, neither of which can be answered.
+func (a *API) follow(w http.ResponseWriter, r *http.Request, after uint64) {
 	w.Header().Set("Content-Type", "text/event-stream")
 	w.Header().Set("Cache-Control", "no-store")
 	control := http.NewResponseController(w)
@@ -52,7 +58,6 @@ func (a *API) streamEvents(w http.ResponseWriter, r *http.Request) error {
 			break
 		}
 	}
-	return nil
 }
 
 // firstEvent returns the id after which a stream begins.

@@ -103,6 +103,12 @@ func rollbackTarget(v raftfsm.View, name string, asked uint64) (raftfsm.Revision
 		}
 		return wanted, fail(http.StatusNotFound, string(raftfsm.NotFound), "the tenant %q has no revision %d on record", name, asked)
 	}
+	// A document that has since failed, under whatever number, is no safe place.
+	for _, failed := range slices.Clone(history) {
+		if failed.State == raftfsm.RolledBack {
+			history = slices.DeleteFunc(history, func(r raftfsm.Revision) bool { return r.Number < failed.Number && r.Digest == failed.Digest })
+		}
+	}
 	for _, state := range []raftfsm.RevisionState{raftfsm.Good, raftfsm.Complete} {
 		if i := slices.IndexFunc(history, func(r raftfsm.Revision) bool {
 			return r.State == state && r.Exists() && r.Digest != wanted.Digest

@@ -95,13 +95,14 @@ type errand struct {
 	workers    []int // those of its shard that have not been asked
 }
 
-// startReaching has the origins of the held trials tried in the background. They have just gone live.
+// startReaching has the origins of trials that have just gone live tried in the background. Of a
+// big set's new tenants, which can earn only a warning, the held sample will do.
 func (m *master) startReaching(trials []*step) {
 	var errands []errand
 	for _, s := range trials {
-		if s.hold && s.refusal == "" {
+		if succession := m.succession(s.Tenant, s.location); s.refusal == "" && (s.hold || succession.Predecessor != 0) {
 			reach := &Reach{Tenant: s.Tenant, Revision: s.Revision, Pending: true}
-			errands = append(errands, errand{reach, m.succession(s.Tenant, s.location), m.shards.Of(store.KeyOf(s.Tenant))})
+			errands = append(errands, errand{reach, succession, m.shards.Of(store.KeyOf(s.Tenant))})
 		}
 	}
 	m.gates.mu.Lock()

@@ -27,25 +27,27 @@ func (m *master) taste(ctx context.Context, samples []taster.Sample) ([]taster.V
 
 func (m *master) observe(ctx context.Context, _ ipc.None) (observation, error) {
 	go m.resume()
-	m.takeAccounts(observePatience)
+	allAnswered := m.takeAccounts(observePatience)
 	if err := ctx.Err(); err != nil {
 		return observation{}, err // nobody would read what was drained
 	}
 	seen := m.ledger.drain()
-	seen.Reaches = m.reaches()
+	seen.Reaches, seen.Doubtful = m.reaches(), !allAnswered || m.watchdog.Doubtful()
 	seen.Vetoes, seen.Suspects = m.defence.verdicts()
 	return observation{seen, m.meter.drain()}, nil
 }
 
 // takeAccounts books each account as it comes, so that a late one is in the next answer.
-func (m *master) takeAccounts(patience time.Duration) {
-	askAll(m.serving(), patience, func(l *link) ipc.None {
+func (m *master) takeAccounts(patience time.Duration) (allAnswered bool) {
+	asked := len(linksOf(m.serving()))
+	answers := askAll(m.serving(), patience, func(l *link) ipc.None {
 		if account, err := child.TakeAccount.Call(context.Background(), l.peer, ipc.None{}); err == nil {
 			l.connections.Store(int64(account.Connections))
 			m.book(account)
 		}
 		return ipc.None{}
 	})
+	return len(answers) >= asked
 }
 
 func (m *master) parting(_ context.Context, _ *ipc.Peer, account child.Account) (ipc.None, error) {

@@ -110,6 +110,8 @@ type Veto struct {
 type Observation struct {
 	Tallies []proxy.Tally
 	Deaths  []Death
+	// Doubtful is set while a process may be hanging, spinning or growing, and has no verdict yet.
+	Doubtful bool
 
 	// Each of these is the whole current list.
 	Vetoes   []Veto

@@ -154,12 +154,13 @@ func (l *ledger) recordStanding(v raftfsm.View, seen master.Observation) {
 func (l *ledger) current(v raftfsm.View) (current []pipeline.Evidence) {
 	for key, m := range l.members {
 		troubled := m.Refusal != "" || m.Unsure
+		telling := m.Comparable && (m.Traffic.New.Blemished() || m.Paired.New.Requests > 0)
 		switch tenant := v.Tenant(key.Tenant); {
 		case key.Revision == tenant.Pending:
 		case key.Revision != tenant.Complete, !troubled && !isJudged(v, key.Tenant, key.Revision):
 			delete(l.members, key)
 			continue
-		case !troubled && !(m.Comparable && (m.Traffic.New.Blemished() || m.Paired.New.Requests > 0)):
+		case !troubled && !telling:
 			continue // a soak is long, and most have nothing to tell
 		}
 		current = append(current, m.Evidence)

@@ -56,7 +56,7 @@ func (r *reporter) compose(ctx context.Context) (pipeline.Report, time.Duration,
 	defer cancel()
 	observation, blind := r.master.Observe(ctx)
 
-	report, interval := pipeline.Report{Node: r.cluster.Self()}, idleInterval
+	report, interval := pipeline.Report{Node: r.cluster.Self(), Doubtful: observation.Doubtful}, idleInterval
 	err := r.cluster.State.Read(func(v raftfsm.View) {
 		r.mu.Lock()
 		defer r.mu.Unlock()

@@ -164,6 +164,10 @@ func (d *dossier) addGrowth(r reading) {
 	}
 }
 
+func (d *dossier) doubtful() bool {
+	return d.silence.stopped+d.silence.asleep+d.silence.unknown+d.spin.rounds+d.growth.rounds > 0
+}
+
 // cause says why the process should end, if it should.
 func (d *dossier) cause(mostAreLate bool) string {
 	s := d.silence

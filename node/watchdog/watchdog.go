@@ -14,6 +14,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -42,6 +43,8 @@ type Watchdog struct {
 	mu      sync.Mutex
 	wards   []*ward
 	running bool
+
+	doubtful atomic.Bool
 }
 
 // New returns a Watchdog that watches nothing yet.
@@ -69,6 +72,9 @@ func (w *Watchdog) Watch(s Subject, verdict func(cause string)) (stop func()) {
 	}
 	return func() { w.drop(d) }
 }
+
+// Doubtful reports whether, at the last round, a case was building against any process.
+func (w *Watchdog) Doubtful() bool { return w.doubtful.Load() }
 
 // drop reports whether d was still being watched.
 func (w *Watchdog) drop(d *ward) bool {
@@ -107,6 +113,7 @@ func (w *Watchdog) round(wards []*ward, gap time.Duration) {
 		files[i] = &d.file
 		d.ask()
 	}
+	w.doubtful.Store(slices.ContainsFunc(files, (*dossier).doubtful))
 	if i, cause := judge(files); cause != "" && w.drop(wards[i]) {
 		w.log.Warn("a process is past help", "name", wards[i].Name, "pid", wards[i].PID, "cause", cause)
 		wards[i].verdict(cause)
