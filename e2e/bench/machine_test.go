@@ -23,8 +23,8 @@ import (
 )
 
 var (
-	rounds   = flag.Int("rounds", 3, "how often each contender does each piece of work")
-	duration = flag.Duration("duration", 3*time.Second, "how long one round lasts")
+	rounds   = flag.Int("rounds", 5, "how often each contender does each piece of work")
+	duration = flag.Duration("duration", 2*time.Second, "how long one round lasts")
 	only     = flag.String("only", "", "the contenders to measure, with commas; all if empty")
 )
 

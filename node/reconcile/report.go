@@ -12,7 +12,7 @@ import (
 // How often a node reports. News is also reported at once, but no sooner than
 // minInterval after the last report.
 const (
-	bakingInterval  = 50 * time.Millisecond // its ring is being judged, or it divides a tenant's traffic
+	bakingInterval  = 25 * time.Millisecond // its ring is being judged, or it divides a tenant's traffic
 	rolloutInterval = 200 * time.Millisecond
 	idleInterval    = time.Second
 	minInterval     = 5 * time.Millisecond
