@@ -34,10 +34,10 @@ func (tb *table) add(t *testing.T, work string, f figures, targets ...target) {
 	row := "| " + work + " |"
 	for _, name := range tb.names {
 		if len(f[name]) > 0 {
-			row += fmt.Sprintf(" %.3g", f.median(name))
+			row += fmt.Sprintf(" %s", round(f.median(name)))
 		}
 		if len(f[name]) > 1 {
-			row += fmt.Sprintf(" (%.3g–%.3g)", slices.Min(f[name]), slices.Max(f[name]))
+			row += fmt.Sprintf(" (%s–%s)", round(slices.Min(f[name])), round(slices.Max(f[name])))
 		}
 		row += " |"
 	}
@@ -64,4 +64,12 @@ func (tb *table) add(t *testing.T, work string, f figures, targets ...target) {
 func (tb *table) print() {
 	fmt.Printf("\n| Work | %s | Target |\n|%s\n%s\n\n",
 		strings.Join(tb.names, " | "), strings.Repeat("---|", len(tb.names)+2), strings.Join(tb.rows, "\n"))
+}
+
+// round gives three digits, and never an exponent.
+func round(figure float64) string {
+	if figure >= 100 {
+		return fmt.Sprintf("%.0f", figure)
+	}
+	return fmt.Sprintf("%.3g", figure)
 }

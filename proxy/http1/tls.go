@@ -2,7 +2,9 @@ package http1
 
 import (
 	"crypto/tls"
+	"errors"
 	"net"
+	"syscall"
 )
 
 // maxRecord is the most that one TLS record carries.
@@ -15,11 +17,24 @@ type Transport struct {
 	net.Conn
 	preread []byte
 	paused  bool
+
+	// Its socket, if it has one, is used as a plain connection's is. Binding allocates, so it is done once.
+	socket   syscall.RawConn
+	tryRead  func(fd uintptr) bool
+	room     []byte
+	read     int
+	tryWrite func(fd uintptr)
+	unsent   []byte
 }
 
 // NewTransport takes over conn and preread.
 func NewTransport(conn net.Conn, preread []byte) *Transport {
-	return &Transport{Conn: conn, preread: preread}
+	t := &Transport{Conn: conn, preread: preread}
+	if socket, ok := conn.(syscall.Conn); ok {
+		t.socket, _ = socket.SyscallConn() // without it, all goes through conn
+		t.tryRead, t.tryWrite = t.readSocket, t.writeSocket
+	}
+	return t
 }
 
 // NetConn returns the connection underneath.
@@ -36,7 +51,39 @@ func (t *Transport) Read(p []byte) (int, error) {
 	if t.paused {
 		return 0, pausedError{}
 	}
-	return t.Conn.Read(p)
+	if t.socket != nil {
+		t.room, t.read = p, 0
+		_ = t.socket.Read(t.tryRead)
+		if t.room = nil; t.read > 0 {
+			return t.read, nil
+		}
+	}
+	return t.Conn.Read(p) // which finds the connection ended or the deadline past, and words it
+}
+
+func (t *Transport) readSocket(fd uintptr) (done bool) {
+	var err error
+	t.read, err = receive(fd, t.room)
+	return !errors.Is(err, syscall.EAGAIN)
+}
+
+func (t *Transport) Write(p []byte) (int, error) {
+	rest := p
+	if t.socket != nil {
+		t.unsent = p
+		_ = t.socket.Control(t.tryWrite) // whatever went wrong does so again below
+		if rest, t.unsent = t.unsent, nil; len(rest) == 0 {
+			return len(p), nil
+		}
+	}
+	n, err := t.Conn.Write(rest)
+	return len(p) - len(rest) + n, err
+}
+
+func (t *Transport) writeSocket(fd uintptr) {
+	if n, _ := send(fd, t.unsent); n > 0 {
+		t.unsent = t.unsent[n:]
+	}
 }
 
 // pausedError is of the one kind after which TLS can go on reading.
