@@ -19,12 +19,11 @@ type Transport struct {
 	paused  bool
 
 	// Its socket, if it has one, is used as a plain connection's is. Binding allocates, so it is done once.
-	socket   syscall.RawConn
-	tryRead  func(fd uintptr) bool
-	room     []byte
-	read     int
-	tryWrite func(fd uintptr)
-	unsent   []byte
+	socket  syscall.RawConn
+	tryRead func(fd uintptr) bool
+	room    []byte
+	read    int
+	eager   eagerWriter
 }
 
 // NewTransport takes over conn and preread.
@@ -32,7 +31,7 @@ func NewTransport(conn net.Conn, preread []byte) *Transport {
 	t := &Transport{Conn: conn, preread: preread}
 	if socket, ok := conn.(syscall.Conn); ok {
 		t.socket, _ = socket.SyscallConn() // without it, all goes through conn
-		t.tryRead, t.tryWrite = t.readSocket, t.writeSocket
+		t.tryRead = t.readSocket
 	}
 	return t
 }
@@ -70,20 +69,12 @@ func (t *Transport) readSocket(fd uintptr) (done bool) {
 func (t *Transport) Write(p []byte) (int, error) {
 	rest := p
 	if t.socket != nil {
-		t.unsent = p
-		_ = t.socket.Control(t.tryWrite) // whatever went wrong does so again below
-		if rest, t.unsent = t.unsent, nil; len(rest) == 0 {
+		if rest = t.eager.write(t.socket, p); len(rest) == 0 {
 			return len(p), nil
 		}
 	}
 	n, err := t.Conn.Write(rest)
 	return len(p) - len(rest) + n, err
-}
-
-func (t *Transport) writeSocket(fd uintptr) {
-	if n, _ := send(fd, t.unsent); n > 0 {
-		t.unsent = t.unsent[n:]
-	}
 }
 
 // pausedError is of the one kind after which TLS can go on reading.

@@ -38,10 +38,9 @@ type wire struct {
 	written       atomic.Uint64 // counts writes, so that a waiting reader can tell that the other direction moves
 	waiter        Waiter        // if nil, a read fails at readLimit
 
-	tryRead  func(fd uintptr) bool // readSocket, bound once because binding allocates
-	readErr  error                 // its result
-	tryWrite func(fd uintptr)      // writeSocket, likewise
-	unsent   []byte                // what it is to send, and then what it could not
+	tryRead func(fd uintptr) bool // readSocket, bound once because binding allocates
+	readErr error                 // its result
+	eager   eagerWriter
 }
 
 func (w *wire) init(conn net.Conn, buffers *Buffers) {
@@ -58,7 +57,7 @@ func (w *wire) init(conn net.Conn, buffers *Buffers) {
 	if socket, ok := w.base.(syscall.Conn); ok {
 		w.socket, _ = socket.SyscallConn() // without it, all goes through conn
 	}
-	w.tryRead, w.tryWrite = w.readSocket, w.writeSocket
+	w.tryRead = w.readSocket
 }
 
 // plain reports whether the bytes on the socket are those of the messages.
@@ -200,11 +199,8 @@ func (w *wire) Next() ([]byte, error) {
 // Write sends all of p. It fails if the peer takes nothing for the write limit.
 func (w *wire) Write(p []byte) error {
 	w.written.Add(1)
-	// A write seldom has to wait, and one that does not needs no clock and no deadline.
 	if w.plain() && !w.writes.interrupted.Load() {
-		w.unsent = p
-		_ = w.socket.Control(w.tryWrite) // whatever went wrong does so again below
-		if p, w.unsent = w.unsent, nil; len(p) == 0 {
+		if p = w.eager.write(w.socket, p); len(p) == 0 {
 			return nil
 		}
 	}
@@ -222,12 +218,6 @@ func (w *wire) Write(p []byte) error {
 		if p = p[n:]; len(p) == 0 || err != nil && !progressed {
 			return err
 		}
-	}
-}
-
-func (w *wire) writeSocket(fd uintptr) {
-	if n, _ := send(fd, w.unsent); n > 0 {
-		w.unsent = w.unsent[n:]
 	}
 }
 
