@@ -38,12 +38,6 @@ func trusting(t testing.TB, root, serverName string, protocols []string) *tls.Co
 	return &tls.Config{RootCAs: roots, ServerName: serverName, NextProtos: protocols}
 }
 
-// HTTPSClient is a TLSClient of the node that trusts the cluster's CA. It speaks HTTP/2 if given "h2".
-func (n *Node) HTTPSClient(protocols ...string) *http.Client {
-	n.t.Helper()
-	return TLSClient(n.t, n.HTTPS, n.TLSConfig("", protocols...))
-}
-
 // TLSClient sends every https:// request to address, whatever its host, and keeps its connections until
 // the test ends. It speaks HTTP/2 if config offers "h2", and otherwise HTTP/1.1. It follows no redirect.
 func TLSClient(t testing.TB, address string, config *tls.Config) *http.Client {
