@@ -16,6 +16,7 @@ const (
 	Wildcard Kind = 2 // what follows "*." in a host
 	Tenant   Kind = 3 // a tenant's name, for its live revision
 	Revision Kind = 4 // one stored revision, live or not
+	Earlier  Kind = 5 // a tenant's name, for the revisions that were live before
 )
 
 // HostKey returns the key for one of a tenant's hosts.

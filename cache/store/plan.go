@@ -54,11 +54,12 @@ func (p *plan) swap(swap Swap) error {
 	}
 	if old.Location != 0 {
 		p.replaced[Location(old.Location)] = struct{}{}
-		p.gained--
+		p.gained -= headcount(name)
 	}
 	if swap.Location == 0 {
 		if old.Location != 0 {
 			p.remove(hostmap.Tenant, name)
+			return p.succeed(name, Location(old.Location), 0, 0)
 		}
 		return nil
 	}
@@ -73,7 +74,7 @@ func (p *plan) swap(swap Swap) error {
 		p.refusal = fmt.Errorf("the entry given for tenant %q belongs to %q", swap.Name, entry.name)
 		return nil
 	}
-	p.gained++
+	p.gained += headcount(name)
 	value := valueOf(swap.Name, swap.Location)
 	p.bind(hostmap.Tenant, name, old, value)
 	for _, host := range entry.hosts {
@@ -85,7 +86,44 @@ func (p *plan) swap(swap Swap) error {
 		p.bind(kind, key, holder, value)
 		p.claimed[hostKey{kind, string(key)}] = struct{}{}
 	}
+	if old.Location == 0 {
+		return nil
+	}
+	return p.succeed(name, Location(old.Location), swap.Location, entry.revision)
+}
+
+// succeed keeps a tenant's lineage when live, which is 0 for a deletion, takes the place of old.
+func (p *plan) succeed(name []byte, old, live Location, revision uint64) error {
+	if old == live {
+		return nil
+	}
+	was, err := p.index.Get(hostmap.Earlier, name)
+	if err != nil {
+		return err
+	}
+	entry, sound, err := p.files.read(old)
+	if err != nil {
+		return err
+	}
+	if !sound || entry.revision == revision {
+		old = 0
+	}
+	var next lineage
+	if live != 0 {
+		next = lineageOf(was).after(old, live)
+	}
+	if next.value() != was {
+		p.bind(hostmap.Earlier, name, was, next.value())
+	}
 	return nil
+}
+
+// headcount is 1 for a tenant, and 0 for a thing that tenants share, whose name has a slash.
+func headcount(name []byte) int {
+	if bytes.IndexByte(name, '/') >= 0 {
+		return 0
+	}
+	return 1
 }
 
 func (p *plan) bind(kind hostmap.Kind, key []byte, old, value hostmap.Value) {
@@ -138,7 +176,7 @@ func (p *plan) removeUnclaimed(kind hostmap.Kind, key []byte) {
 	}
 }
 
-func (p *plan) replacesAll(entries map[Location]struct{}) bool {
+func (p *plan) replacesAll(entries map[Location]string) bool {
 	for at := range entries {
 		if _, ok := p.replaced[at]; !ok {
 			return false

@@ -60,7 +60,7 @@ func (s *Store) replay() error {
 	if memo, _, err := decodeState(s.index.Memo()); err == nil && memo.end >= markedAt && memo.end <= now.end {
 		now.mark = memo.mark
 	}
-	s.log.end, s.tenants, s.mark = now.end, now.tenants, now.mark
+	s.restore(now)
 	if len(bindings) > 0 {
 		if err := tail.sync(); err != nil {
 			return err
@@ -73,6 +73,10 @@ func (s *Store) replay() error {
 		return err
 	}
 	return s.log.resume()
+}
+
+func (s *Store) restore(now state) {
+	s.log.end, s.tenants, s.mark, s.floor, s.waste = now.end, now.tenants, now.mark, now.floor, now.waste
 }
 
 // rebuild makes a new index from the whole log, passing over what is damaged. Readers stay with
@@ -105,17 +109,17 @@ func (s *Store) rebuild(lost bool) error {
 		if _, _, err = whole.replay(index.Apply); err != nil {
 			return nil, err
 		}
-		live, err = removeOrphans(index)
-		now.tenants, now.sealed = len(live), true
+		live, now.tenants, err = removeOrphans(index)
+		now.sealed = true
 		return now.encode(), err
 	})
 	if err != nil {
 		return err
 	}
 	s.adopt(index)
-	s.log.end, s.tenants, s.mark = now.end, now.tenants, now.mark
+	s.restore(now)
 	s.unreported = s.unreported || lost
-	maps.DeleteFunc(s.damaged, func(at Location, _ struct{}) bool { _, ok := live[at]; return !ok })
+	maps.DeleteFunc(s.damaged, func(at Location, _ string) bool { _, ok := live[at]; return !ok })
 	return nil
 }
 
@@ -132,17 +136,18 @@ func (s stretch) replay(apply func([]hostmap.Binding) error) (now state, gap boo
 }
 
 // removeOrphans removes hosts that lead to a revision that is not live, as they do when the commit
-// that removed them is lost. It returns the live entries.
-func removeOrphans(index *hostmap.Writer) (map[Location]struct{}, error) {
-	live := map[Location]struct{}{}
-	err := index.Scan(0, index.Slots(), func(b hostmap.Binding) error {
+// that removed them is lost. It returns the live entries, and how many of them are tenants'.
+func removeOrphans(index *hostmap.Writer) (live map[Location]struct{}, tenants int, err error) {
+	live = map[Location]struct{}{}
+	err = index.Scan(0, index.Slots(), func(b hostmap.Binding) error {
 		if b.Kind == hostmap.Tenant {
 			live[Location(b.Value.Location)] = struct{}{}
+			tenants += headcount(b.Key)
 		}
 		return nil
 	})
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	var orphans []hostmap.Binding
 	err = index.Scan(0, index.Slots(), func(b hostmap.Binding) error {
@@ -152,7 +157,7 @@ func removeOrphans(index *hostmap.Writer) (map[Location]struct{}, error) {
 		return nil
 	})
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
-	return live, index.Apply(orphans)
+	return live, tenants, index.Apply(orphans)
 }

@@ -46,6 +46,6 @@ func (s *Store) scrub(files entryFiles, from, to uint64) error {
 		if _, sound, err := files.read(at); sound || err != nil {
 			return err
 		}
-		return s.noteDamaged(at)
+		return s.noteDamaged(string(b.Key), at)
 	})
 }

@@ -17,10 +17,12 @@ type state struct {
 	sealed  bool     // end's segment takes no more records
 	tenants int
 	mark    []byte
+	floor   Location // where the log ended at the last Renew
+	waste   int      // roughly, the bytes superseded since the last compaction
 }
 
 const (
-	stateHeaderSize   = 19 // end (8 bytes), tenants (8), the mark's length (2), sealed (1)
+	stateHeaderSize   = 35 // end (8 bytes), tenants (8), the mark's length (2), sealed (1), floor (8), waste (8)
 	bindingHeaderSize = 19 // value (16 bytes), kind (1), the key's length (2)
 )
 
@@ -32,7 +34,9 @@ func (s state) encode() []byte {
 	if s.sealed {
 		sealed = 1
 	}
-	return append(append(data, sealed), s.mark...)
+	data = binary.LittleEndian.AppendUint64(append(data, sealed), uint64(s.floor))
+	data = binary.LittleEndian.AppendUint64(data, uint64(s.waste))
+	return append(data, s.mark...)
 }
 
 func decodeState(data []byte) (s state, rest []byte, err error) {
@@ -45,6 +49,7 @@ func decodeState(data []byte) (s state, rest []byte, err error) {
 	}
 	s = state{end: Location(binary.LittleEndian.Uint64(data)), tenants: int(binary.LittleEndian.Uint64(data[8:]))}
 	s.sealed = data[18] != 0
+	s.floor, s.waste = Location(binary.LittleEndian.Uint64(data[19:])), int(binary.LittleEndian.Uint64(data[27:]))
 	if end > stateHeaderSize {
 		s.mark = bytes.Clone(data[stateHeaderSize:end])
 	}
@@ -75,7 +80,7 @@ func (s *state) advance(r record, at Location, bindings []hostmap.Binding) ([]ho
 	if err != nil {
 		return nil, err
 	}
-	s.tenants, s.mark = committed.tenants, committed.mark
+	s.tenants, s.mark, s.floor, s.waste = committed.tenants, committed.mark, committed.floor, committed.waste
 	for len(data) >= bindingHeaderSize {
 		end := bindingHeaderSize + int(binary.LittleEndian.Uint16(data[17:]))
 		if end > len(data) {

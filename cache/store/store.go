@@ -48,12 +48,14 @@ type Store struct {
 	stale   bool // the index must be built again before it is used
 	tenants int
 	mark    []byte
+	waste   int      // see state
+	floor   Location // Cached passes over what lies before
 
 	tail, maxTail int // bytes of log since the index's checkpoint
 
 	// Either of these keeps a Commit from setting a mark, which would hide a loss from the node.
-	damaged    map[Location]struct{} // live entries that await their replacement
-	unreported bool                  // commits were lost, and Mark has not been asked since
+	damaged    map[Location]string // live entries that await their replacement, and whose they are
+	unreported bool                // commits were lost, and Mark has not been asked since
 }
 
 // Open opens the cache in dir, or creates it. It reads only the end of the log, unless the index
@@ -65,7 +67,7 @@ func open(dir string, segmentSize, maxTail int) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open cache %s: %w", dir, err)
 	}
-	s := &Store{dir: dir, lock: lock, log: log{dir: dir, target: segmentSize}, maxTail: maxTail, damaged: map[Location]struct{}{}}
+	s := &Store{dir: dir, lock: lock, log: log{dir: dir, target: segmentSize}, maxTail: maxTail, damaged: map[Location]string{}}
 	if err := s.load(); err != nil {
 		return nil, errors.Join(fmt.Errorf("open cache %s: %w", dir, err), s.release())
 	}
@@ -109,7 +111,7 @@ func (s *Store) Live(name string) (revision uint64, location Location, ok bool) 
 func (s *Store) find(name string, kind hostmap.Kind, key []byte) (entry summary, at Location, sound bool) {
 	err := s.do(func(files entryFiles) error {
 		value, err := s.index.Get(kind, key)
-		if at = Location(value.Location); err != nil || at == 0 {
+		if at = Location(value.Location); err != nil || at == 0 || kind == hostmap.Revision && at < s.floor {
 			return err
 		}
 		if entry, sound, err = files.read(at); sound || err != nil {
@@ -119,7 +121,7 @@ func (s *Store) find(name string, kind hostmap.Kind, key []byte) (entry summary,
 		if err != nil || live != value {
 			return err
 		}
-		return s.noteDamaged(at)
+		return s.noteDamaged(name, at)
 	})
 	if err != nil || !sound {
 		return summary{}, 0, false
@@ -136,7 +138,7 @@ func (s *Store) Mark() []byte {
 	return bytes.Clone(s.mark)
 }
 
-// Tenants counts the live tenants.
+// Tenants counts the live tenants, leaving out the things that they share.
 func (s *Store) Tenants() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -192,7 +194,7 @@ func (s *Store) do(operation func(entryFiles) error) (err error) {
 }
 
 func (s *Store) state() state {
-	return state{end: s.log.end, sealed: s.log.file == nil, tenants: s.tenants, mark: s.mark}
+	return state{end: s.log.end, sealed: s.log.file == nil, tenants: s.tenants, mark: s.mark, floor: s.floor, waste: s.waste}
 }
 
 func (s *Store) checkpoint() error {
@@ -208,9 +210,4 @@ func (s *Store) checkpoint() error {
 func (s *Store) setMark(mark []byte) error {
 	s.mark = mark
 	return s.index.SetMemo(s.state().encode())
-}
-
-func (s *Store) noteDamaged(live Location) error {
-	s.damaged[live] = struct{}{}
-	return s.setMark(nil)
 }

@@ -94,7 +94,7 @@ func (s *Store) Commit(swaps []Swap, mark []byte) error {
 }
 
 func (s *Store) commit(p *plan, mark []byte) error {
-	next := state{end: s.log.end, tenants: s.tenants + p.gained, mark: s.mark}
+	next := state{end: s.log.end, tenants: s.tenants + p.gained, mark: s.mark, floor: s.floor}
 	if mark != nil && !s.unreported && p.replacesAll(s.damaged) {
 		next.mark = bytes.Clone(mark)
 	}

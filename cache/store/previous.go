@@ -1,0 +1,50 @@
+package store
+
+import "lintel/cache/hostmap"
+
+// Kept is an entry that was once live.
+type Kept struct {
+	Revision uint64
+	Location Location
+}
+
+// lineage is the last two entries that a tenant had before its live one, newest first; 0 is none.
+// It fills the two words of a hostmap.Value.
+type lineage [2]Location
+
+func lineageOf(v hostmap.Value) lineage { return lineage{Location(v.Location), Location(v.Tenant)} }
+
+func (l lineage) value() hostmap.Value {
+	return hostmap.Value{Location: uint64(l[0]), Tenant: uint64(l[1])}
+}
+
+// after gives the lineage once live has taken the place of replaced, which is 0 if not worth keeping.
+func (l lineage) after(replaced, live Location) (next lineage) {
+	n := 0
+	for _, at := range []Location{replaced, l[0], l[1]} {
+		if at != 0 && at != live && n < len(next) {
+			next[n] = at
+			n++
+		}
+	}
+	return next
+}
+
+// Previous returns the last two entries that were live before a tenant's present one, newest first,
+// if they are sound. Compaction keeps them. A deleted tenant has none.
+func (s *Store) Previous(name string) (kept []Kept) {
+	_ = s.do(func(files entryFiles) error { // what cannot be read cannot be gone back to
+		kept = nil
+		value, err := s.index.Get(hostmap.Earlier, []byte(name))
+		for _, at := range lineageOf(value) {
+			if at == 0 {
+				break
+			}
+			if entry, sound, _ := files.read(at); sound {
+				kept = append(kept, Kept{Revision: entry.revision, Location: at})
+			}
+		}
+		return err
+	})
+	return kept
+}
