@@ -19,13 +19,6 @@ func drillNode(t *testing.T) (*harness.Node, *harness.Origin) {
 	return n, good
 }
 
-func withFault(document, kind, when, after string) string {
-	if after != "" {
-		after = fmt.Sprintf(`, "after": %q`, after)
-	}
-	return fmt.Sprintf(`%s, "fault": {"kind": %q, "when": %q%s}}`, strings.TrimSuffix(document, "}"), kind, when, after)
-}
-
 func quarantineWorkers(n *harness.Node) int {
 	return len(slices.DeleteFunc(n.Info().Processes, func(p harness.Process) bool { return p.Role != "quarantine" }))
 }
@@ -49,7 +42,7 @@ func TestEveryFaultInATrialIsUndone(t *testing.T) {
 	for _, kind := range []string{"crash", "hang", "cpu", "memory"} {
 		for _, when := range []string{"apply", "load", "request"} {
 			began := time.Now()
-			rollout := n.Put("shop", withFault(bad.Document(shop), kind, when, ""))
+			rollout := n.Put("shop", harness.WithFault(bad.Document(shop), kind, when, ""))
 			if when == "request" {
 				n.AwaitAnswer(shop, bad.Answer())
 				harness.Eventually(t, "a request sets the fault off", func() error {
@@ -76,7 +69,7 @@ func TestAFaultThatFiresLaterIsTracedToItsRevision(t *testing.T) {
 			t.Parallel()
 			n, good := drillNode(t)
 			setPolicy(t, n, `{"canary_bake": "50s"}`)
-			bad := withFault(harness.NewOrigin(t, "bad", http.StatusOK).Document(shop), "crash", when, "500ms")
+			bad := harness.WithFault(harness.NewOrigin(t, "bad", http.StatusOK).Document(shop), "crash", when, "500ms")
 			refusal := n.Do(http.MethodPut, "/v1/tenants/shop?wait=true", bad)
 			expectText(t, expectProblem(t, refusal, http.StatusConflict, "rolled_back").Rollout.Reason, reason)
 			n.AwaitAnswer(shop, good.Answer())
@@ -98,7 +91,7 @@ func TestOnlyTheGuiltyMemberOfAnImportFails(t *testing.T) {
 			for i := range members {
 				line := fmt.Sprintf(`{"name": "m%d", %s`, i, origin.Document(host(i))[1:])
 				if i == guilty {
-					line = withFault(line, "crash", when, "400ms")
+					line = harness.WithFault(line, "crash", when, "400ms")
 				}
 				lines.WriteString(line + "\n")
 			}
@@ -123,7 +116,7 @@ func TestALateCrashInTheSoakUndoesOnlyItsOwnChange(t *testing.T) {
 	next := harness.NewOrigin(t, "next", http.StatusOK)
 	n.Deploy("blog", good.Document("blog.test"))
 	n.Deploy("blog", next.Document("blog.test"))
-	rollout := n.Deploy("shop", withFault(next.Document(shop), "crash", "load", "4s"))
+	rollout := n.Deploy("shop", harness.WithFault(next.Document(shop), "crash", "load", "4s"))
 
 	harness.Eventually(t, "there are suspects", func() error {
 		if quarantineWorkers(n) == 0 {
@@ -153,7 +146,7 @@ func TestAVetoNeedsNoQuorumAndSurvivesARestart(t *testing.T) {
 	good, bad := harness.NewOrigin(t, "good", http.StatusOK), harness.NewOrigin(t, "bad", http.StatusOK)
 	n := c.Nodes[0]
 	n.Deploy("shop", good.Document(shop))
-	n.Deploy("shop", withFault(bad.Document(shop), "crash", "request", ""))
+	n.Deploy("shop", harness.WithFault(bad.Document(shop), "crash", "request", ""))
 	n.AwaitAnswer(shop, bad.Answer())
 	for _, other := range c.Running(n) {
 		other.Kill()
@@ -180,7 +173,7 @@ func TestWorkersThatHeldAVetoedRevisionAreReplacedGracefully(t *testing.T) {
 	t.Parallel()
 	n, good := drillNode(t)
 	n.Deploy("blog", good.Document("blog.test"))
-	n.Deploy("shop", withFault(good.Document(shop), "crash", "request", ""))
+	n.Deploy("shop", harness.WithFault(good.Document(shop), "crash", "request", ""))
 	workers := []int{n.PID("worker", 0), n.PID("worker", 1)}
 
 	harness.Visit(n.HTTP, shop, "/fault")
@@ -213,7 +206,7 @@ func TestAPoisonedRevisionDoesNotCondemnItsFix(t *testing.T) {
 	n, good := drillNode(t)
 	fixed := harness.NewOrigin(t, "fixed", http.StatusOK)
 	// No taster lives long enough to see this fault.
-	n.Deploy("shop", withFault(good.Document(shop), "crash", "release", "1s"))
+	n.Deploy("shop", harness.WithFault(good.Document(shop), "crash", "release", "1s"))
 	worker := n.PID("worker", 0)
 	setPolicy(t, n, `{"canary_bake": "3s"}`)
 

@@ -5,7 +5,6 @@ package bench
 import (
 	"fmt"
 	"net/http"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -14,10 +13,6 @@ import (
 )
 
 var faultKinds = []string{"crash", "hang", "cpu", "memory"}
-
-func withFault(document, kind, when, after string) string {
-	return fmt.Sprintf(`%s, "fault": {"kind": %q, "when": %q%s}}`, strings.TrimSuffix(document, "}"), kind, when, after)
-}
 
 func seconds(took ...time.Duration) figures {
 	f := figures{}
@@ -102,7 +97,7 @@ func (d *drill) refusal(t *testing.T, kind string) time.Duration {
 	name, host := d.tenant()
 	leader, traffic := d.Leader(), harness.StartTraffic(t, host, d.Nodes...)
 	began := time.Now()
-	leader.Do(http.MethodPut, "/v1/tenants/"+name, withFault(d.next.Document(host), kind, "taste", "")).Expect(t, http.StatusUnprocessableEntity)
+	leader.Do(http.MethodPut, "/v1/tenants/"+name, harness.WithFault(d.next.Document(host), kind, "taste", "")).Expect(t, http.StatusUnprocessableEntity)
 	took := time.Since(began)
 	for n, tally := range traffic.Stop() {
 		if !tally.Only(d.old.Answer()) {
@@ -119,7 +114,7 @@ func (d *drill) inBake(t *testing.T, kind, when string) time.Duration {
 	d.policy(t, `{"canary_bake": "10s"}`)
 	defer d.policy(t, `{"canary_bake": "200ms"}`)
 
-	rollout := leader.Put(name, withFault(d.next.Document(host), kind, when, ""))
+	rollout := leader.Put(name, harness.WithFault(d.next.Document(host), kind, when, ""))
 	if when == "request" {
 		canary.AwaitAnswer(host, d.next.Answer())
 		go harness.Visit(canary.HTTP, host, "/fault")
@@ -139,7 +134,7 @@ func (d *drill) inSoak(kind string) time.Duration {
 	const after = 3 * time.Second
 	name, host := d.tenant()
 	leader, began := d.Leader(), time.Now()
-	rollout := leader.Deploy(name, withFault(d.next.Document(host), kind, "load", fmt.Sprintf(`, "after": %q`, after)))
+	rollout := leader.Deploy(name, harness.WithFault(d.next.Document(host), kind, "load", after.String()))
 	_, otherHost := d.tenant()
 	leader.AwaitRollout(rollout.ID, func(r harness.Rollout) bool { return r.State == "rolled_back" })
 	for _, n := range d.Nodes {

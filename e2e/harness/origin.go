@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync/atomic"
 	"testing"
 )
@@ -46,4 +47,12 @@ func (o *Origin) Answer() Answer { return Answer{Status: o.status, Origin: o.nam
 func (o *Origin) Document(hosts ...string) string {
 	list, _ := json.Marshal(hosts)
 	return fmt.Sprintf(`{"hosts": %s, "origins": [%q]}`, list, o.URL)
+}
+
+// WithFault adds a fault to a JSON document. If after is empty, it fires at once.
+func WithFault(document, kind, when, after string) string {
+	if after != "" {
+		after = fmt.Sprintf(`, "after": %q`, after)
+	}
+	return fmt.Sprintf(`%s, "fault": {"kind": %q, "when": %q%s}}`, strings.TrimSuffix(document, "}"), kind, when, after)
 }
