@@ -151,8 +151,16 @@ func (rcv *Route) MutateCaseSensitive(n bool) bool {
 	return rcv._tab.MutateBoolSlot(20, n)
 }
 
+func (rcv *Route) OriginGroupName() []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(22))
+	if o != 0 {
+		return rcv._tab.ByteVector(o + rcv._tab.Pos)
+	}
+	return nil
+}
+
 func RouteStart(builder *flatbuffers.Builder) {
-	builder.StartObject(9)
+	builder.StartObject(10)
 }
 func RouteAddName(builder *flatbuffers.Builder, name flatbuffers.UOffsetT) {
 	builder.PrependUOffsetTSlot(0, flatbuffers.UOffsetT(name), 0)
@@ -186,6 +194,9 @@ func RouteAddHttpsRedirect(builder *flatbuffers.Builder, httpsRedirect bool) {
 }
 func RouteAddCaseSensitive(builder *flatbuffers.Builder, caseSensitive bool) {
 	builder.PrependBoolSlot(8, caseSensitive, false)
+}
+func RouteAddOriginGroupName(builder *flatbuffers.Builder, originGroupName flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(9, flatbuffers.UOffsetT(originGroupName), 0)
 }
 func RouteEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()

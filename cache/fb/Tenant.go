@@ -164,8 +164,24 @@ func (rcv *Tenant) Fault(obj *Fault) *Fault {
 	return nil
 }
 
+func (rcv *Tenant) Profile() []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(20))
+	if o != 0 {
+		return rcv._tab.ByteVector(o + rcv._tab.Pos)
+	}
+	return nil
+}
+
+func (rcv *Tenant) CertificateRef() []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(22))
+	if o != 0 {
+		return rcv._tab.ByteVector(o + rcv._tab.Pos)
+	}
+	return nil
+}
+
 func TenantStart(builder *flatbuffers.Builder) {
-	builder.StartObject(8)
+	builder.StartObject(10)
 }
 func TenantAddName(builder *flatbuffers.Builder, name flatbuffers.UOffsetT) {
 	builder.PrependUOffsetTSlot(0, flatbuffers.UOffsetT(name), 0)
@@ -199,6 +215,12 @@ func TenantAddTls(builder *flatbuffers.Builder, tls flatbuffers.UOffsetT) {
 }
 func TenantAddFault(builder *flatbuffers.Builder, fault flatbuffers.UOffsetT) {
 	builder.PrependUOffsetTSlot(7, flatbuffers.UOffsetT(fault), 0)
+}
+func TenantAddProfile(builder *flatbuffers.Builder, profile flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(8, flatbuffers.UOffsetT(profile), 0)
+}
+func TenantAddCertificateRef(builder *flatbuffers.Builder, certificateRef flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(9, flatbuffers.UOffsetT(certificateRef), 0)
 }
 func TenantEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()

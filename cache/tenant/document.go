@@ -7,12 +7,15 @@ import (
 	"fmt"
 )
 
-// Document is a tenant. One that comes from Parse is valid, and its values are in canonical spelling.
+// Document is a tenant, a profile or a certificate, as its name says. One that comes from Parse is valid,
+// and its values are in canonical spelling.
 type Document struct {
 	Name string `json:"name,omitempty"`
+	// Profile is a name without its folder.
+	Profile string `json:"profile,omitempty"`
 	// Hosts are distinct, and in lower-case ASCII. A wildcard is "*.example.com", and an IPv6
 	// address has brackets.
-	Hosts []string `json:"hosts" tenant:"required"`
+	Hosts []string `json:"hosts,omitempty"`
 	// Origins and OriginGroups are as they were written. Group puts them together.
 	Origins      []Origin               `json:"origins,omitempty"`
 	OriginGroups map[string]OriginGroup `json:"origin_groups,omitempty"`
@@ -22,10 +25,12 @@ type Document struct {
 	Fault        *Fault                 `json:"fault,omitempty"`
 
 	hasSecrets bool
+	tree       *node // of a profile, to tell its fields from a tenant's
+	effective  *Document
 }
 
 func (*Document) unsupportedFields() []string {
-	return []string{"profile", "rule_sets", "waf", "limits", "actions"}
+	return []string{"rule_sets", "waf", "limits", "actions"}
 }
 
 func (d *Document) check(r *report, at *place) {
@@ -34,9 +39,18 @@ func (d *Document) check(r *report, at *place) {
 			r.reject(name, "%v", err)
 		}
 	}
-	d.Hosts = checkHosts(r, at.field("hosts"), d.Hosts)
-	d.checkRoutes(r, at, d.checkGroups(r, at))
-	if d.TLS != nil && d.TLS.Certificate == "" {
+	d.Profile = respell(r, at, "profile", d.Profile, sharedName(Profiles))
+	if r.folder == Profiles {
+		d.checkAsProfile(r, at)
+	} else {
+		if hosts := at.field("hosts"); !hosts.node.present() {
+			r.reject(hosts, "is required")
+		}
+		d.Hosts = checkHosts(r, at.field("hosts"), d.Hosts)
+	}
+	whole := r.folder == "" && d.Profile == "" && !r.unread["profile"]
+	d.checkRoutes(r, at, d.checkGroups(r, at, whole))
+	if d.TLS != nil && d.TLS.Certificate == "" && d.TLS.CertificateRef == "" {
 		d.TLS = nil
 	}
 	if d.TLS != nil {
@@ -63,7 +77,11 @@ func checkCount(r *report, at *place, count, limit int) {
 func (d *Document) Canonical() []byte {
 	unnamed := *d
 	unnamed.Name = ""
-	canonical, err := json.Marshal(&unnamed)
+	var body any = &unnamed
+	if Folder(d.Name) == Certificates {
+		body = d.TLS
+	}
+	canonical, err := json.Marshal(body)
 	if err != nil {
 		panic(fmt.Sprintf("tenant: a field's type has no JSON form: %v", err))
 	}

@@ -13,7 +13,7 @@ type OriginGroup struct {
 	Origins     []Origin  `json:"origins,omitempty"`
 	Probe       *Probe    `json:"probe,omitempty"`
 	LatencyBand *Duration `json:"latency_band,omitempty"`
-	Affinity    bool      `json:"affinity,omitempty"`
+	Affinity    *bool     `json:"affinity,omitempty"`
 	Timeout     *Duration `json:"timeout,omitempty"`
 }
 
@@ -57,13 +57,14 @@ func (d *Document) Group(name string) OriginGroup {
 	return group
 }
 
-// checkGroups reports whether it is known which groups there are.
-func (d *Document) checkGroups(r *report, at *place) bool {
+// checkGroups reports whether it is known which groups there are. A document that is not whole has
+// yet to be merged with another, which may bring what it lacks.
+func (d *Document) checkGroups(r *report, at *place, whole bool) bool {
 	short, groups := at.field("origins"), at.field("origin_groups")
 	if d.Origins != nil {
 		checkCount(r, short, len(d.Origins), maxOrigins)
 	}
-	known := !r.unread[short.path] && !r.unread[groups.path]
+	known := whole && !r.unread[short.path] && !r.unread[groups.path]
 	if len(d.OriginGroups) == 0 {
 		if known && d.Origins == nil {
 			r.fault(short, `is required, unless there are origin_groups; write, for example, origins: ["http://127.0.0.1:9000"]`)

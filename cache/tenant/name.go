@@ -8,10 +8,15 @@ import (
 
 // CheckName says why name cannot be a tenant's, if it cannot.
 func CheckName(name string) error {
+	return CheckNameIn("", name)
+}
+
+// CheckNameIn is CheckName for a name in a folder of shared things, or in none.
+func CheckNameIn(folder, name string) error {
 	foreign := func(r rune) bool { return !isLowerOrDigit(r) && !strings.ContainsRune("-_.", r) }
 	if name == "" || len(name) > maxNameLength || !isLowerOrDigit(rune(name[0])) || strings.ContainsFunc(name, foreign) {
-		return fmt.Errorf(`%s is not a tenant name: use 1 to %d of a-z, 0-9, "-", "_" and ".", starting with a letter or a digit`,
-			quote(name), maxNameLength)
+		return fmt.Errorf(`%s is not a %s name: use 1 to %d of a-z, 0-9, "-", "_" and ".", starting with a letter or a digit`,
+			quote(name), nounOf(folder), maxNameLength)
 	}
 	return nil
 }

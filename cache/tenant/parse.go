@@ -10,7 +10,7 @@ import (
 // Options are the circumstances in which a document is read.
 type Options struct {
 	// Name is the tenant's. If it is empty, the document has to carry its own. Otherwise it takes
-	// this one, and may not carry another.
+	// this one, and may not carry another. A shared thing's whole name makes the document one.
 	Name string
 	// Now is when certificates must be valid. If it is zero, their dates are not checked.
 	Now time.Time
@@ -18,6 +18,9 @@ type Options struct {
 	Previous []byte
 	// RefuseFault makes `fault` an invalid field.
 	RefuseFault bool
+	// Shared finds what the document uses, to judge it with that merged in. If it is nil, the
+	// document is judged as far as it can be alone.
+	Shared Lookup
 }
 
 // MaskedError refuses a document that has masks for which Options.Previous has no secrets.
@@ -42,16 +45,16 @@ func ParseAs(name string, raw []byte) (*Document, error) {
 
 // ParseWith is Parse for a document that must end up with a name.
 func ParseWith(options Options, raw []byte) (*Document, error) {
-	r := &report{now: options.Now, refuseFault: options.RefuseFault}
+	r := &report{now: options.Now, refuseFault: options.RefuseFault, folder: Folder(options.Name), shared: options.Shared}
 	if len(options.Previous) > 0 {
-		_, r.secrets.kept = skim(options.Previous)
+		_, r.secrets.kept = skim(options.Name, options.Previous)
 	}
 	var name string
 	doc, err := parse(r, raw, func(r *report, at *place, doc *Document) {
 		doc.settleName(r, at, options.Name)
 		name = doc.Name
 	})
-	if faults, ok := errors.AsType[Errors](err); ok && r.secrets.missing && CheckName(name) == nil {
+	if faults, ok := errors.AsType[Errors](err); ok && r.secrets.missing && CheckName(ShortName(name)) == nil && Folder(name) == r.folder {
 		return nil, &MaskedError{Name: name, Faults: faults}
 	}
 	return doc, err
@@ -62,12 +65,12 @@ func (d *Document) settleName(r *report, at *place, name string) {
 	case name == "" && d.Name == "":
 		r.fault(at, "is required here, to say which tenant this is")
 	case name == "":
-	case d.Name != "" && d.Name != name:
-		r.fault(at, "is %s, but the document was sent for the tenant %s; correct it or leave it out", quote(d.Name), quote(name))
+	case d.Name != "" && d.Name != ShortName(name):
+		r.fault(at, "is %s, but the document was sent for the %s %s; correct it or leave it out", quote(d.Name), Noun(name), quote(ShortName(name)))
 		d.Name = name
 	default:
 		d.Name = name
-		if err := CheckName(name); err != nil {
+		if err := CheckName(ShortName(name)); err != nil {
 			r.fault(at, "%v", err)
 		}
 	}
@@ -89,23 +92,20 @@ func parse(r *report, raw []byte, settleName func(*report, *place, *Document)) (
 }
 
 func parseText(r *report, text string, settleName func(*report, *place, *Document)) (*Document, Errors) {
-	tree, errs := readTree(text)
+	tree, errs := readObject(r.folder, text)
 	if errs != nil {
 		return nil, errs
 	}
-	switch tree.kind {
-	case kindObject:
-	case kindNull:
-		return nil, refusal(1, "the document is empty; a tenant needs hosts and origins")
-	default:
-		return nil, refusal(tree.line, "the document must be an object with hosts and origins, not %s", tree.describe())
-	}
-
-	doc := new(Document)
 	root := &place{line: tree.line, node: tree}
-	decode(r, root, reflect.ValueOf(doc).Elem())
+	doc := decodeDocument(r, root)
 	settleName(r, root.field("name"), doc)
 	doc.hasSecrets = r.secrets.found
+	if r.folder == Profiles {
+		doc.tree = tree
+	}
+	if len(r.errors) == 0 && r.shared != nil {
+		doc.checkMerged(r, root)
+	}
 	if len(r.errors) > 0 {
 		return nil, r.sorted()
 	}
@@ -114,6 +114,39 @@ func parseText(r *report, text string, settleName func(*report, *place, *Documen
 		return nil, refusal(1, "the document has %d bytes when written as JSON; the limit is %d", size, MaxDocumentSize)
 	}
 	return doc, nil
+}
+
+// readObject reads the tree of a document that belongs in a folder.
+func readObject(folder, text string) (*node, Errors) {
+	noun, needs := "tenant", "hosts and origins"
+	switch folder {
+	case Profiles:
+		noun, needs = "profile", "the fields that its tenants share"
+	case Certificates:
+		noun, needs = "certificate", "the fields certificate and key, or else PEM that holds both"
+		if isBundle(text) {
+			return readBundle(text)
+		}
+	}
+	tree, errs := readTree(text)
+	switch {
+	case errs != nil:
+		return nil, errs
+	case tree.kind == kindNull:
+		return nil, refusal(1, "the document is empty; a %s needs %s", noun, needs)
+	case tree.kind != kindObject:
+		return nil, refusal(tree.line, "the document must be an object with %s, not %s", needs, tree.describe())
+	}
+	return tree, nil
+}
+
+func decodeDocument(r *report, root *place) *Document {
+	if r.folder == Certificates {
+		return decodeCertificate(r, root)
+	}
+	doc := new(Document)
+	decode(r, root, reflect.ValueOf(doc).Elem())
+	return doc
 }
 
 // readTree reads text as JSON if it is JSON, and otherwise as YAML, which also takes in JSON's

@@ -15,6 +15,9 @@ type place struct {
 	path   string
 	line   int
 	node   *node // nil if there is nothing
+	// under is what the tenant's profile has here, and inherited says that the value comes from there.
+	under     *node
+	inherited bool
 }
 
 func (p *place) field(key string) *place {
@@ -29,7 +32,8 @@ func (p *place) field(key string) *place {
 }
 
 func (p *place) member(m member) *place {
-	child := &place{parent: p, line: m.line, node: m.value}
+	child := &place{parent: p, line: m.line, node: m.value, under: p.under.field(m.key)}
+	child.inherited = p.inherited || !child.node.present() && child.under.present()
 	switch {
 	case m.key == "" || strings.ContainsFunc(m.key, needsQuotesInPath):
 		child.path = p.path + "[" + strconv.Quote(m.key) + "]"
@@ -46,7 +50,7 @@ func needsQuotesInPath(r rune) bool {
 }
 
 func (p *place) item(index int) *place {
-	child := &place{parent: p, path: p.path + "[" + strconv.Itoa(index) + "]", line: p.line}
+	child := &place{parent: p, path: p.path + "[" + strconv.Itoa(index) + "]", line: p.line, inherited: p.inherited}
 	if p.node != nil && index < len(p.node.items) {
 		child.node = p.node.items[index]
 		child.line = child.node.line
@@ -66,6 +70,9 @@ type report struct {
 	now         time.Time // zero if dates are not to be checked
 	secrets     secrets
 	refuseFault bool
+	folder      string // of the document; "" for a tenant
+	shared      Lookup
+	profile     *place // the tenant's field of that name, once the profile is merged in
 }
 
 // fault records a fault, unless it follows from one that is known.
@@ -75,7 +82,11 @@ func (r *report) fault(at *place, format string, args ...any) {
 			return
 		}
 	}
-	r.errors = append(r.errors, FieldError{Path: at.path, Line: at.line, Message: fmt.Sprintf(format, args...)})
+	fault := FieldError{Path: at.path, Line: at.line, Message: fmt.Sprintf(format, args...)}
+	if at.inherited {
+		fault.Line, fault.Message = r.profile.line, fmt.Sprintf("in the profile %s: %s", quote(r.profile.node.text), fault.Message)
+	}
+	r.errors = append(r.errors, fault)
 }
 
 // reject records a fault that leaves nothing at its place to be checked.

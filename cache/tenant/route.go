@@ -82,8 +82,8 @@ func (rt *Route) tidy() {
 // checkRoutes checks what the routes say of the rest of the document, and of each other.
 func (d *Document) checkRoutes(r *report, root *place, groupsKnown bool) {
 	if d.Routes == nil {
-		if groupsKnown && d.Origins == nil && new(Route).GroupIndex(d.GroupNames()) < 0 {
-			r.fault(root.field("routes"), `is required, because there are several origin groups and none is named "default"`)
+		if groupsKnown {
+			d.checkImpliedRoute(r, root)
 		}
 		return
 	}
@@ -110,6 +110,12 @@ func (d *Document) checkRoutes(r *report, root *place, groupsKnown bool) {
 	checkClaims(r, list, d.Routes, owned)
 	for i := range d.Routes {
 		d.Routes[i].tidy()
+	}
+}
+
+func (d *Document) checkImpliedRoute(r *report, root *place) {
+	if d.Origins == nil && new(Route).GroupIndex(d.GroupNames()) < 0 {
+		r.fault(root.field("routes"), `is required, because there are several origin groups and none is named "default"`)
 	}
 }
 

@@ -1,7 +1,6 @@
 package tenant
 
 import (
-	"reflect"
 	"strconv"
 	"strings"
 )
@@ -37,7 +36,7 @@ func decodeSecret(r *report, at *place) Secret {
 	secret, ok := s.kept[secretAddress(at)]
 	if !ok {
 		s.missing = true
-		r.reject(at, "is masked, but the tenant has no secret stored here to keep (an origin's is found by its group and URL); put the secret itself in place of %q", Mask)
+		r.reject(at, "is masked, but there is no secret stored here to keep (an origin's is found by its group and URL); put the secret itself in place of %q", Mask)
 	}
 	return secret
 }
@@ -78,14 +77,14 @@ func itemURL(item *node) string {
 }
 
 // skim parts a canonical document from its secrets. The document is nil if it is unreadable.
-func skim(canonical []byte) (*Document, map[string]Secret) {
+func skim(name string, canonical []byte) (*Document, map[string]Secret) {
 	tree, errs := readJSON(string(canonical))
 	if errs != nil {
 		return nil, nil
 	}
-	r := report{secrets: secrets{skimming: true, kept: map[string]Secret{}}}
-	doc := new(Document)
-	decode(&r, &place{node: tree}, reflect.ValueOf(doc).Elem())
+	r := report{folder: Folder(name), secrets: secrets{skimming: true, kept: map[string]Secret{}}}
+	doc := decodeDocument(&r, &place{node: tree})
+	doc.Name = name
 	return doc, r.secrets.kept
 }
 
@@ -94,6 +93,6 @@ func (d *Document) View(canonical []byte) []byte {
 	if !d.hasSecrets {
 		return canonical
 	}
-	masked, _ := skim(canonical)
+	masked, _ := skim(d.Name, canonical)
 	return masked.Canonical()
 }

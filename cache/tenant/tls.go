@@ -14,16 +14,54 @@ type TLS struct {
 	// Certificate is PEM: the chain, leaf first.
 	Certificate string `json:"certificate,omitempty"`
 	Key         Secret `json:"key,omitempty"`
+	// CertificateRef names a shared certificate, without its folder, in place of those two.
+	CertificateRef string `json:"certificate_ref,omitempty"`
 
-	leaf *x509.Certificate // nil unless it is known to be the key's
+	leaf *Leaf // nil unless it is known to be the key's
 }
 
 func (*TLS) unsupportedFields() []string {
-	return []string{"certificate_ref", "acme"}
+	return []string{"acme"}
 }
 
 func (t *TLS) check(r *report, at *place) {
-	t.leaf = checkKeyPair(r, at, &t.Certificate, &t.Key)
+	t.CertificateRef = respell(r, at, "certificate_ref", t.CertificateRef, sharedName(Certificates))
+	if t.CertificateRef != "" && (t.Certificate != "" || t.Key != "") {
+		r.fault(at.field("certificate_ref"), "takes the place of certificate and key; keep it or them")
+		return
+	}
+	t.leaf = newLeaf(checkKeyPair(r, at, &t.Certificate, &t.Key))
+}
+
+// Leaf is what a certificate says of itself.
+type Leaf struct {
+	// Names are spelt as hosts are.
+	Names    []string
+	NotAfter time.Time
+
+	covered map[string]bool
+}
+
+func newLeaf(c *x509.Certificate) *Leaf {
+	if c == nil {
+		return nil
+	}
+	var names []string
+	for _, name := range c.DNSNames {
+		names = append(names, strings.ToLower(name))
+	}
+	for _, ip := range c.IPAddresses {
+		names = append(names, bracketed(ip.String()))
+	}
+	return &Leaf{Names: names, NotAfter: c.NotAfter, covered: setOf(names)}
+}
+
+// Leaf describes the certificate that the document itself holds, or is nil.
+func (d *Document) Leaf() *Leaf {
+	if d.TLS == nil {
+		return nil
+	}
+	return d.TLS.leaf
 }
 
 // checkCoverage refuses a certificate that a client of one of the hosts would.
@@ -31,25 +69,17 @@ func (t *TLS) checkCoverage(r *report, at *place, hosts []string) {
 	if t.leaf == nil {
 		return
 	}
-	names := slices.Clone(t.leaf.DNSNames)
-	for i, name := range names {
-		names[i] = strings.ToLower(name)
-	}
-	for _, ip := range t.leaf.IPAddresses {
-		names = append(names, bracketed(ip.String()))
-	}
-	if len(names) == 0 {
+	if len(t.leaf.Names) == 0 {
 		r.fault(at, `names no host in subjectAltName, and clients ignore the common name; issue it again, with openssl by adding -addext "subjectAltName=DNS:HOST"`)
 		return
 	}
-	covered := setOf(names)
 	missing := slices.DeleteFunc(slices.Clone(hosts), func(host string) bool {
 		_, parent, _ := strings.Cut(host, ".")
-		return covered[host] || covered["*."+parent]
+		return t.leaf.covered[host] || t.leaf.covered["*."+parent]
 	})
 	if len(missing) > 0 {
 		r.fault(at, "does not cover %s: it is for %s; use one that covers every host, or move the others to a tenant of their own",
-			quoteSome(missing), quoteSome(names))
+			quoteSome(missing), quoteSome(t.leaf.Names))
 	}
 }
 

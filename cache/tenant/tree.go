@@ -31,6 +31,18 @@ func (n *node) present() bool {
 	return n != nil && n.kind != kindNull
 }
 
+// field returns an object's value for a key. Both may be nil.
+func (n *node) field(key string) *node {
+	if n != nil {
+		for _, m := range n.members {
+			if m.key == key {
+				return m.value
+			}
+		}
+	}
+	return nil
+}
+
 func (n *node) describe() string {
 	switch n.kind {
 	case kindString:

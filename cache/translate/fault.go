@@ -14,11 +14,11 @@ func fault(b *flatbuffers.Builder, f *tenant.Fault) flatbuffers.UOffsetT {
 		return absent
 	}
 	fb.FaultStart(b)
-	if f.After != nil {
-		fb.FaultAddAfter(b, int64(*f.After))
-	}
-	fb.FaultAddKind(b, named(fb.EnumValuesFaultKind, f.Kind))
-	fb.FaultAddWhen(b, named(fb.EnumValuesFaultPoint, f.When))
+	written(b, faultAfter, f.After)
+	b.PrependByte(byte(named(fb.EnumValuesFaultKind, f.Kind)))
+	b.Slot(faultKind)
+	b.PrependByte(byte(named(fb.EnumValuesFaultPoint, f.When)))
+	b.Slot(faultWhen)
 	return fb.FaultEnd(b)
 }
 

@@ -13,37 +13,49 @@ import (
 const (
 	defaultPriority      = 1
 	defaultWeight        = 50
-	defaultTimeout       = tenant.Duration(60 * time.Second)
 	defaultProbePath     = "/"
 	defaultProbeInterval = tenant.Duration(5 * time.Second)
 	defaultProbeTimeout  = tenant.Duration(5 * time.Second) // or the interval, if that is shorter
 )
 
-func originGroup(b *flatbuffers.Builder, groupName string, g tenant.OriginGroup) flatbuffers.UOffsetT {
-	name := b.CreateString(groupName)
-	origins := vector(b, g.Origins, origin)
-	check := probe(b, g.Probe)
+// originGroup leaves to the schema the defaults that it has.
+func originGroup(b *flatbuffers.Builder, called string, g tenant.OriginGroup, whole bool) flatbuffers.UOffsetT {
+	name := b.CreateString(called)
+	var origins, check flatbuffers.UOffsetT
+	if g.Origins != nil {
+		origins = vector(b, g.Origins, origin)
+	}
+	if g.Probe != nil && whole {
+		check = probe(b, withProbeDefaults(*g.Probe))
+	} else if g.Probe != nil {
+		check = probe(b, *g.Probe)
+	}
 
 	fb.OriginGroupStart(b)
-	fb.OriginGroupAddLatencyBand(b, int64(valueOr(g.LatencyBand, fb.NoLatencyBand)))
-	fb.OriginGroupAddTimeout(b, int64(valueOr(g.Timeout, defaultTimeout)))
+	written(b, groupLatencyBand, g.LatencyBand)
+	written(b, groupTimeout, g.Timeout)
 	fb.OriginGroupAddName(b, name)
 	fb.OriginGroupAddOrigins(b, origins)
 	fb.OriginGroupAddProbe(b, check)
-	fb.OriginGroupAddAffinity(b, g.Affinity)
+	if g.Affinity != nil {
+		b.PrependBool(*g.Affinity)
+		b.Slot(groupAffinity)
+	}
 	return fb.OriginGroupEnd(b)
 }
 
-func probe(b *flatbuffers.Builder, p *tenant.Probe) flatbuffers.UOffsetT {
-	if p == nil {
-		return absent
-	}
-	path := b.CreateString(cmp.Or(p.Path, defaultProbePath))
+func withProbeDefaults(p tenant.Probe) tenant.Probe {
 	interval := valueOr(p.Interval, defaultProbeInterval)
+	timeout := valueOr(p.Timeout, min(interval, defaultProbeTimeout))
+	return tenant.Probe{Path: cmp.Or(p.Path, defaultProbePath), Interval: &interval, Timeout: &timeout}
+}
+
+func probe(b *flatbuffers.Builder, p tenant.Probe) flatbuffers.UOffsetT {
+	path := optionalString(b, p.Path)
 
 	fb.ProbeStart(b)
-	fb.ProbeAddInterval(b, int64(interval))
-	fb.ProbeAddTimeout(b, int64(valueOr(p.Timeout, min(interval, defaultProbeTimeout))))
+	fb.ProbeAddInterval(b, int64(valueOr(p.Interval, 0)))
+	fb.ProbeAddTimeout(b, int64(valueOr(p.Timeout, 0)))
 	fb.ProbeAddPath(b, path)
 	return fb.ProbeEnd(b)
 }

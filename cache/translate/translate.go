@@ -1,7 +1,8 @@
 // Package translate turns a tenant's document into the FlatBuffer that the data plane reads, and
 // verifies such buffers.
 //
-// Every default is filled in here, so that readers have none.
+// Every default is filled in here, so that readers have none. For a document that is only a part of
+// a tenant, Link does that when it puts the parts together.
 //
 // It keeps no state, so every function is safe for concurrent use. Translating a valid document
 // cannot fail, and always gives the same bytes.
@@ -20,19 +21,23 @@ const typicalSize = 512
 // Tenant translates one revision of a document that tenant.Parse accepted.
 func Tenant(doc *tenant.Document, revision uint64) []byte {
 	b := flatbuffers.NewBuilder(typicalSize)
+	whole := doc.Profile == "" && !tenant.IsShared(doc.Name)
 	name := b.CreateString(doc.Name)
 	digest := b.CreateString(tenant.Digest(doc.Canonical()))
 	hosts := vector(b, doc.Hosts, (*flatbuffers.Builder).CreateString)
 	groupNames := doc.GroupNames()
 	groups := vector(b, groupNames, func(b *flatbuffers.Builder, name string) flatbuffers.UOffsetT {
-		return originGroup(b, name, doc.Group(name))
+		return originGroup(b, name, doc.Group(name), whole)
 	})
-	routes := routeList(b, doc.Routes, groupNames)
-	var tls flatbuffers.UOffsetT
+	var routes, tls flatbuffers.UOffsetT
+	if whole || doc.Routes != nil {
+		routes = routeList(b, doc.Routes, groupNames)
+	}
 	if doc.TLS != nil {
 		tls = keyPair(b, doc.TLS.Certificate, doc.TLS.Key)
 	}
 	drill := fault(b, doc.Fault)
+	profile, certificate := optionalString(b, doc.ProfileUsed()), optionalString(b, doc.CertificateUsed())
 
 	fb.TenantStart(b)
 	fb.TenantAddRevision(b, revision)
@@ -43,6 +48,8 @@ func Tenant(doc *tenant.Document, revision uint64) []byte {
 	fb.TenantAddRoutes(b, routes)
 	fb.TenantAddTls(b, tls)
 	fb.TenantAddFault(b, drill)
+	fb.TenantAddProfile(b, profile)
+	fb.TenantAddCertificateRef(b, certificate)
 	fb.FinishTenantBuffer(b, fb.TenantEnd(b))
 	return b.FinishedBytes()
 }
@@ -63,22 +70,36 @@ func route(b *flatbuffers.Builder, r *tenant.Route, index int, groups []string) 
 	hosts := vector(b, r.Hosts, (*flatbuffers.Builder).CreateString)
 	paths := vector(b, r.Patterns(), (*flatbuffers.Builder).CreateString)
 	originPath := optionalString(b, r.OriginPath)
-	group := uint32(fb.NoGroup)
-	if i := r.GroupIndex(groups); i >= 0 {
-		group = uint32(i)
-	}
+	group := optionalString(b, r.OriginGroup)
 
 	fb.RouteStart(b)
 	fb.RouteAddName(b, name)
 	fb.RouteAddHosts(b, hosts)
 	fb.RouteAddPaths(b, paths)
 	fb.RouteAddOriginPath(b, originPath)
-	fb.RouteAddOriginGroup(b, group)
+	fb.RouteAddOriginGroupName(b, group)
+	b.PrependUint32(groupIndex(r, groups)) // even if it is 0, so that Link can set it in place
+	b.Slot(routeOriginGroup)
 	fb.RouteAddHttp(b, r.Takes("http"))
 	fb.RouteAddHttps(b, r.Takes("https"))
 	fb.RouteAddHttpsRedirect(b, r.HTTPSRedirect)
 	fb.RouteAddCaseSensitive(b, r.CaseSensitive)
 	return fb.RouteEnd(b)
+}
+
+func groupIndex(r *tenant.Route, groups []string) uint32 {
+	if i := r.GroupIndex(groups); i >= 0 {
+		return uint32(i)
+	}
+	return fb.NoGroup
+}
+
+// written adds a field that the document has, even at its default, since it wins over a profile's.
+func written(b *flatbuffers.Builder, slot int, d *tenant.Duration) {
+	if d != nil {
+		b.PrependInt64(int64(*d))
+		b.Slot(slot)
+	}
 }
 
 // absent is the offset that leaves a field out.
