@@ -124,17 +124,25 @@ func newSite(t *testing.T) site {
 }
 
 func launchNginx(t *testing.T, core int, dir, server string, files map[string]string) group {
-	files["nginx.conf"] = fmt.Sprintf(nginxFrame, server)
+	files["nginx.conf"] = nginxConfig("master_process off;", server)
+	return launch(t, core, dir, files, nginxCommand(dir)...)
+}
+
+func nginxConfig(processes, servers string) string {
 	if os.Geteuid() == 0 { // it then looks up its default user, which some systems lack
-		files["nginx.conf"] += "\nuser root;"
+		processes += " user root;"
 	}
-	return launch(t, core, dir, files, "nginx", "-p", dir, "-c", "nginx.conf", "-e", "stderr")
+	return fmt.Sprintf(nginxFrame, processes, servers)
+}
+
+func nginxCommand(dir string) []string {
+	return []string{"nginx", "-p", dir, "-c", "nginx.conf", "-e", "stderr"}
 }
 
 // The peers keep connections to the origin, stream bodies, log nothing, and add
 // the forwarding headers that they are commonly given.
 const (
-	nginxFrame = `daemon off; master_process off; pid nginx.pid;
+	nginxFrame = `daemon off; pid nginx.pid; %s
 worker_rlimit_nofile 16384;
 events { worker_connections 16000; }
 http {

@@ -2,5 +2,6 @@
 // It is `make bench`: tests behind the build tag "bench", for Linux with two
 // cores or more, and with nginx, haproxy, caddy, wrk and h2load on the PATH.
 //
-// A proxy that is compared runs on one core. The origin and the load run on another.
+// On the request path, a proxy runs on one core, and the origin and the load on another.
+// Elsewhere everything shares all of them.
 package bench

@@ -4,6 +4,7 @@ package bench
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -12,9 +13,22 @@ import (
 // figures holds each contender's result in each round. Lower is better.
 type figures map[string][]float64
 
-func (f figures) median(name string) float64 {
-	sorted := slices.Sorted(slices.Values(f[name]))
-	return sorted[len(sorted)/2]
+func (f figures) median(name string) float64 { return median(f[name]) }
+
+func median(results []float64) float64 { return slices.Sorted(slices.Values(results))[len(results)/2] }
+
+// ours is figures of Lintel alone.
+func ours(results ...float64) figures { return figures{lintel: results} }
+
+// bestPeer is the one with the lowest median. If none was measured, a target that names it is left out.
+func (f figures) bestPeer() string {
+	best := nginx
+	for _, name := range []string{haproxy, caddy} {
+		if len(f[name]) > 0 && (len(f[best]) == 0 || f.median(name) < f.median(best)) {
+			best = name
+		}
+	}
+	return best
 }
 
 // target bounds Lintel's figure: by a multiple of a peer's, or outright if peer is empty.
@@ -31,6 +45,7 @@ type table struct {
 
 // add records a row, and fails the test for each target that it misses.
 func (tb *table) add(t *testing.T, work string, f figures, targets ...target) {
+	t.Helper()
 	row := "| " + work + " |"
 	for _, name := range tb.names {
 		if len(f[name]) > 0 {
@@ -46,7 +61,7 @@ func (tb *table) add(t *testing.T, work string, f figures, targets ...target) {
 		if len(f[lintel]) == 0 || target.peer != "" && len(f[target.peer]) == 0 {
 			continue
 		}
-		got, verdict := f.median(lintel), fmt.Sprintf("at most %g", target.factor)
+		got, verdict := f.median(lintel), "at most "+round(target.factor)
 		if target.peer != "" {
 			got /= f.median(target.peer)
 			verdict = fmt.Sprintf("%.2f × %s, %s", got, target.peer, verdict)
@@ -68,7 +83,7 @@ func (tb *table) print() {
 
 // round gives three digits, and never an exponent.
 func round(figure float64) string {
-	if figure >= 100 {
+	if math.Abs(figure) >= 100 {
 		return fmt.Sprintf("%.0f", figure)
 	}
 	return fmt.Sprintf("%.3g", figure)
