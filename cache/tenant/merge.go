@@ -99,11 +99,16 @@ func (d *Document) checkMerged(r *report, root *place) {
 	if name := whole.CertificateUsed(); name != "" {
 		at = at.field("certificate_ref")
 		if certificate := lookUp(r, at, name); certificate != nil {
-			certificate.TLS.checkCoverage(r, at, d.Hosts)
+			certificate.TLS.checkShared(r, at, d.Hosts)
 		}
 	} else if at.inherited && whole.TLS != nil {
-		whole.TLS.checkCoverage(r, at.field("certificate"), d.Hosts)
+		whole.TLS.checkShared(r, at.field("certificate"), d.Hosts)
 	}
+}
+
+func (t *TLS) checkShared(r *report, at *place, hosts []string) {
+	t.checkCoverage(r, at, hosts)
+	checkExpiry(r, at, t.leaf.NotAfter)
 }
 
 func lookUp(r *report, at *place, name string) *Document {

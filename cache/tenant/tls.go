@@ -162,9 +162,15 @@ func checkDates(r *report, at *place, c *x509.Certificate) {
 	switch {
 	case r.now.IsZero():
 	case r.now.After(c.NotAfter):
-		r.fault(at, "expired at %s; renew it", c.NotAfter.UTC().Format(time.RFC3339))
+		checkExpiry(r, at, c.NotAfter)
 	case r.now.Before(c.NotBefore):
 		r.fault(at, "is not valid until %s, and this node's clock says %s; send it then, or correct the clock",
 			c.NotBefore.UTC().Format(time.RFC3339), r.now.UTC().Format(time.RFC3339))
+	}
+}
+
+func checkExpiry(r *report, at *place, notAfter time.Time) {
+	if r.now.After(notAfter) {
+		r.fault(at, "expired at %s; renew it", notAfter.UTC().Format(time.RFC3339))
 	}
 }

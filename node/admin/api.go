@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"lintel/cache/tenant"
 	"lintel/node/cluster"
 	"lintel/node/master"
 	"lintel/node/reconcile"
@@ -46,13 +47,16 @@ type route struct {
 	method, path string
 	// parameters are the query's; any other is refused, never ignored.
 	parameters []string
-	handle     func(http.ResponseWriter, *http.Request) error
+	handle     handle
 }
 
+type handle = func(http.ResponseWriter, *http.Request) error
+
+// changing gives the parameters of a route that starts a rollout.
+func changing(more ...string) []string { return append(more, "wait", "dry_run", "expect") }
+
 func (a *API) routes() []route {
-	// Every route that starts a rollout takes these.
-	changing := func(more ...string) []string { return append(more, "wait", "dry_run", "expect") }
-	return []route{
+	return slices.Concat(a.subjectRoutes(""), a.subjectRoutes(tenant.Profiles), a.subjectRoutes(tenant.Certificates), []route{
 		{"GET", "/healthz", nil, a.healthz},
 		{"GET", "/readyz", nil, a.readyz},
 		{"GET", "/metrics", nil, a.getMetrics},
@@ -60,18 +64,15 @@ func (a *API) routes() []route {
 		{"GET", "/v1/hosts/{host}", nil, a.getHost},
 		{"GET", "/v1/cluster", nil, a.getCluster},
 		{"GET", "/v1/node", nil, a.getNode},
+		{"POST", "/v1/node/cache/rebuild", []string{"wait"}, a.rebuildCache},
 		{"GET", "/v1/node/tenants/{name}", nil, a.getNodeTenant},
 		{"GET", "/v1/ca.pem", nil, a.getRootCertificate},
 		{"GET", "/v1/policy", nil, a.getPolicy},
 		{"PATCH", "/v1/policy", nil, a.patchPolicy},
 		{"GET", "/v1/tenants", []string{"limit", "after", "selector"}, a.listTenants},
-		{"POST", "/v1/tenants", changing("partial"), a.importTenants},
-		{"GET", "/v1/tenants/{name}", nil, a.getTenant},
-		{"PUT", "/v1/tenants/{name}", changing(), a.putTenant},
-		{"DELETE", "/v1/tenants/{name}", changing(), a.deleteTenant},
-		{"GET", "/v1/tenants/{name}/status", nil, a.getTenantStatus},
-		{"GET", "/v1/tenants/{name}/revisions", nil, a.listRevisions},
-		{"POST", "/v1/tenants/{name}/rollback", changing(), a.rollBack},
+		{"POST", "/v1/tenants", changing("partial", "prune", "selector", "confirm"), a.importTenants},
+		{"GET", "/v1/profiles", []string{"limit", "after"}, a.listShared(tenant.Profiles)},
+		{"GET", "/v1/certificates", []string{"limit", "after"}, a.listShared(tenant.Certificates)},
 		{"GET", "/v1/rollouts", []string{"limit", "after"}, a.listRollouts},
 		{"GET", "/v1/rollouts/{id}", []string{"wait"}, a.getRollout},
 		{"POST", "/v1/rollouts/{id}/pause", nil, a.steer(raftfsm.Pause)},
@@ -80,7 +81,7 @@ func (a *API) routes() []route {
 		{"GET", "/v1/checkpoints", []string{"limit", "after"}, a.listCheckpoints},
 		{"POST", "/v1/checkpoints/{id}/restore", changing("confirm"), a.restoreCheckpoint},
 		{"GET", "/v1/events", []string{"since"}, a.streamEvents},
-	}
+	})
 }
 
 // Server returns a server for the API.

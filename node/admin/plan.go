@@ -81,8 +81,7 @@ func (c *change) plan() error {
 	}
 	body.Counts.Unchanged = len(c.Proposals) - len(sifting.Accepted) - sifting.Rejected
 	body.Skipped = c.skippedLines + sifting.Rejected
-	body.Errors = slices.Concat(c.skipped, asFaults(sifting.Rejections))
-	slices.SortStableFunc(body.Errors, func(a, b tenant.FieldError) int { return a.Line - b.Line })
+	body.Errors = inLineOrder(c.skipped, sifting.Rejections)
 	if body.Changed {
 		if err := c.api.compare(c.r.Context(), &body, sifting.Accepted, living); err != nil {
 			return err
@@ -129,7 +128,7 @@ func (b *planBody) addTenant(v raftfsm.View, p raftfsm.Proposal) {
 func (a *API) compare(ctx context.Context, body *planBody, accepted []raftfsm.Proposal, living []cluster.Member) error {
 	var names []string
 	for _, t := range body.Tenants {
-		if t.before != nil {
+		if t.before != nil && !tenant.IsShared(t.Name) {
 			names = append(names, t.Name)
 		}
 	}
@@ -159,6 +158,9 @@ func (a *API) compare(ctx context.Context, body *planBody, accepted []raftfsm.Pr
 		}
 		t.Diff, t.DiffOmitted = append(t.Diff, v.Contrast.Diff...), v.Contrast.Differences-len(v.Contrast.Diff)
 		t.Replay = describeReplay(recent[t.Name], v.Contrast)
+		if tenant.IsShared(t.Name) {
+			t.Replay.Summary = "Every tenant that uses it is still valid. Their requests are not replayed"
+		}
 	}
 	return nil
 }

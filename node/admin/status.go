@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"time"
 
+	"lintel/cache/tenant"
+	"lintel/node/taster"
 	"lintel/pipeline"
 	"lintel/raftfsm"
 )
@@ -20,6 +22,10 @@ type tenantStatus struct {
 	Rollout *rolloutBody `json:"rollout"`
 	// Origins are as the node that answers finds them.
 	Origins []originBody `json:"origins"`
+	// Certificates are the wanted revision's.
+	Certificates []certificateBody `json:"certificates"`
+	// Users counts those that name a shared thing themselves.
+	Users *int `json:"users,omitempty"`
 }
 
 type originBody struct {
@@ -32,15 +38,23 @@ type originBody struct {
 }
 
 func (a *API) getTenantStatus(w http.ResponseWriter, r *http.Request) error {
-	status := tenantStatus{Name: r.PathValue("name")}
+	var (
+		name   = r.PathValue("name")
+		status = tenantStatus{Name: tenant.ShortName(name), Origins: []originBody{}, Certificates: []certificateBody{}}
+		wanted raftfsm.Revision
+		sample taster.Sample
+	)
 	if err := a.read(w, r, func(v raftfsm.View) error {
-		record := v.Tenant(status.Name)
-		exists := v.Revision(record.Name, record.Wanted()).Exists()
-		if !exists && record.Pending == 0 {
-			return noTenant(record.Name)
+		record := v.Tenant(name)
+		if wanted = v.Wanted(name); !wanted.Exists() && record.Pending == 0 {
+			return noTenant(name)
 		}
 		status.Revision, status.Complete, status.LastKnownGood = record.Wanted(), record.Complete, record.Good
-		status.Deleting = !exists
+		status.Deleting = !wanted.Exists()
+		sample = description(v, name, wanted)
+		if tenant.IsShared(name) {
+			status.Users = new(v.UserCount(name))
+		}
 		if rollout, ok := v.Rollout(record.Rollout); ok {
 			status.Rollout = describeRollout(rollout, v.Nodes())
 		}
@@ -48,15 +62,20 @@ func (a *API) getTenantStatus(w http.ResponseWriter, r *http.Request) error {
 	}); err != nil {
 		return err
 	}
-	status.Origins = a.describeOrigins(r.Context(), status.Name)
+	if !tenant.IsShared(name) {
+		status.Origins = a.describeOrigins(r.Context(), name)
+	}
+	if wanted.Exists() {
+		status.Certificates = a.describeCertificates(r.Context(), wanted, sample)
+	}
 	return answer(w, http.StatusOK, status)
 }
 
 // describeOrigins gives none while no worker can say: the rest of a status is worth having without them.
-func (a *API) describeOrigins(ctx context.Context, tenant string) []originBody {
+func (a *API) describeOrigins(ctx context.Context, name string) []originBody {
 	ctx, cancel := context.WithTimeout(ctx, masterTimeout)
 	defer cancel()
-	description, _, _ := a.Master.Describe(ctx, tenant)
+	description, _, _ := a.Master.Describe(ctx, name)
 	origins := []originBody{}
 	for _, o := range description.Origins {
 		origins = append(origins, originBody{o.Group, o.URL, o.Enabled, o.Healthy, o.Reason, pipeline.Duration(o.Latency.Round(time.Microsecond))})

@@ -3,56 +3,107 @@ package admin
 import (
 	"bytes"
 	"context"
+	"errors"
 
+	"lintel/cache/tenant"
 	"lintel/node/taster"
 	"lintel/raftfsm"
 )
 
-// verdict is a taster's, and the revision that lent the document its secrets, if one did.
+// maxTasteRounds allows for masks, a profile and a certificate, each found out in a round of its own.
+const maxTasteRounds = 5
+
+// verdict is a taster's, and what it rests on.
 type verdict struct {
 	taster.Verdict
+	// base is the revision that lent the document its secrets, if one did.
 	base uint64
+	// checked is a log index no later than the one at which the shared things were read.
+	checked uint64
 }
 
-// taste judges documents. One that holds masks goes round again with the
-// wanted document beside it: only the taster can tell whose it is.
+// taste judges documents together with the wanted revisions of what they use.
 func (a *API) taste(ctx context.Context, samples []taster.Sample) ([]verdict, error) {
+	return a.tasteWith(ctx, shelf{}, samples)
+}
+
+// tasteWith sends a document round again if the taster asks for more beside it: the wanted one if it
+// holds masks, or a shared thing that was not foreseen. Only the taster can tell for sure.
+func (a *API) tasteWith(ctx context.Context, shared shelf, samples []taster.Sample) ([]verdict, error) {
 	ctx, cancel := context.WithTimeout(ctx, tasteTimeout)
 	defer cancel()
-	tasted, err := a.Master.Taste(ctx, samples)
-	if err != nil {
-		return nil, err
+	verdicts, open := make([]verdict, len(samples)), make([]int, len(samples))
+	for i := range open {
+		open[i] = i
 	}
-	verdicts := make([]verdict, len(tasted))
-	var masked []int
-	var again []taster.Sample
-	if err := a.Cluster.State.Read(func(v raftfsm.View) {
-		for i, first := range tasted {
-			if verdicts[i].Verdict = first; !first.NeedsPrevious {
-				continue
-			}
-			verdicts[i].base = v.Tenant(first.Name).Wanted()
-			sample := samples[i]
-			if sample.Previous = v.Document(first.Name, verdicts[i].base); sample.Previous == nil {
-				sample.Previous = []byte("{}")
-			}
-			masked, again = append(masked, i), append(again, sample)
+	round := append([]taster.Sample(nil), samples...)
+	var checked uint64
+	for number := 0; len(round) > 0; number++ {
+		if number == maxTasteRounds {
+			return nil, errors.New("the taster keeps asking for what it has been given")
 		}
-	}); err != nil || len(again) == 0 {
-		return verdicts, err
+		if err := a.Cluster.State.Read(func(v raftfsm.View) {
+			if number == 0 {
+				checked = v.Applied()
+			}
+			for n, i := range open {
+				verdicts[i].supply(v, shared, &round[n])
+			}
+		}); err != nil {
+			return nil, err
+		}
+		tasted, err := a.Master.Taste(ctx, round)
+		if err != nil {
+			return nil, err
+		}
+		left := 0
+		for n, i := range open {
+			verdicts[i].Verdict, verdicts[i].checked = tasted[n], checked
+			if tasted[n].NeedsPrevious || len(tasted[n].Needs) > 0 {
+				round[left], open[left] = round[n], i
+				left++
+			}
+		}
+		round, open = round[:left], open[:left]
 	}
-	tasted, err = a.Master.Taste(ctx, again)
-	for i, second := range tasted {
-		verdicts[masked[i]].Verdict = second
+	return verdicts, nil
+}
+
+// supply gives a sample what its verdict so far asks for, and what it seems to use.
+func (v *verdict) supply(view raftfsm.View, shared shelf, sample *taster.Sample) {
+	if v.NeedsPrevious {
+		v.base = view.Tenant(v.Name).Wanted()
+		if sample.Previous = view.Document(v.Name, v.base); sample.Previous == nil {
+			sample.Previous = []byte("{}")
+		}
 	}
-	return verdicts, err
+	shared.lend(view, sample, v.Needs)
+	shared.lend(view, sample, seemsToUse(sample.Document))
+	if sample.Comparison != nil {
+		shared.lend(view, sample, seemsToUse(sample.Previous))
+	}
+}
+
+// tasteOne is taste for one document, whose faults are an error about what.
+func (a *API) tasteOne(ctx context.Context, what string, sample taster.Sample) (verdict, error) {
+	verdicts, err := a.taste(ctx, []taster.Sample{sample})
+	if err != nil {
+		return verdict{}, err
+	}
+	if faults := verdicts[0].Errors; len(faults) > 0 {
+		return verdict{}, invalid(what, faults)
+	}
+	return verdicts[0], nil
 }
 
 func (v verdict) proposal(precondition raftfsm.Precondition) raftfsm.Proposal {
 	precondition.Base = v.base
+	if len(v.Uses) > 0 || tenant.IsShared(v.Name) {
+		precondition.Checked = v.checked
+	}
 	p := raftfsm.Proposal{
 		Tenant:   v.Name,
-		Content:  raftfsm.Content{Digest: v.Digest, Hosts: v.Hosts, Labels: v.Labels},
+		Content:  raftfsm.Content{Digest: v.Digest, Hosts: v.Hosts, Labels: v.Labels, Uses: v.Uses},
 		Document: v.Document,
 		If:       precondition,
 	}

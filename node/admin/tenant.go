@@ -1,33 +1,69 @@
 package admin
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"net/http"
+	"path"
 
 	"lintel/cache/tenant"
 	"lintel/node/taster"
 	"lintel/raftfsm"
 )
 
-func tenantName(r *http.Request) (string, error) {
-	name := r.PathValue("name")
-	if err := tenant.CheckName(name); err != nil {
-		p := fail(http.StatusUnprocessableEntity, "invalid_name", "%v", err)
-		p.Errors = tenant.Errors{{Path: "name", Line: 1, Message: err.Error()}}
-		return "", p
+// maxAttempts is how often a change is tasted, while what it rests on changes before it is committed.
+const maxAttempts = 5
+
+// subjectRoutes are those of the tenants, or of the shared things in a folder. Their handlers find
+// the whole name in the path.
+func (a *API) subjectRoutes(folder string) []route {
+	at := "/v1/" + cmp.Or(folder, "tenants") + "/{name}"
+	var reading []string
+	if folder == "" {
+		reading = []string{"effective"}
 	}
-	return name, nil
+	routes := []route{
+		{"GET", at, reading, a.getTenant},
+		{"PUT", at, changing(), a.putTenant},
+		{"DELETE", at, changing(), a.deleteTenant},
+		{"GET", at + "/status", nil, a.getTenantStatus},
+		{"GET", at + "/revisions", nil, a.listRevisions},
+		{"POST", at + "/rollback", changing(), a.rollBack},
+	}
+	for i := range routes {
+		routes[i].handle = within(folder, routes[i].handle)
+	}
+	return routes
+}
+
+func within(folder string, next handle) handle {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		name := r.PathValue("name")
+		switch err := tenant.CheckNameIn(folder, name); {
+		case err == nil:
+			r.SetPathValue("name", path.Join(folder, name))
+			return next(w, r)
+		case r.Method == http.MethodPut:
+			p := fail(http.StatusUnprocessableEntity, "invalid_name", "%v", err)
+			p.Errors = tenant.Errors{{Path: "name", Line: 1, Message: err.Error()}}
+			return p
+		default:
+			return fail(http.StatusNotFound, string(raftfsm.NotFound), "%v", err)
+		}
+	}
+}
+
+// called is such as `profile "saas"`.
+func called(name string) string {
+	return fmt.Sprintf("%s %q", tenant.Noun(name), tenant.ShortName(name))
 }
 
 func noTenant(name string) *problem {
-	return fail(http.StatusNotFound, string(raftfsm.NotFound), "there is no tenant %q", name)
+	return fail(http.StatusNotFound, string(raftfsm.NotFound), "there is no %s", called(name))
 }
 
 func (a *API) putTenant(w http.ResponseWriter, r *http.Request) error {
-	name, err := tenantName(r)
-	if err != nil {
-		return err
-	}
 	document, err := readBody(w, r, tenant.MaxDocumentSize)
 	if err != nil {
 		return err
@@ -36,16 +72,30 @@ func (a *API) putTenant(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	verdicts, err := a.taste(r.Context(), []taster.Sample{{Name: name, Document: document}})
-	if err != nil {
-		return err
+	return change.submit(func() (raftfsm.Proposal, error) {
+		verdict, err := a.tasteOne(r.Context(), "the document", taster.Sample{Name: r.PathValue("name"), Document: document})
+		return verdict.proposal(precondition(r)), err
+	})
+}
+
+// submit commits the one proposal that judge makes, and has it made again if it has gone stale.
+func (c *change) submit(judge func() (raftfsm.Proposal, error)) error {
+	users := audit{api: c.api}
+	for attempt := 1; ; attempt++ {
+		proposal, err := judge()
+		if err == nil && tenant.IsShared(proposal.Tenant) && !proposal.Deleted {
+			err = users.run(c.r.Context(), &proposal)
+		}
+		if err != nil {
+			return err
+		}
+		c.Proposals = []raftfsm.Proposal{proposal}
+		err = c.commit()
+		if p, ok := errors.AsType[*problem](err); !ok || attempt == maxAttempts ||
+			p.Code != string(raftfsm.StaleBase) && p.Code != string(raftfsm.UnknownReference) {
+			return err
+		}
 	}
-	if faults := verdicts[0].Errors; len(faults) > 0 {
-		return invalid("the document", faults)
-	}
-	proposal := verdicts[0].proposal(precondition(r))
-	change.Proposals = append(change.Proposals, proposal)
-	return change.commit()
 }
 
 func (a *API) deleteTenant(w http.ResponseWriter, r *http.Request) error {
@@ -53,28 +103,39 @@ func (a *API) deleteTenant(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	name := r.PathValue("name")
-	if tenant.CheckName(name) != nil {
-		return noTenant(name)
-	}
-	change.Proposals = []raftfsm.Proposal{{Tenant: name, Content: raftfsm.Content{Deleted: true}, If: precondition(r)}}
+	change.Proposals = []raftfsm.Proposal{{Tenant: r.PathValue("name"), Content: raftfsm.Content{Deleted: true}, If: precondition(r)}}
 	return change.commit()
 }
 
 func (a *API) getTenant(w http.ResponseWriter, r *http.Request) error {
+	effective, err := flag(r, "effective")
+	if err != nil {
+		return err
+	}
 	var (
 		name     = r.PathValue("name")
 		wanted   raftfsm.Revision
 		document []byte
+		sample   taster.Sample
 	)
 	if err := a.read(w, r, func(v raftfsm.View) error {
-		if wanted = v.Revision(name, v.Tenant(name).Wanted()); !wanted.Exists() {
+		if wanted = v.Wanted(name); !wanted.Exists() {
 			return noTenant(name)
 		}
 		document = v.MaskedDocument(name, wanted.Number)
+		if effective = effective && len(wanted.Uses) > 0; effective {
+			sample = description(v, name, wanted)
+		}
 		return nil
 	}); err != nil {
 		return err
+	}
+	if effective {
+		merged, err := a.tasteOne(r.Context(), "the merged document", sample)
+		if err != nil {
+			return err
+		}
+		document = merged.View
 	}
 	w.Header().Set("ETag", etag(wanted.Number))
 	w.Header().Set("Content-Type", "application/json")

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"lintel/cache/tenant"
+	"lintel/node/taster"
 	"lintel/raftfsm"
 )
 
@@ -55,20 +57,29 @@ func (a *API) rollBack(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	name := r.PathValue("name")
+	var (
+		to       raftfsm.Revision
+		proposal raftfsm.Proposal
+	)
 	if failure := a.Cluster.State.Read(func(v raftfsm.View) {
-		var to raftfsm.Revision
 		if to, err = rollbackTarget(v, name, asked); err == nil {
-			proposal := again(v, name, to)
-			proposal.If = precondition(r)
-			change.Proposals, change.Note = append(change.Proposals, proposal), fmt.Sprint("a rollback to revision ", to.Number)
+			proposal = again(v, name, to)
 		}
-	}); failure != nil {
-		return failure
+	}); failure != nil || err != nil {
+		return cmp.Or(failure, err)
 	}
-	if change.Undoes = true; err != nil {
-		return err
-	}
-	return change.commit()
+	change.Undoes, change.Note = true, fmt.Sprint("a rollback to revision ", to.Number)
+	return change.submit(func() (raftfsm.Proposal, error) {
+		proposal.If = precondition(r)
+		if !to.Exists() || len(to.Uses) == 0 && !tenant.IsShared(name) {
+			return proposal, nil
+		}
+		// Only the document goes back. What it uses is as it is today.
+		what := fmt.Sprintf("with the profiles and certificates as they are now, revision %d", to.Number)
+		verdict, err := a.tasteOne(r.Context(), what, taster.Sample{Name: name, Purpose: taster.Recheck, Document: proposal.Document})
+		proposal.If.Checked = verdict.checked
+		return proposal, err
+	})
 }
 
 // askedRevision returns 0 if the body names none.
@@ -101,7 +112,7 @@ func rollbackTarget(v raftfsm.View, name string, asked uint64) (raftfsm.Revision
 		if revision := v.Revision(name, asked); revision.Number != 0 {
 			return revision, nil
 		}
-		return wanted, fail(http.StatusNotFound, string(raftfsm.NotFound), "the tenant %q has no revision %d on record", name, asked)
+		return wanted, fail(http.StatusNotFound, string(raftfsm.NotFound), "the %s has no revision %d on record", called(name), asked)
 	}
 	// A document that has since failed, under whatever number, is no safe place.
 	for _, failed := range slices.Clone(history) {
@@ -116,7 +127,7 @@ func rollbackTarget(v raftfsm.View, name string, asked uint64) (raftfsm.Revision
 			return history[i], nil
 		}
 	}
-	return wanted, fail(http.StatusConflict, "no_earlier_revision", "the tenant %q has no other revision that ever passed its rollout", name)
+	return wanted, fail(http.StatusConflict, "no_earlier_revision", "the %s has no other revision that ever passed its rollout", called(name))
 }
 
 // again proposes a stored revision. It was tasted when it came, and every node tastes it anew.

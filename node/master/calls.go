@@ -1,6 +1,8 @@
 package master
 
 import (
+	"slices"
+
 	"lintel/node/ipc"
 	"lintel/node/taster"
 	"lintel/proxy"
@@ -12,13 +14,13 @@ const (
 	// callAttach comes first, and returns once the master has had the time to gather its children.
 	callAttach ipc.Method[ipc.None, ipc.None] = "attach"
 	// callTaste answers with as many of the first verdicts as fit in a message.
-	callTaste   ipc.Method[[]taster.Sample, []taster.Verdict] = "taste"
-	callStage   ipc.Method[[]Change, outcome]                 = "stage"
-	callApply   ipc.Method[batch, outcome]                    = "apply"
-	callObserve ipc.Method[ipc.None, observation]             = "observe"
-	callStatus  ipc.Method[ipc.None, Status]                  = "status"
-	callTenant  ipc.Method[string, whereabouts]               = "tenant"
-	callMeasure ipc.Method[ipc.None, Measurement]             = "measure"
+	callTaste   ipc.Method[taster.Parcel, []taster.Verdict] = "taste"
+	callStage   ipc.Method[[]Change, outcome]               = "stage"
+	callApply   ipc.Method[batch, outcome]                  = "apply"
+	callObserve ipc.Method[ipc.None, observation]           = "observe"
+	callStatus  ipc.Method[ipc.None, Status]                = "status"
+	callTenant  ipc.Method[string, whereabouts]             = "tenant"
+	callMeasure ipc.Method[ipc.None, Measurement]           = "measure"
 	// These two answer with one or none.
 	callDescribe ipc.Method[string, []proxy.Description]       = "describe"
 	callFailed   ipc.Method[string, []telemetry.FailedRequest] = "failed"
@@ -71,15 +73,14 @@ func firstBatch[T any](items []T, maxBytes int, size func(T) int) []T {
 	return items
 }
 
-func sampleSize(s taster.Sample) int { return s.Size() }
-func changeSize(c Change) int        { return len(c.Tenant) + len(c.Digest) + len(c.Document) }
+func changeSize(c Change) int { return len(c.Tenant) + len(c.Digest) + len(c.Document) }
 
 // verdictSize is an upper bound on what v takes in a message.
 func verdictSize(v taster.Verdict) int {
 	const perField = 16
-	size := len(v.Name) + len(v.Digest) + len(v.Document) + len(v.View) + len(v.Flat) + v.Contrast.Size() + 8*perField
-	for _, host := range v.Hosts {
-		size += len(host) + perField
+	size := len(v.Name) + len(v.Digest) + len(v.Document) + len(v.View) + len(v.Flat) + v.Contrast.Size() + v.Certificate.Size() + 10*perField
+	for _, name := range slices.Concat(v.Hosts, v.Uses, v.Needs) {
+		size += len(name) + perField
 	}
 	for key, value := range v.Labels {
 		size += len(key) + len(value) + perField

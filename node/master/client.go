@@ -77,7 +77,7 @@ func (c *Client) Taste(ctx context.Context, samples []taster.Sample) ([]taster.V
 	}
 	verdicts := make([]taster.Verdict, 0, len(samples))
 	for len(verdicts) < len(samples) {
-		some, err := call(ctx, c, callTaste, firstBatch(samples[len(verdicts):], maxBatchBytes, sampleSize))
+		some, err := call(ctx, c, callTaste, taster.Pack(firstBatch(samples[len(verdicts):], maxBatchBytes, new(taster.Scale).Weigh)))
 		if err != nil {
 			return nil, err
 		}

@@ -19,14 +19,15 @@ const (
 	statusPatience  = 500 * time.Millisecond
 )
 
-func (m *master) taste(ctx context.Context, samples []taster.Sample) ([]taster.Verdict, error) {
-	verdicts, err := m.tasters.Taste(ctx, samples, taster.Admission)
+func (m *master) taste(ctx context.Context, parcel taster.Parcel) ([]taster.Verdict, error) {
+	verdicts, err := m.tasters.Taste(ctx, parcel.Unpack(), taster.Admission)
 	const envelope = 1 << 20
 	return firstBatch(verdicts, ipc.MaxMessageSize-envelope, verdictSize), err
 }
 
 func (m *master) observe(ctx context.Context, _ ipc.None) (observation, error) {
 	go m.resume()
+	m.warming.counted.Store(true)
 	allAnswered := m.takeAccounts(observePatience)
 	if err := ctx.Err(); err != nil {
 		return observation{}, err // nobody would read what was drained
@@ -57,6 +58,7 @@ func (m *master) parting(_ context.Context, _ *ipc.Peer, account child.Account) 
 
 func (m *master) book(account child.Account) {
 	m.ledger.addTallies(account.Tallies)
+	m.warming.learn(account.Tallies)
 	m.meter.add(&Totals{Traffic: account.Traffic})
 	if account.Damaged {
 		m.requestScrub()
@@ -73,7 +75,6 @@ func (m *master) status(context.Context, ipc.None) (Status, error) {
 		Processes: []Process{{Role: rundir.Master, PID: os.Getpid()}},
 		Tenants:   m.store.Tenants(),
 		Loaded:    len(slices.Compact(loaded)),
-		Mark:      m.store.Mark(),
 	}
 	for i, pid := range m.tasters.PIDs() {
 		status.Processes = append(status.Processes, Process{Role: rundir.Taster, Index: i, PID: pid})

@@ -29,6 +29,7 @@ func (t task) sample() Sample {
 type batch struct {
 	tasks     []task
 	bytes     int
+	scale     Scale
 	dangerous bool // it is from a dangerous call
 	retry     bool // it is one suspect
 }
@@ -70,7 +71,7 @@ func mergedBatch(calls []*call) *batch {
 				t := task{call: c, index: c.waiting[0]}
 				c.waiting = c.waiting[1:]
 				b.tasks = append(b.tasks, t)
-				b.bytes += t.sample().Size()
+				b.bytes += b.scale.Weigh(t.sample())
 			}
 		}
 		calls = slices.DeleteFunc(calls, func(c *call) bool { return len(c.waiting) == 0 })

@@ -53,9 +53,10 @@ func newCall(samples []Sample, priority Priority) *call {
 		owed:     len(samples),
 		done:     make(chan struct{}),
 	}
+	var scale Scale
 	for i, sample := range samples {
 		c.waiting[i] = i
-		c.cost += sample.Size()
+		c.cost += scale.Weigh(sample)
 	}
 	c.cost = min(c.cost, maxCallCost)
 	return c

@@ -88,7 +88,7 @@ func (c *child) relay(decoder *gob.Decoder) error {
 // send hands over a batch without waiting: a frozen taster would never read it. If the write
 // fails, the process has ended, which receive reports.
 func (c *child) send(samples []Sample) {
-	go func() { _ = gob.NewEncoder(c.stdin).Encode(samples) }()
+	go func() { _ = gob.NewEncoder(c.stdin).Encode(Pack(samples)) }()
 }
 
 // receive waits for the next report. Its errors complete the sentence "the taster …".

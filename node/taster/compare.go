@@ -34,12 +34,12 @@ type side struct {
 	fates    []proxy.Fate
 }
 
-func compare(s Sample) Verdict {
-	before, err := readSide(s.Name, s.Previous, s.Comparison.Recent)
+func compare(s Sample, at *shelf) Verdict {
+	before, err := readSide(s.Name, s.Previous, s.Comparison.Recent, at)
 	if err != nil {
 		return refuse(fmt.Errorf("the stored revision cannot be compared with: %s", err.Error()))
 	}
-	after, err := readSide(s.Name, s.Document, s.Comparison.Recent)
+	after, err := readSide(s.Name, s.Document, s.Comparison.Recent, at)
 	if err != nil {
 		return refuse(err)
 	}
@@ -49,17 +49,19 @@ func compare(s Sample) Verdict {
 	return Verdict{Name: s.Name, Contrast: contrast}
 }
 
-func readSide(name string, canonical []byte, recent []sample.Entry) (side, error) {
+func readSide(name string, canonical []byte, recent []sample.Entry, at *shelf) (side, error) {
 	document := value{open: []byte("{}"), shown: []byte("{}")}
 	var flat []byte
 	if len(canonical) > 0 {
-		doc, err := tenant.ParseAs(name, canonical)
+		doc, err := tenant.ParseWith(tenant.Options{Name: name, Shared: at.find}, canonical)
 		if err != nil {
 			return side{}, err
 		}
 		document.open = doc.Canonical()
 		document.shown = doc.View(document.open)
-		flat = translate.Tenant(doc, 0)
+		if flat, err = at.link(doc, translate.Tenant(doc, 0)); err != nil {
+			return side{}, err
+		}
 	}
 	fates, err := proxy.Replay(flat, recent)
 	return side{document, fates}, err

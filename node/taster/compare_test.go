@@ -12,7 +12,7 @@ import (
 
 func contrastOf(t *testing.T, before, after string, comparison Comparison) *Contrast {
 	t.Helper()
-	verdict := compare(Sample{Name: "shop", Previous: []byte(before), Document: []byte(after), Comparison: &comparison})
+	verdict := compare(Sample{Name: "shop", Previous: []byte(before), Document: []byte(after), Comparison: &comparison}, new(shelf))
 	if verdict.Contrast == nil {
 		t.Fatal(verdict.Errors)
 	}

@@ -5,7 +5,7 @@ import "time"
 // A taster and its pool speak gob over the taster's stdin and stdout:
 //
 //	taster: greeting
-//	pool:   []Sample
+//	pool:   a Parcel
 //	taster: an empty report, to say that it has them; then one with a verdict for each sample,
 //	        in order, and an empty one at every pulse in between
 const protocolVersion = 1

@@ -22,13 +22,13 @@ func run(in io.Reader, out io.Writer, taste func(Sample) Verdict) error {
 		return fmt.Errorf("greet the master: %w", err)
 	}
 	for {
-		var samples []Sample
-		if err := decoder.Decode(&samples); errors.Is(err, io.EOF) {
+		var parcel Parcel
+		if err := decoder.Decode(&parcel); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return fmt.Errorf("read samples: %w", err)
 		}
-		if err := tasteBatch(encoder, samples, taste); err != nil {
+		if err := tasteBatch(encoder, parcel.Unpack(), taste); err != nil {
 			return fmt.Errorf("taste: %w", err)
 		}
 	}

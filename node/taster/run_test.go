@@ -39,7 +39,7 @@ func TestAVerdictDescribesTheDocument(t *testing.T) {
 
 func TestRunEndsAtTheEndOfItsInput(t *testing.T) {
 	var in, out bytes.Buffer
-	if err := gob.NewEncoder(&in).Encode(good(1)); err != nil {
+	if err := gob.NewEncoder(&in).Encode(Pack(good(1))); err != nil {
 		t.Fatal(err)
 	}
 	if err := Run(&in, &out, fault.Injector{}); err != nil || !bytes.Contains(out.Bytes(), []byte("good-0.example")) {
@@ -62,7 +62,7 @@ func TestAStuckTasterEndsWithoutItsMaster(t *testing.T) {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = cmd.Process.Kill() })
-	if err := gob.NewEncoder(stdin).Encode(named("block")); err != nil {
+	if err := gob.NewEncoder(stdin).Encode(Pack(named("block"))); err != nil {
 		t.Fatal(err)
 	}
 	awaitMark(t, scratch, "block")

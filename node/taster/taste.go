@@ -12,13 +12,30 @@ import (
 	"lintel/proxy"
 )
 
+// Purpose says what is asked of a sample that has no revision.
+type Purpose uint8
+
+// The purposes. The last two are for a canonical document, which has been admitted before.
+const (
+	// Admit judges a new document.
+	Admit Purpose = iota
+	// Recheck judges whether it fits the shared things beside it. Only Name or Errors come back.
+	Recheck
+	// Describe asks for the View of the merged document, and for its Certificate.
+	Describe
+)
+
 // Sample is a document to be tasted.
 type Sample struct {
-	// Name is the tenant's. If it is empty, the document must carry its own.
+	// Name is the tenant's, or a shared thing's. If it is empty, the document must carry its own.
 	Name string
-	// Revision is 0 for a document that has none yet.
+	// Revision is 0 for a document that has none yet. One that has is tasted without what it uses.
 	Revision uint64
+	Purpose  Purpose
 	Document []byte
+	// Shared is what the document uses, directly or through its profile. Samples that point at the
+	// same one have it sent and parsed once.
+	Shared []*Shared
 	// Previous is the tenant's wanted document, unmasked, or "{}" if it has none. It is needed only
 	// after a verdict of NeedsPrevious.
 	Previous []byte
@@ -26,7 +43,7 @@ type Sample struct {
 	Comparison *Comparison
 }
 
-// Size is about what the sample takes in a message.
+// Size is about what the sample takes in a message, leaving Shared aside.
 func (s Sample) Size() int {
 	return len(s.Name) + len(s.Document) + len(s.Previous) + s.Comparison.size()
 }
@@ -38,12 +55,16 @@ type Verdict struct {
 	// NeedsPrevious says that there is no verdict yet, because the document holds masked secrets.
 	// Only Name is set with it. The sample is to be tasted again, with Previous.
 	NeedsPrevious bool
+	// Needs, alone, likewise names what the sample's Shared lacks.
+	Needs []string
 
 	Name string
 	// Digest is the hex SHA-256 of Document.
 	Digest string
 	Hosts  []string
+	// Labels and Uses are the document's own, not its profile's.
 	Labels map[string]string
+	Uses   []string
 	// Document is the canonical form: one line of JSON, without the name.
 	Document []byte
 	// View is Document as it may be shown, with any secrets masked.
@@ -52,15 +73,29 @@ type Verdict struct {
 	Flat []byte
 	// Contrast answers a Comparison. Only Name is set with it.
 	Contrast *Contrast
+	// Certificate is nil for a tenant that leaves its certificates to the cluster's authority.
+	Certificate *Certificate
 }
 
 func taste(sample Sample, faults fault.Injector) Verdict {
+	at := &shelf{stock: sample.Shared}
+	verdict := judge(sample, at, faults)
+	if at.needs != nil {
+		return Verdict{Needs: at.needs}
+	}
+	return verdict
+}
+
+func judge(sample Sample, at *shelf, faults fault.Injector) Verdict {
 	if sample.Comparison != nil {
-		return compare(sample)
+		return compare(sample, at)
 	}
 	options := tenant.Options{Name: sample.Name, Previous: sample.Previous}
+	if sample.Revision == 0 {
+		options.Shared = at.find
+	}
 	// A stored revision must load on a new node, or in a rollback, after its certificate has expired.
-	admission := sample.Revision == 0
+	admission := sample.Revision == 0 && sample.Purpose == Admit
 	if admission {
 		options.Now, options.RefuseFault = time.Now(), !faults.Allowed
 	}
@@ -71,23 +106,24 @@ func taste(sample Sample, faults fault.Injector) Verdict {
 	if err != nil {
 		return refuse(err)
 	}
+	if sample.Purpose == Describe {
+		return describe(doc, at)
+	}
 	flat := translate.Tenant(doc, sample.Revision)
-	if err := translate.Verify(flat); err != nil {
+	if err := rehearse(doc, flat, at, faults); err != nil {
 		return refuse(err)
 	}
-	drill := faults.Arm(fb.GetRootAsTenant(flat, 0))
-	drill.At(fault.Taste)
-	if err := proxy.Rehearse(flat, fault.Injector{}); err != nil {
-		return refuse(fmt.Errorf("a worker could not serve the document: %w", err))
+	if sample.Purpose == Recheck {
+		return Verdict{Name: doc.Name}
 	}
-	drill.At(fault.Release)
 
 	canonical := doc.Canonical()
 	verdict := Verdict{
 		Name:     doc.Name,
-		Digest:   tenant.Digest(canonical),
+		Digest:   string(fb.GetRootAsTenant(flat, 0).Digest()),
 		Hosts:    doc.Hosts,
 		Labels:   doc.Labels,
+		Uses:     doc.Uses(),
 		Document: canonical,
 		View:     doc.View(canonical),
 	}
@@ -95,6 +131,23 @@ func taste(sample Sample, faults fault.Injector) Verdict {
 		verdict.Flat = flat
 	}
 	return verdict
+}
+
+func rehearse(doc *tenant.Document, flat []byte, at *shelf, faults fault.Injector) error {
+	linked, err := at.link(doc, flat)
+	if err != nil {
+		return err
+	}
+	if err := translate.Verify(linked); err != nil {
+		return err
+	}
+	drill := faults.Arm(fb.GetRootAsTenant(linked, 0))
+	drill.At(fault.Taste)
+	if err := proxy.Rehearse(linked, fault.Injector{}); err != nil {
+		return fmt.Errorf("a worker could not serve the document: %w", err)
+	}
+	drill.At(fault.Release)
+	return nil
 }
 
 func refuse(err error) Verdict {
