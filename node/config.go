@@ -23,6 +23,8 @@ type Config struct {
 	Join      []string
 	Workers   int
 
+	// TenantMemory is the bytes that all workers together keep loaded tenants in. 0 sets no limit.
+	TenantMemory   int64
 	TrustedProxies []netip.Prefix
 	ProxyProtocol  bool
 	// AccessLog is an absolute path, or "-" for standard output.

@@ -4,15 +4,7 @@ import "lintel/cache/store"
 
 // Abandon sees to it that a revision is never released, since that may be what kills the process. It
 // reports whether the revision is loaded, in which case only the end of the process gets rid of it.
-func (s *Server) Abandon(l store.Location) bool {
-	s.revisions.mu.RLock()
-	defer s.revisions.mu.RUnlock()
-	slot := s.revisions.slots[l]
-	if slot != nil {
-		slot.holders.Add(1)
-	}
-	return slot != nil
-}
+func (s *Server) Abandon(l store.Location) bool { return s.revisions.abandon(l) }
 
 // Pulse returns how many requests have been begun. It takes the locks that a request takes, so it does
 // not return while the server is stuck on one.

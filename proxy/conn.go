@@ -49,7 +49,7 @@ func (s *Server) ServeConn(c handoff.Conn) {
 func (s *Server) Connections() int { return s.conns.count() }
 
 func (s *Server) start(conn net.Conn, preread []byte, from caller) {
-	c := http1.NewServerConn(conn, preread, &s.buffers, &s.settings.client)
+	c := http1.NewServerConn(conn, preread, s.settings.buffers, &s.settings.client)
 	if !s.conns.add(c) {
 		c.Abort()
 		return

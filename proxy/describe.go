@@ -13,13 +13,13 @@ func (s *Server) Describe(tenant string) (Description, bool) {
 	if !ok {
 		return Description{}, false
 	}
-	slot, err := s.revisions.holdLive(ref.Location)
+	a, err := s.assembleLive(ref.Location)
 	if err != nil {
 		return Description{}, false
 	}
-	defer slot.release()
+	defer a.release()
 	var d Description
-	for _, group := range slot.revision.groups {
+	for _, group := range a.whole().groups {
 		d.Origins = append(d.Origins, group.Status()...)
 	}
 	return d, true

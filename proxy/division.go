@@ -90,6 +90,10 @@ func (s *Server) divide(p *passage, d Division) {
 	if d.Predecessor != 0 {
 		old, _ = s.revisions.holdLive(d.Predecessor) // one that cannot be loaded is as good as none
 	}
+	if old != nil && s.lacksShared(old.revision) {
+		old.release()
+		old = nil
+	}
 	switch {
 	case old == nil && d.Withhold:
 		p.Fail(&exchange.Failure{
@@ -102,7 +106,7 @@ func (s *Server) divide(p *passage, d Division) {
 		old.release()
 		s.hold(p, d.Live, false)
 	case d.Withhold || rand.N(2) == 0:
-		p.take(old, !d.Withhold)
+		s.take(p, old, !d.Withhold)
 	default:
 		old.release()
 		s.hold(p, d.Live, true)

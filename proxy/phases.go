@@ -26,7 +26,7 @@ type passage struct {
 	host         []byte     // normalised
 	outcome      telemetry.Outcome
 
-	slot     *slot            // held from admit to conclude
+	assembly assembly         // held from admit to conclude
 	revision *revision        // nil if this worker does not serve the request's tenant
 	group    *origin.Group    // where fetch sends it; nil if Lintel answers itself
 	standIn  *origin.Endpoint // takes the place of every origin, in a rehearsal
@@ -126,12 +126,13 @@ func (s *Server) admit(p *passage) {
 	if first {
 		p.from.handedFor = ref.Key
 	}
-	ours := p.from.relayed || p.from.handedFor == ref.Key || s.config.Shards.Has(ref.Key, s.config.Worker)
-	if ours && !s.config.Shards.Bars(ref.Key, s.config.Worker) {
+	place := s.placeOf(ref)
+	ours := p.from.relayed || p.from.handedFor == ref.Key || s.config.Shards.Has(place, s.config.Worker)
+	if ours && !s.config.Shards.Bars(place, s.config.Worker) {
 		s.choose(p, ref.Location)
 	} else {
 		p.outcome.Relayed = true
-		s.relay(p, ref.Key)
+		s.relay(p, place)
 	}
 }
 
@@ -146,25 +147,25 @@ func (s *Server) choose(p *passage, live store.Location) {
 
 func (s *Server) hold(p *passage, l store.Location, paired bool) {
 	slot, err := s.revisions.holdLive(l)
-	if errors.Is(err, store.ErrDamaged) && s.config.Damaged != nil {
-		s.config.Damaged()
-	}
 	if err != nil {
-		p.Fail(&exchange.Failure{
-			Blame: exchange.BlameProxy, Status: http.StatusServiceUnavailable,
-			Kind: "proxy_configuration_error", Detail: "the tenant cannot be loaded", Cause: err,
-		})
+		s.noteDamage(err)
+		p.Fail(unloadable(err))
 		return
 	}
-	p.take(slot, paired)
+	s.take(p, slot, paired)
 }
 
-func (p *passage) take(s *slot, paired bool) {
-	p.slot, p.revision, p.tally = s, s.revision, s.revision.tally
-	if paired {
-		p.tally = s.revision.pairedTally
+// take gives the request a slot that is held for it. It is counted even if what the tenant uses fails it.
+func (s *Server) take(p *passage, own *slot, paired bool) {
+	s.revisions.use(own)
+	p.assembly.own, p.tally = own, own.revision.tallyOf(paired)
+	p.outcome.Tenant, p.outcome.Revision = own.revision.tenant, own.revision.number
+	if err := s.assemble(&p.assembly); err != nil {
+		s.noteDamage(err)
+		p.Fail(unloadable(err))
+		return
 	}
-	p.outcome.Tenant, p.outcome.Revision = p.revision.tenant, p.revision.number
+	p.revision = p.assembly.whole()
 }
 
 func fetch(p *passage) {
@@ -212,9 +213,9 @@ func (s *Server) conclude(p *passage) {
 	if p.Failure != nil {
 		s.logFailure(p)
 	}
-	if p.slot != nil {
+	if p.assembly.own != nil {
 		p.count()
-		p.slot.release()
+		p.assembly.release()
 	}
 }
 

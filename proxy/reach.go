@@ -4,14 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime/debug"
 	"slices"
 	"sync"
 	"time"
 
 	"lintel/cache/fb"
 	"lintel/cache/store"
-	"lintel/cache/store/disk"
+	"lintel/cache/translate"
 	"lintel/proxy/origin"
 )
 
@@ -56,14 +55,30 @@ func (s *Server) Reach(ctx context.Context, list []Succession) []Reach {
 	})
 }
 
+// destinations links a tenant with its live profile, so that only its own change shows.
 func (s *Server) destinations(l store.Location) (all []origin.Destination, err error) {
-	entry, err := s.config.Cache.Open(l)
-	if err != nil {
-		return nil, err
+	find := func(t *fb.Tenant) (err error) {
+		all, err = s.origins.Destinations(t)
+		return err
 	}
-	defer entry.Release()
-	defer disk.CatchFault(debug.SetPanicOnFault(true), &err)
-	return s.origins.Destinations(fb.GetRootAsTenant(entry.Bytes(), 0))
+	err = s.read(l, func(own *fb.Tenant) error {
+		name := string(own.Profile())
+		if name == "" {
+			return find(own)
+		}
+		ref, ok := s.config.Cache.Find(name)
+		if !ok {
+			return &sharedError{name, errMissing}
+		}
+		return s.read(ref.Location, func(profile *fb.Tenant) error {
+			flat, err := translate.Link(own.Table().Bytes, profile.Table().Bytes, nil)
+			if err != nil {
+				return err
+			}
+			return find(fb.GetRootAsTenant(flat, 0))
+		})
+	})
+	return all, err
 }
 
 type surveys struct{ first, second origin.Survey }

@@ -34,19 +34,26 @@ func Rehearse(flat []byte, faults fault.Injector) error {
 
 // Rehearse is Load, but it releases the revision at once, and leaves nothing of it in the worker's pools.
 func (s *Server) Rehearse(l store.Location) error {
-	entry, err := s.config.Cache.Open(l)
+	stage := newServer(Config{Cache: s.config.Cache, AllowFaults: s.config.AllowFaults, Witness: s.config.Witness, Log: slog.New(slog.DiscardHandler)}, s.settings)
+	slot, err := stage.revisions.hold(l)
 	if err != nil {
 		return err
 	}
-	defer entry.Release()
-	stage := newServer(Config{AllowFaults: s.config.AllowFaults, Witness: s.config.Witness, Log: slog.New(slog.DiscardHandler)}, s.settings)
-	r, err := stage.load(l, entry.Bytes())
-	if err != nil {
-		return err
-	}
-	err = stage.rehearse(r)
-	r.release()
+	a := assembly{own: slot}
+	err = stage.rehearseSlot(s, &a)
+	a.release()
+	stage.revisions.clear()
 	return err
+}
+
+// rehearseSlot rehearses a tenant with what it uses, and a shared thing alone.
+func (s *Server) rehearseSlot(worker *Server, a *assembly) error {
+	if !a.own.revision.shared {
+		if err := s.assembleFrom(worker, a); err != nil {
+			return err
+		}
+	}
+	return s.rehearse(a.whole())
 }
 
 // rehearse runs sample requests through r to a stand-in for its origins. They are not counted.

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"container/list"
 	"crypto/tls"
 	"net"
@@ -167,16 +168,26 @@ func (h *handshake) choose(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 	if !ok {
 		return nil, nil
 	}
-	slot, err := s.revisions.holdLive(ref.Location)
+	a, err := s.assembleLive(ref.Location)
 	if err == nil {
-		defer slot.release()
+		defer a.release()
 		h.from.handedFor = ref.Key
-		h.from.certificate, err = slot.revision.certs.For(string(host), s.tls.issuer, time.Now())
+		h.from.certificate, err = s.certificateFor(&a, string(host))
 	}
 	if now := time.Now().Unix(); err != nil && s.complained.Swap(now) != now {
 		s.config.Log.Warn("a tenant has no certificate to present", "host", string(host), "error", err)
 	}
 	return nil, err
+}
+
+func (s *Server) certificateFor(a *assembly, host string) (*certs.Certificate, error) {
+	set := cmp.Or(a.certificate, a.whole().certs)
+	certificate, err := set.For(host, s.tls.issuer, time.Now())
+	minted := int32(set.Minted())
+	if charged := a.own.minted.Load(); minted > charged && a.own.minted.CompareAndSwap(charged, minted) {
+		s.revisions.charge(a.own, int64(minted-charged)*certificateCost)
+	}
+	return certificate, err
 }
 
 // present gives none for a name that is no tenant's, which package tls words as unrecognized_name.

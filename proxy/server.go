@@ -7,6 +7,8 @@ import (
 	"net"
 	"net/netip"
 	"path/filepath"
+	"runtime"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -29,6 +31,9 @@ const (
 	idleTimeout   = 75 * time.Second
 	tunnelTimeout = time.Hour
 	tidyInterval  = 10 * time.Second
+	// A worker gives its spare memory back to the system after one round of tidying without work, and
+	// again after connectionsGone, when its idle connections have been closed.
+	connectionsGone = int(idleTimeout/tidyInterval) + 1
 )
 
 // Config is what a worker serves with.
@@ -50,6 +55,8 @@ type Config struct {
 	Recorder            *telemetry.Recorder
 	// Damaged, if set, is called when the cache turns out to be damaged. It must not block.
 	Damaged func()
+	// TenantMemory is the bytes that this worker keeps loaded tenants in. 0 sets no limit.
+	TenantMemory int64
 	// AllowFaults lets a tenant's fault field act.
 	AllowFaults bool
 	// Witness, if set, is told which revisions are loaded, and which have code running for them.
@@ -61,11 +68,13 @@ type Config struct {
 type settings struct {
 	client      http1.Limits
 	originRoots *x509.CertPool // nil means the system's
+	buffers     *http1.Buffers // here, so that rehearsals borrow the worker's
 }
 
 func defaultSettings() settings {
 	return settings{
-		client: http1.Limits{Head: headTimeout, Silence: silenceTimeout, Idle: idleTimeout, Tunnel: tunnelTimeout},
+		client:  http1.Limits{Head: headTimeout, Silence: silenceTimeout, Idle: idleTimeout, Tunnel: tunnelTimeout},
+		buffers: new(http1.Buffers),
 	}
 }
 
@@ -75,7 +84,6 @@ type Server struct {
 	settings settings
 	identity identity
 
-	buffers   http1.Buffers
 	passages  sync.Pool
 	origins   *origin.Pool
 	revisions table
@@ -106,9 +114,9 @@ func startServer(config Config, settings settings) *Server {
 func newServer(config Config, settings settings) *Server {
 	s := &Server{config: config, settings: settings, identity: newIdentity(config.NodeID, config.Worker)}
 	s.origins = origin.NewPool(origin.Config{
-		Buffers: &s.buffers, Roots: settings.originRoots, Health: openHealth(config), SecretFile: config.AuthorityFile, Log: config.Log,
+		Buffers: settings.buffers, Roots: settings.originRoots, Health: openHealth(config), SecretFile: config.AuthorityFile, Log: config.Log,
 	})
-	s.revisions = table{cache: config.Cache, compile: s.load, slots: map[store.Location]*slot{}}
+	s.revisions = table{cache: config.Cache, compile: s.load, slots: map[store.Location]*slot{}, budget: budget{limit: config.TenantMemory}}
 	s.conns.init()
 	s.initTLS()
 	return s
@@ -126,17 +134,25 @@ func openHealth(config Config) *health.Table {
 	return table
 }
 
-// tidy releases what no message would: idle connections, and revisions that never went live.
+// tidy releases what no message would: idle connections, idle tenants, and revisions that are not live.
 func (s *Server) tidy(ctx context.Context) {
 	ticker := time.NewTicker(tidyInterval)
 	defer ticker.Stop()
-	for {
+	var work uint64
+	for quiet := 0; ; quiet++ {
 		select {
 		case <-ctx.Done():
 			return
 		case now := <-ticker.C:
 			s.origins.Tidy(now)
-			s.revisions.sweep(now)
+			s.revisions.tidy(now)
+		}
+		if now := s.begun.Load() + s.revisions.turns.Load(); now != work {
+			work, quiet = now, 0
+		}
+		if quiet == 1 || quiet == connectionsGone {
+			runtime.GC() // a sync.Pool takes two collections to empty
+			debug.FreeOSMemory()
 		}
 	}
 }
@@ -149,20 +165,25 @@ func (s *Server) Load(l store.Location) error {
 	if err != nil {
 		return err
 	}
-	defer slot.release()
-	if err := s.rehearse(slot.revision); err != nil {
-		s.revisions.dropUnlessWanted(slot, time.Now())
+	a := assembly{own: slot}
+	defer a.release()
+	if err := s.rehearseSlot(s, &a); err != nil {
+		s.revisions.dropUnlessWanted(slot)
 		return err
 	}
 	s.revisions.stage(slot, time.Now())
+	s.config.Witness.Favour(l)
 	return nil
 }
 
-// Sweep follows a swap. It releases the revisions that are no longer live, each after its last request.
-func (s *Server) Sweep() { s.revisions.sweep(time.Now()) }
-
 // Loaded returns the names of the tenants that have a revision loaded, sorted.
 func (s *Server) Loaded() []string { return s.revisions.names() }
+
+// HasLoaded reports whether a tenant's live revision is loaded.
+func (s *Server) HasLoaded(name string) bool {
+	ref, ok := s.config.Cache.Find(name)
+	return ok && s.revisions.find(ref.Location) != nil
+}
 
 // Shutdown closes the relay listeners and the idle connections, lets each other connection finish its
 // request, and releases the revisions. When ctx ends it closes what is left, and returns ctx's error.

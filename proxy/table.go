@@ -5,14 +5,9 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"lintel/cache/store"
 )
-
-// stagedGrace is how long a revision that was loaded ahead of its swap may wait for it. To release one
-// too early only costs a second load.
-const stagedGrace = 2 * time.Minute
 
 // table is a worker's loaded revisions. It does not know which are live: the cache does, and every
 // request asks it.
@@ -20,9 +15,13 @@ type table struct {
 	cache   *store.Reader
 	compile func(l store.Location, flat []byte) (*revision, error)
 	divider divider
+	age     atomic.Uint32 // in rounds of tidying
+	turns   atomic.Uint64 // how many slots have come and gone
 
-	mu    sync.RWMutex
-	slots map[store.Location]*slot
+	mu     sync.RWMutex
+	slots  map[store.Location]*slot
+	held   map[store.Location]bool // trials and suspects
+	budget budget
 }
 
 // slot is a revision's place in the table. The table and each request hold it, and the last to let go
@@ -37,7 +36,10 @@ type slot struct {
 	revision *revision
 	err      error
 
-	stagedUntil atomic.Pointer[time.Time] // nil unless it awaits its swap
+	stagedUntil atomic.Int64 // in Unix nanoseconds; 0 unless it awaits its swap
+	usage
+	// links are by their other part: a tenant's by profile, and a profile's by tenant. The table's lock guards them.
+	links map[*slot]*link
 
 	listing sync.Once
 	hosts   map[string]bool // a wildcard is there without its "*"
@@ -49,12 +51,12 @@ func (t *table) holdLive(l store.Location) (*slot, error) {
 	if err := t.await(s); err != nil {
 		return nil, err
 	}
-	if s.stagedUntil.Load() != nil {
-		s.stagedUntil.Store(nil)
+	if s.stagedUntil.Load() != 0 {
+		s.stagedUntil.Store(0)
 	}
 	if isNew {
 		// A swap and its sweep may both have passed since the request looked.
-		t.dropUnlessWanted(s, time.Now())
+		t.dropUnlessWanted(s)
 	}
 	return s, nil
 }
@@ -82,8 +84,7 @@ func (t *table) reserve(l store.Location) (s *slot, isNew bool) {
 	defer t.mu.Unlock()
 	if s = t.slots[l]; s == nil {
 		s, isNew = &slot{location: l}, true
-		s.holders.Add(1)
-		t.slots[l] = s
+		t.insert(s)
 	}
 	s.holders.Add(1)
 	return s, isNew
@@ -94,7 +95,7 @@ func (t *table) reserve(l store.Location) (s *slot, isNew bool) {
 func (t *table) await(s *slot) error {
 	s.loading.Do(func() { s.err = t.load(s) })
 	if s.err != nil {
-		t.drop(s)
+		t.edit(func(gone *leavers) { t.remove(s, gone) })
 		s.release()
 	}
 	return s.err
@@ -111,6 +112,7 @@ func (t *table) load(s *slot) error {
 	}
 	s.entry = entry
 	s.loaded.Store(true)
+	t.charge(s, s.revision.cost)
 	return nil
 }
 
@@ -121,108 +123,93 @@ func (s *slot) release() {
 	}
 }
 
-// stage spares a held slot from sweeps until it has been live, or its grace is over.
-func (t *table) stage(s *slot, now time.Time) {
-	until := now.Add(stagedGrace)
+// leavers are what has been taken out of the table, and is still to be released.
+type leavers struct {
+	slots []*slot
+	links []*link
+}
+
+// edit runs change under the lock, and releases what it has removed outside of it.
+func (t *table) edit(change func(gone *leavers)) {
+	var gone leavers
 	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.slots[s.location] == nil { // a sweep dropped it during its rehearsal
-		s.holders.Add(1)
-		t.slots[s.location] = s
-	}
-	if !t.isLive(s) {
-		t.slots[s.location].stagedUntil.Store(&until)
-	}
-}
-
-func (t *table) isLive(s *slot) bool {
-	live, ok := t.cache.Find(s.revision.tenant)
-	return ok && live.Location == s.location
-}
-
-// wanted reports whether a loaded slot is live, may be about to be, or shares the requests of one that is.
-func (t *table) wanted(s *slot, now time.Time) bool {
-	until := s.stagedUntil.Load()
-	if t.isLive(s) {
-		s.stagedUntil.CompareAndSwap(until, nil)
-		return true
-	}
-	return until != nil && now.Before(*until) || t.divider.needs(s.location)
-}
-
-// sweep looks at every slot, but copies only those that it drops.
-func (t *table) sweep(now time.Time) {
-	var unwanted []*slot
-	t.mu.RLock()
-	for _, s := range t.slots {
-		if s.loaded.Load() && !t.wanted(s, now) {
-			unwanted = append(unwanted, s)
-		}
-	}
-	t.mu.RUnlock()
-	for _, s := range unwanted {
-		t.dropUnlessWanted(s, now)
-	}
-}
-
-// sweepOnly is sweep for a few revisions.
-func (t *table) sweepOnly(locations map[store.Location]bool) {
-	for l := range locations {
-		t.mu.RLock()
-		s := t.slots[l]
-		t.mu.RUnlock()
-		if s != nil && s.loaded.Load() {
-			t.dropUnlessWanted(s, time.Now())
-		}
-	}
-}
-
-// dropUnlessWanted decides under the lock, so that it cannot undo a stage.
-func (t *table) dropUnlessWanted(s *slot, now time.Time) {
-	t.mu.Lock()
-	removed := !t.wanted(s, now) && t.remove(s)
+	change(&gone)
 	t.mu.Unlock()
-	if removed {
+	for _, k := range gone.links {
+		k.release()
+	}
+	for _, s := range gone.slots {
 		s.release()
 	}
 }
 
-func (t *table) drop(s *slot) {
-	t.mu.Lock()
-	removed := t.remove(s)
-	t.mu.Unlock()
-	if removed {
-		s.release()
-	}
+// insert needs the lock.
+func (t *table) insert(s *slot) {
+	s.holders.Add(1)
+	s.usedAt.Store(t.age.Load())
+	t.slots[s.location] = s
+	t.budget.newcomers.push(s)
+	t.turns.Add(1)
 }
 
-func (t *table) remove(s *slot) bool {
-	if t.slots[s.location] != s {
-		return false
+// has needs the lock.
+func (t *table) has(s *slot) bool { return t.slots[s.location] == s }
+
+// remove takes the slot's links with it. It needs the lock.
+func (t *table) remove(s *slot, gone *leavers) {
+	if !t.has(s) {
+		return
+	}
+	for _, k := range s.links {
+		t.unlink(k, gone)
 	}
 	delete(t.slots, s.location)
-	return true
+	s.queue.remove(s)
+	gone.slots = append(gone.slots, s)
+	t.turns.Add(1)
 }
 
 func (t *table) clear() {
-	t.mu.Lock()
-	slots := t.slots
-	t.slots = map[store.Location]*slot{}
-	t.mu.Unlock()
-	for _, s := range slots {
-		s.release()
-	}
+	t.edit(func(gone *leavers) {
+		for _, s := range t.slots {
+			t.remove(s, gone)
+		}
+	})
 }
 
-func (t *table) names() []string {
+// loadedSlots returns up to limit of them, which are not held.
+func (t *table) loadedSlots(limit int) []*slot {
 	t.mu.RLock()
-	names := make([]string, 0, len(t.slots))
+	defer t.mu.RUnlock()
+	slots := make([]*slot, 0, min(limit, len(t.slots)))
 	for _, s := range t.slots {
+		if len(slots) == limit {
+			break
+		}
 		if s.loaded.Load() {
+			slots = append(slots, s)
+		}
+	}
+	return slots
+}
+
+// find returns the loaded slot at l without holding it, or nil.
+func (t *table) find(l store.Location) *slot {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	if s := t.slots[l]; s != nil && s.loaded.Load() {
+		return s
+	}
+	return nil
+}
+
+// names leaves out shared things.
+func (t *table) names() (names []string) {
+	for _, s := range t.loadedSlots(everySlot) {
+		if !s.revision.shared {
 			names = append(names, s.revision.tenant)
 		}
 	}
-	t.mu.RUnlock()
 	slices.Sort(names)
 	return slices.Compact(names)
 }

@@ -63,7 +63,7 @@ func TestStagedRevisions(t *testing.T) {
 	s.Sweep()
 	r.wantLoaded(0, "abandoned wanted")
 	r.commit("wanted", wanted)
-	s.revisions.sweep(time.Now().Add(stagedGrace))
+	s.revisions.sweep(time.Now().Add(stagedGrace), everySlot)
 	r.wantLoaded(0, "wanted")
 
 	check(t, s.Load(wanted))

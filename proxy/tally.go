@@ -14,9 +14,12 @@ const (
 	shortestWait = 25 * time.Millisecond
 	// usualHead is what any origin takes. Some drop a request with a longer head, instead of refusing it.
 	usualHead = 8 << 10
+	// maxUndrained bounds the tallies that wait for a drain. Any other keeps its counts, for as long as it is loaded.
+	maxUndrained = 1 << 15
 )
 
-// Tally counts the requests of one revision. Malformed ones, and those whose client left, are not among them.
+// Tally counts the requests of one revision, which for a shared thing are those of all its users.
+// Malformed ones, and those whose client left, are not among them.
 type Tally struct {
 	Tenant   string
 	Revision uint64
@@ -105,9 +108,10 @@ func (t *tally) count(r result, w wait) {
 		t.counts.Waits[w.bucket]++
 	}
 	if !t.listed {
-		t.listed = true
 		t.list.mu.Lock()
-		t.list.nonZero = append(t.list.nonZero, t)
+		if t.listed = len(t.list.nonZero) < maxUndrained; t.listed {
+			t.list.nonZero = append(t.list.nonZero, t)
+		}
 		t.list.mu.Unlock()
 	}
 }
@@ -133,7 +137,16 @@ func (s *Server) DrainTallies() []Tally {
 // Overdue implements origin.Alarm, so that an origin which never answers shows.
 func (p *passage) Overdue(waited time.Duration) {
 	p.overdue = true
-	p.tally.count(nothing, waitOf(waited))
+	p.countAll(nothing, waitOf(waited))
+}
+
+// countAll counts for the tenant, and for each shared thing that it uses.
+func (p *passage) countAll(r result, w wait) {
+	for _, t := range [...]*tally{p.tally, p.assembly.profileTally, p.assembly.certificateTally} {
+		if t != nil {
+			t.count(r, w)
+		}
+	}
 }
 
 // endWait comes before the reply's head is sent.
@@ -149,7 +162,7 @@ func (p *passage) count() {
 	if r == nothing && !p.abandoned {
 		p.wait = wait{}
 	}
-	p.tally.count(r, p.wait)
+	p.countAll(r, p.wait)
 }
 
 func (p *passage) result() result {

@@ -53,6 +53,7 @@ type Config struct {
 	AccessLog           string // empty for none
 	AuthorityFile       string
 	AllowFaults         bool
+	TenantMemory        int64 // of the whole node
 }
 
 // Child is the process's side of its dealings with masters.

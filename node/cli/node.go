@@ -33,6 +33,7 @@ func nodeCommand() *cli.Command {
 			addressFlag("cluster", "other nodes, TCP and UDP; loopback only", node.DefaultClusterPort),
 			&cli.StringFlag{Name: "advertise", EnvVars: variable("advertise"), Usage: "`ADDRESS` at which other nodes reach --cluster", DefaultText: "--cluster"},
 			&cli.IntFlag{Name: "workers", EnvVars: variable("workers"), Usage: "`NUMBER` of worker processes", Value: max(minDefaultWorkers, runtime.NumCPU())},
+			&cli.StringFlag{Name: "tenant-memory", EnvVars: variable("tenant-memory"), Usage: "`SIZE` of the memory that all workers together keep loaded tenants in", Value: "128MiB"},
 			&cli.StringFlag{Name: "region", EnvVars: variable("region"), Usage: "the `REGION` that this node is in"},
 			&cli.StringFlag{Name: "zone", EnvVars: variable("zone"), Usage: "its `ZONE`; voters and rings are spread over zones"},
 			&cli.StringSliceFlag{Name: "trusted-proxies", EnvVars: variable("trusted-proxies"), Usage: "`CIDRS` whose X-Forwarded-* and PROXY headers are believed"},
@@ -53,6 +54,10 @@ func runNode(c *cli.Context) error {
 	trusted, err := parseNetworks(c.StringSlice("trusted-proxies"))
 	if err != nil {
 		return fmt.Errorf("--trusted-proxies: %w", err)
+	}
+	tenantMemory, err := parseSize(c.String("tenant-memory"))
+	if err != nil {
+		return fmt.Errorf("--tenant-memory: %w", err)
 	}
 	accessLog := c.String("access-log")
 	if accessLog != "" && accessLog != "-" {
@@ -76,6 +81,7 @@ func runNode(c *cli.Context) error {
 		Join:      list(c, "join"),
 		Workers:   c.Int("workers"),
 
+		TenantMemory:   tenantMemory,
 		TrustedProxies: trusted,
 		ProxyProtocol:  c.Bool("proxy-protocol"),
 		AccessLog:      accessLog,

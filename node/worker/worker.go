@@ -60,6 +60,7 @@ func Run(config child.Config) error {
 		Cache:          cache,
 		DialRelay:      func(ctx context.Context, worker int) (net.Conn, error) { return dialRelay(ctx, c, worker) },
 		AllowFaults:    c.AllowFaults,
+		TenantMemory:   c.TenantMemory / int64(c.Workers),
 		Witness:        record,
 		RunDir:         string(c.Dir),
 		AuthorityFile:  c.AuthorityFile,

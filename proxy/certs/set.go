@@ -117,6 +117,13 @@ func (s *Set) For(host string, issuer *Issuer, now time.Time) (*Certificate, err
 	return c, nil
 }
 
+// Minted returns how many certificates the set keeps from its issuer.
+func (s *Set) Minted() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.issued)
+}
+
 // subjects returns what the certificate for host names, or nil if host is not the tenant's. Whatever
 // clients ask for, there are only so many results.
 func (s *Set) subjects(host string) []string {

@@ -18,6 +18,8 @@ const (
 	maxIdlePerEndpoint = 256
 	// maxIdleTime is how long Tidy spares an idle connection, or an endpoint that nobody holds.
 	maxIdleTime = 30 * time.Second
+	// maxUnheld bounds the endpoints that are spared so. A scan of many tenants would leave one of each.
+	maxUnheld = 512
 )
 
 // Config is what a Pool works with. Only Buffers is required.
@@ -45,6 +47,7 @@ type Pool struct {
 	endpoints map[endpointKey]*Endpoint
 	untidy    map[*Endpoint]struct{} // those that Tidy has to look at
 	idle      int
+	unheld    int // of endpoints
 	closed    bool
 }
 
@@ -68,20 +71,30 @@ func (p *Pool) hold(e *Endpoint) *Endpoint {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if known := p.endpoints[e.key]; known != nil {
-		e = known
+		if e = known; e.holders == 0 {
+			p.unheld--
+		}
 	}
 	p.endpoints[e.key] = e
 	e.holders++
 	return e
 }
 
-// release lets go of e. It stays for a while, for the tenant's next revision.
+// release lets go of e. If there is room it stays for a while, for the tenant's next revision.
 func (e *Endpoint) release() {
-	e.pool.mu.Lock()
-	defer e.pool.mu.Unlock()
+	var closing []*conn
+	p := e.pool
+	p.mu.Lock()
 	if e.holders--; e.holders == 0 {
 		e.released = time.Now()
 		e.markUntidy()
+		if p.unheld++; p.unheld > maxUnheld {
+			closing = p.tidy(e, e.released, nil)
+		}
+	}
+	p.mu.Unlock()
+	for _, c := range closing {
+		c.Abort()
 	}
 }
 
@@ -128,27 +141,34 @@ func (p *Pool) Tidy(now time.Time) {
 	var expired []*conn
 	p.mu.Lock()
 	for e := range p.untidy {
-		old := 0
-		for old < len(e.idle) && (p.closed || e.idle[old].idleSince.Before(cutoff)) {
-			old++
-		}
-		expired = append(expired, e.idle[:old]...)
-		e.idle = slices.Delete(e.idle, 0, old)
-		e.tidyShared(cutoff)
-		if len(e.idle)+len(e.shared) > 0 || e.holders == 0 && e.released.After(cutoff) {
-			continue
-		}
-		e.idle, e.untidy = nil, false
-		delete(p.untidy, e)
-		if e.holders == 0 {
-			delete(p.endpoints, e.key)
-		}
+		expired = p.tidy(e, cutoff, expired)
 	}
-	p.idle -= len(expired)
 	p.mu.Unlock()
 	for _, c := range expired {
 		c.Abort()
 	}
+}
+
+// tidy is Tidy for one endpoint. It needs the lock, and appends the connections that are to be closed.
+func (p *Pool) tidy(e *Endpoint, cutoff time.Time, expired []*conn) []*conn {
+	old := 0
+	for old < len(e.idle) && (p.closed || e.idle[old].idleSince.Before(cutoff)) {
+		old++
+	}
+	expired = append(expired, e.idle[:old]...)
+	e.idle = slices.Delete(e.idle, 0, old)
+	p.idle -= old
+	e.tidyShared(cutoff)
+	if len(e.idle)+len(e.shared) > 0 || e.holders == 0 && e.released.After(cutoff) {
+		return expired
+	}
+	e.idle, e.untidy = nil, false
+	delete(p.untidy, e)
+	if e.holders == 0 && p.endpoints[e.key] == e {
+		delete(p.endpoints, e.key)
+		p.unheld--
+	}
+	return expired
 }
 
 // Close closes the idle connections, and the others as their requests end.

@@ -30,7 +30,8 @@ type Destination struct {
 	endpoints []*Endpoint
 }
 
-// Destinations returns the tenant's groups that a route uses. It copies what it keeps.
+// Destinations returns the tenant's groups that a route uses, or all of a profile's that have origins.
+// It copies what it keeps.
 func (p *Pool) Destinations(t *fb.Tenant) ([]Destination, error) {
 	used := map[int]bool{0: t.RoutesLength() == 0}
 	var route fb.Route
@@ -44,10 +45,10 @@ func (p *Pool) Destinations(t *fb.Tenant) ([]Destination, error) {
 		o     fb.Origin
 	)
 	for i := range t.OriginGroupsLength() {
-		if !used[i] {
+		t.OriginGroups(&group, i)
+		if isProfile := t.HostsLength() == 0; !used[i] && !isProfile || group.OriginsLength() == 0 {
 			continue
 		}
-		t.OriginGroups(&group, i)
 		d := Destination{Group: string(group.Name())}
 		for j := range group.OriginsLength() {
 			if group.Origins(&o, j); !o.Enabled() {

@@ -40,6 +40,12 @@ func (m Map) With(overrides *Overrides) Map {
 // Quarantining reports whether some tenant is in quarantine.
 func (m Map) Quarantining() bool { return m.overrides.Any() }
 
+// Quarantines reports whether this one is.
+func (m Map) Quarantines(key uint64) bool {
+	_, moved := m.overrides.Seat(key)
+	return moved
+}
+
 // Bars reports whether a worker must not serve a tenant, even if it is handed the tenant's request.
 // Suspects are kept to their quarantine worker, and everyone else out of it.
 func (m Map) Bars(key uint64, worker int) bool {

@@ -18,6 +18,8 @@ var errFormat = errors.New("it is not in this version's format")
 type Testimony struct {
 	// Running is the revisions that it was running code for: sorted, and each once.
 	Running []store.Location
+	// Profiles has, for those of Running that were linked with a profile, its revision.
+	Profiles map[store.Location]store.Location
 	// Held is the revisions that it had loaded, and how long before the reading it loaded each.
 	Held map[store.Location]time.Duration
 }
@@ -53,10 +55,13 @@ func mapForReading(path string) ([]byte, error) {
 }
 
 func (file *layout) testify() Testimony {
-	t := Testimony{Held: map[store.Location]time.Duration{}}
+	t := Testimony{Profiles: map[store.Location]store.Location{}, Held: map[store.Location]time.Duration{}}
 	for i := range file.running {
-		if l := file.running[i].Load(); l != 0 {
-			t.Running = append(t.Running, store.Location(l))
+		if l := store.Location(file.running[i].location.Load()); l != 0 {
+			t.Running = append(t.Running, l)
+			if profile := file.running[i].profile.Load(); profile != 0 {
+				t.Profiles[l] = store.Location(profile)
+			}
 		}
 	}
 	slices.Sort(t.Running)

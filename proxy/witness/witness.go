@@ -7,6 +7,7 @@ package witness
 
 import (
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -30,11 +31,16 @@ const (
 // layout is the file. A location of 0 marks a free slot.
 type layout struct {
 	format  atomic.Uint64
-	running [maxRunning]atomic.Uint64
+	running [maxRunning]stretch
 	held    [maxHeld]holding
 }
 
 const fileSize = int(unsafe.Sizeof(layout{}))
+
+type stretch struct {
+	location atomic.Uint64
+	profile  atomic.Uint64 // that the revision is linked with, or 0
+}
 
 type holding struct {
 	location atomic.Uint64
@@ -44,7 +50,9 @@ type holding struct {
 // Record is the writing side. A nil Record does nothing.
 type Record struct {
 	file *layout
-	mu   sync.Mutex // orders the writers of file.held
+
+	mu       sync.Mutex // orders the writers of file.held
+	favoured [maxHeld]bool
 }
 
 // Create starts an empty record. It replaces whatever is at path, so a predecessor's must be read first.
@@ -83,15 +91,21 @@ func create(path string) (*layout, error) {
 func view(data []byte) *layout { return (*layout)(unsafe.Pointer(&data[0])) }
 
 // Mark is one stretch of code that runs for a revision. The zero Mark does nothing.
-type Mark struct{ slot *atomic.Uint64 }
+type Mark struct{ slot *stretch }
 
 // Enter says that the caller now runs code for l, which will not wait on a peer.
-func (r *Record) Enter(l store.Location) Mark {
+func (r *Record) Enter(l store.Location) Mark { return r.EnterLinked(l, 0) }
+
+// EnterLinked is Enter for a tenant's revision that is linked with a profile's.
+func (r *Record) EnterLinked(l, profile store.Location) Mark {
 	if r == nil || l == 0 {
 		return Mark{}
 	}
 	for range maxTries {
-		if slot := &r.file.running[rand.Uint32()%maxRunning]; slot.CompareAndSwap(0, uint64(l)) {
+		if slot := &r.file.running[rand.Uint32()%maxRunning]; slot.location.CompareAndSwap(0, uint64(l)) {
+			if profile != 0 {
+				slot.profile.Store(uint64(profile))
+			}
 			return Mark{slot}
 		}
 	}
@@ -102,7 +116,10 @@ func (r *Record) Enter(l store.Location) Mark {
 // of a panic.
 func (m Mark) Leave() {
 	if m.slot != nil {
-		m.slot.Store(0)
+		if m.slot.profile.Load() != 0 {
+			m.slot.profile.Store(0)
+		}
+		m.slot.location.Store(0)
 	}
 }
 
@@ -113,16 +130,50 @@ func (r *Record) Loaded(l store.Location) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	oldest := &r.file.held[0]
-	for i := 1; i < maxHeld && oldest.since.Load() != 0; i++ {
-		if h := &r.file.held[i]; h.since.Load() < oldest.since.Load() {
-			oldest = h
-		}
-	}
+	oldest := r.makeRoom()
 	// In this order, a death between two stores leaves a free slot and not a wrong one.
 	oldest.location.Store(0)
 	oldest.since.Store(int64(uptime()))
 	oldest.location.Store(uint64(l))
+}
+
+// makeRoom returns a free slot, or else the oldest, sparing the favoured for as long as there is another.
+func (r *Record) makeRoom() *holding {
+	best, least := 0, int64(math.MaxInt64)
+	for i := 0; i < maxHeld && least != 0; i++ {
+		rank := r.file.held[i].since.Load()
+		if rank != 0 && r.favoured[i] {
+			rank += math.MaxInt64 / 2
+		}
+		if rank < least {
+			best, least = i, rank
+		}
+	}
+	r.favoured[best] = false
+	return &r.file.held[best]
+}
+
+// Favour keeps l, which has been loaded, from giving way to the many that a scan loads. If half of the
+// record is favoured already, the oldest of those loses its favour.
+func (r *Record) Favour(l store.Location) {
+	if r == nil || l == 0 {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	count, oldest := 0, -1
+	for i := range r.file.held {
+		h := &r.file.held[i]
+		if r.favoured[i] = r.favoured[i] && h.since.Load() != 0 || h.location.Load() == uint64(l); !r.favoured[i] {
+			continue
+		}
+		if count++; oldest < 0 || h.since.Load() < r.file.held[oldest].since.Load() {
+			oldest = i
+		}
+	}
+	if count > maxHeld/2 {
+		r.favoured[oldest] = false
+	}
 }
 
 // Released undoes one call of Loaded.

@@ -124,3 +124,23 @@ func BenchmarkMark(b *testing.B) {
 		r.Enter(1).Leave()
 	}
 }
+
+func TestAFavouredRevisionOutlastsAScan(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "witness")
+	record, err := Create(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	record.Loaded(1)
+	record.Loaded(2)
+	record.Favour(1)
+	for i := range store.Location(2 * maxHeld) {
+		record.Loaded(10 + i)
+	}
+	testimony, err := Read(path)
+	_, favoured := testimony.Held[1]
+	_, other := testimony.Held[2]
+	if err != nil || !favoured || other {
+		t.Errorf("the favoured one is held: %t; the other: %t; error: %v", favoured, other, err)
+	}
+}
