@@ -23,6 +23,7 @@ type step struct {
 	Change
 	location store.Location // 0 for a removal
 	refusal  string
+	first    bool // the tenant has no live revision, and so no predecessor
 	hold     bool // its workers keep it loaded after the swap
 }
 
@@ -150,7 +151,8 @@ func (m *master) newTrials(steps []*step) (trials []*step) {
 		if !s.onTrial() || s.refusal != "" {
 			continue
 		}
-		if !m.isLive(s) || !m.trials.has(Trial{s.Tenant, s.Revision}) {
+		live, known := m.defence.entries.Find(s.Tenant)
+		if s.first = !known; live.Location != s.location || !m.trials.has(Trial{s.Tenant, s.Revision}) {
 			trials = append(trials, s)
 		}
 	}
@@ -164,9 +166,12 @@ func (m *master) newTrials(steps []*step) (trials []*step) {
 // isQuarantined reports whether a step only repeats a suspect, which no ordinary worker may load.
 func (m *master) isQuarantined(s *step) bool { return m.defence.isSuspect(s.Tenant) && m.isLive(s) }
 
-func (m *master) isLive(s *step) bool {
-	_, live, ok := m.store.Live(s.Tenant)
-	return ok && live == s.location
+func (m *master) isLive(s *step) bool { return m.isLiveAt(s.Tenant, s.location) }
+
+// isLiveAt asks only the mapped index, so it is for an entry that is known to be sound.
+func (m *master) isLiveAt(tenant string, l store.Location) bool {
+	live, ok := m.defence.entries.Find(tenant)
+	return ok && live.Location == l
 }
 
 // swap makes all that was not refused live, and reports whether the workers have anything to release.
@@ -203,7 +208,7 @@ func refusalsOf(steps []*step) (refusals []Refusal) {
 	return refusals
 }
 
-// accepted is the inverse of refusalsOf.
+// accepted is the inverse of refusalsOf. The trials of a small batch count as held, so that no import crowds them out.
 func accepted(changes []Change, refusals []Refusal) (steps []*step) {
 	refused := make(map[string]bool, len(refusals))
 	for _, refusal := range refusals {
@@ -211,7 +216,7 @@ func accepted(changes []Change, refusals []Refusal) (steps []*step) {
 	}
 	for _, change := range changes {
 		if !refused[change.Tenant] {
-			steps = append(steps, &step{Change: change})
+			steps = append(steps, &step{Change: change, hold: change.onTrial() && len(changes) <= heldSample})
 		}
 	}
 	return steps

@@ -73,15 +73,15 @@ func (m *master) touch(l store.Location) {
 
 // commit makes swaps live, in the journal and in the cache. It needs the lock.
 func (m *master) commit(swaps []shield.Swap, mark []byte) (changed bool, err error) {
-	var (
-		before, after []shield.Page
-		commits       []store.Swap
-	)
-	for _, s := range swaps {
-		var was shield.Swap
-		was.Revision, was.Location, _ = m.store.Live(s.Tenant)
-		page := m.defence.journal.Page(s.Tenant)
-		before, after = append(before, page), append(after, page.Applied(s, was))
+	var commits []store.Swap
+	tenants, replaced := make([]string, len(swaps)), make([]shield.Swap, len(swaps))
+	for i, s := range swaps {
+		was := s
+		if s.Location == 0 || !m.isLiveAt(s.Tenant, s.Location) {
+			was = shield.Swap{}
+			was.Revision, was.Location, _ = m.store.Live(s.Tenant)
+		}
+		tenants[i], replaced[i] = s.Tenant, shield.Swap{Revision: was.Revision, Location: was.Location}
 		// A removal always goes to the store: a damaged entry is not live, but is still there.
 		if s.Location == 0 || s.Location != was.Location {
 			commits = append(commits, store.Swap{Name: s.Tenant, Location: s.Location})
@@ -92,7 +92,11 @@ func (m *master) commit(swaps []shield.Swap, mark []byte) (changed bool, err err
 			m.touch(c.Location)
 		}
 	}
-	m.record(after...)
+	before := make([]shield.Page, len(swaps))
+	m.recorded(m.defence.journal.Update(time.Now(), tenants, func(i int, page shield.Page) shield.Page {
+		before[i] = page
+		return page.Applied(swaps[i], replaced[i])
+	}))
 	if len(commits) > 0 || mark != nil {
 		if err := m.store.Commit(commits, mark); err != nil {
 			m.record(before...)
@@ -106,7 +110,8 @@ func (m *master) commit(swaps []shield.Swap, mark []byte) (changed bool, err err
 // commitNoted is commit, with a note of it for the next master. It needs the lock.
 func (m *master) commitNoted(swaps []shield.Swap, mark []byte) (changed bool, err error) {
 	r := &m.defence.retrial
-	if r.Applying = slices.DeleteFunc(slices.Clone(swaps), func(s shield.Swap) bool { return s.Location == 0 }); len(r.Applying) == 0 {
+	untouched := func(s shield.Swap) bool { return s.Location == 0 || m.isLiveAt(s.Tenant, s.Location) }
+	if r.Applying = slices.DeleteFunc(slices.Clone(swaps), untouched); len(r.Applying) == 0 {
 		return m.commit(swaps, mark)
 	}
 	m.note()

@@ -32,7 +32,7 @@ type defence struct {
 
 	// mu is also held over every commit, so that the journal and the cache change together.
 	mu        sync.Mutex
-	journal   *shield.File
+	journal   *shield.Journal
 	condemned []shield.Swap
 	inquest   shield.Inquest
 	suspects  map[string]Trial // by tenant, as the overrides have them
@@ -46,7 +46,7 @@ func (m *master) raiseShield() (err error) {
 	if d.entries, err = store.OpenReader(rundir.CacheOf(m.config.DataDir)); err != nil {
 		return err
 	}
-	if d.journal, err = shield.Open(rundir.JournalOf(m.config.DataDir), time.Now()); err != nil {
+	if d.journal, err = shield.Open(rundir.JournalOf(m.config.DataDir), d.nameAt); err != nil {
 		m.log.Warn("cannot read the shield's journal", "error", err)
 	}
 	if d.overrides, err = shard.OpenOverrides(m.dir.Overrides()); err != nil {
@@ -74,6 +74,11 @@ func (d *defence) read(l store.Location, use func(*fb.Tenant)) (err error) {
 	defer disk.CatchFault(debug.SetPanicOnFault(true), &err)
 	use(fb.GetRootAsTenant(entry.Bytes(), 0))
 	return nil
+}
+
+func (d *defence) nameAt(l store.Location) (name string, ok bool) {
+	err := d.read(l, func(t *fb.Tenant) { name = string(t.Name()) })
+	return name, err == nil
 }
 
 // hostsOf returns none for an entry that cannot be read.
@@ -118,7 +123,11 @@ func (m *master) predecessor(tenant string) (store.Location, bool) {
 
 // record needs the lock.
 func (m *master) record(pages ...shield.Page) {
-	if err := m.defence.journal.Write(time.Now(), pages...); err != nil {
+	m.recorded(m.defence.journal.Write(time.Now(), pages...))
+}
+
+func (m *master) recorded(err error) {
+	if err != nil {
 		m.log.Warn("cannot write the shield's journal", "error", err)
 	}
 }
@@ -169,12 +178,12 @@ func (m *master) enact(page shield.Page) {
 func (m *master) refuseVetoed(steps []*step) {
 	d := &m.defence
 	for _, s := range steps {
-		page := d.journal.Page(s.Tenant)
-		reason, vetoed := page.Vetoed(s.Revision)
+		reason, vetoed := d.journal.Vetoed(s.Tenant, s.Revision)
 		if !vetoed || s.removal() {
 			continue
 		}
 		s.refuse(reason)
+		page := d.journal.Page(s.Tenant)
 		live, _, _ := m.store.Live(s.Tenant)
 		if live == s.Revision { // the disk may have refused the swap back
 			m.enact(page)
@@ -193,7 +202,7 @@ func (m *master) condemned() (locations []store.Location) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for _, s := range d.condemned {
-		if _, vetoed := d.journal.Page(s.Tenant).Vetoed(s.Revision); vetoed {
+		if _, vetoed := d.journal.Vetoed(s.Tenant, s.Revision); vetoed {
 			locations = append(locations, s.Location)
 		}
 	}
@@ -228,7 +237,7 @@ func (m *master) blameWorker(e ending) {
 	d := &m.defence
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	finding := d.journal.Blame(e.evidence, time.Now())
+	finding := d.journal.Blame(m.narrow(e.evidence), time.Now())
 	m.punish(finding, e)
 	if len(finding.Suspects) > 0 && d.overrides != nil {
 		m.log.Warn("putting revisions in quarantine", "suspects", len(finding.Suspects))

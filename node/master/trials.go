@@ -4,7 +4,9 @@ import (
 	"sync"
 
 	"lintel/cache/store"
+	"lintel/cache/tenant"
 	"lintel/node/rundir"
+	"lintel/node/shield"
 )
 
 const (
@@ -15,9 +17,11 @@ const (
 	maxHeld = 4096
 	// maxSuspects bounds the trials that one Death names.
 	maxSuspects = maxHeld
+	// maxUnheld bounds the other trials in a trialSet. The shield's journal has them all.
+	maxUnheld = 2 * maxSuspects
 )
 
-// trialSet is the live revisions that are under a rollout. It is safe for concurrent use.
+// trialSet is the live revisions that are under a rollout, or a sample if they are many. It is safe for concurrent use.
 type trialSet struct {
 	mu         sync.Mutex
 	held, rest map[string]trialEntry // by tenant
@@ -66,9 +70,9 @@ func (t *trialSet) update(steps []*step) (undo func(), released bool) {
 		changed = append(changed, s.Tenant)
 		t.moveTo(before, s.Tenant)
 		switch entry := (trialEntry{s.Revision, s.location}); {
-		case s.hold:
+		case s.hold && len(t.held) < maxHeld:
 			t.held[s.Tenant] = entry
-		case s.onTrial():
+		case s.onTrial() && len(t.rest) < maxUnheld:
 			t.rest[s.Tenant] = entry
 		}
 	}
@@ -111,6 +115,17 @@ func (t *trialSet) list(wanted func(Trial) bool) (trials []Trial) {
 	return trials
 }
 
+// isOnTrial also knows the trials that the trialSet has no room for.
+func (m *master) isOnTrial(t Trial) bool {
+	if m.trials.has(t) {
+		return true
+	}
+	m.defence.mu.Lock()
+	defer m.defence.mu.Unlock()
+	live := m.defence.journal.Page(t.Tenant).Live
+	return live.Revision == t.Revision && live.Standing == shield.Trial
+}
+
 // heldBy returns the revisions that a worker must keep loaded.
 func (m *master) heldBy(seat rundir.Seat) (locations []store.Location) {
 	if seat.Role == rundir.Quarantine {
@@ -135,6 +150,6 @@ func (m *master) suspects(seat rundir.Seat) []Trial {
 			at, ok := m.defence.overrides.Seat(store.KeyOf(t.Tenant))
 			return ok && at == seat.Index
 		}
-		return seat.Role != rundir.Worker || m.shards.Has(store.KeyOf(t.Tenant), seat.Index)
+		return seat.Role != rundir.Worker || tenant.IsShared(t.Tenant) || m.shards.Has(store.KeyOf(t.Tenant), seat.Index)
 	})
 }

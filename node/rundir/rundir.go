@@ -40,7 +40,10 @@ func Of(dataDir string) Dir { return Dir(filepath.Join(dataDir, "run")) }
 func CacheOf(dataDir string) string { return filepath.Join(dataDir, "cache") }
 
 // JournalOf returns where the shield of dataDir keeps its journal.
-func JournalOf(dataDir string) string { return filepath.Join(dataDir, "shield.jsonl") }
+func JournalOf(dataDir string) string { return filepath.Join(dataDir, "shield") }
+
+// WarmListOf returns where the warm list of dataDir is kept.
+func WarmListOf(dataDir string) string { return filepath.Join(dataDir, "warm") }
 
 // Witness is where the process in a seat notes which revisions it holds and runs.
 func (d Dir) Witness(seat Seat) string { return d.file(seat.String() + ".witness") }

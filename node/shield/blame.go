@@ -26,6 +26,8 @@ const (
 type Evidence struct {
 	Running []store.Location
 	Held    map[store.Location]time.Duration
+	// Profiles has what those of Running were linked with. Blame wants one of each pair chosen first.
+	Profiles map[store.Location]store.Location
 }
 
 // Named returns the one revision that the process was running for, if there was just one.
@@ -57,8 +59,8 @@ func (f Finding) Guilty() bool {
 // Blame weighs a worker's failure.
 func (j *Journal) Blame(e Evidence, now time.Time) Finding {
 	var running []Page
-	for _, page := range j.pages {
-		if page.recent(now) && slices.Contains(e.Running, page.Live.Location) {
+	for _, l := range e.Running {
+		if page, ok := j.recentAt(l, now); ok {
 			running = append(running, page)
 		}
 	}
@@ -81,9 +83,9 @@ func (j *Journal) Blame(e Evidence, now time.Time) Finding {
 
 // Held returns the recent revisions that a process held, those that it got last first.
 func (j *Journal) Held(e Evidence, now time.Time) (suspects []Suspect) {
-	for _, page := range j.pages {
-		_, vetoed := page.Vetoed(page.Live.Revision)
-		if held, ok := e.Held[page.Live.Location]; ok && !vetoed && page.recent(now) {
+	for l, held := range e.Held {
+		page, ok := j.recentAt(l, now)
+		if _, vetoed := page.Vetoed(page.Live.Revision); ok && !vetoed {
 			suspects = append(suspects, Suspect{page.Live, min(max(held+held/2, minWindow), maxWindow)})
 		}
 	}

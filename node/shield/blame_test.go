@@ -45,14 +45,14 @@ func TestBlame(t *testing.T) {
 		{"and it keeps happening", evidence(old), 3, time.Minute, "settled 13.5s"},
 		{"but seldom", evidence(old), 3, time.Hour, ""},
 	} {
-		var j Journal
+		j := open(t, t.TempDir())
 		for i, tenant := range []string{"trial", "soaking", "settled"} {
-			j.Put(Page{Tenant: tenant, Live: swapOf(tenant, uint64(i+1), Standing(i)), Earlier: []Swap{swapOf(tenant, 9, Settled)}})
+			write(t, j, Page{Tenant: tenant, Live: swapOf(tenant, uint64(i+1), Standing(i)), Earlier: []Swap{swapOf(tenant, 9, Settled)}})
 		}
 		var finding Finding
 		for i := range c.times {
 			if finding = j.Blame(c.evidence, epoch().Add(time.Duration(i)*c.apart)); finding.Named != nil {
-				j.Put(*finding.Named)
+				write(t, j, *finding.Named)
 			}
 		}
 		var got []string

@@ -6,89 +6,104 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"time"
+	"path/filepath"
+
+	"lintel/cache/store"
+	"lintel/cache/store/disk"
 )
 
-// slack is how many lines may be added to a short file before it is written anew.
-const slack = 1024
+// reserve is the room that the file of vetoes keeps after its last line, so that a veto needs no free
+// disk space. Once half of it is used, the file is written anew.
+const reserve = 128 << 10
 
-// File is a Journal that is kept on disk: a line of JSON for each page, of which a tenant's last counts.
-type File struct {
-	Journal
-	path string
-	room int // lines that may be added before it is written anew
+// Open takes up the journal in dir, and reads only its vetoes. nameOf says whose entry is at a location.
+// With an error it still returns a Journal that can be used.
+func Open(dir string, nameOf func(store.Location) (string, bool)) (*Journal, error) {
+	_ = os.Mkdir(dir, 0o700) // it is there already, or the next step fails
+	var swaps medium
+	swaps, failure := os.OpenFile(filepath.Join(dir, "swaps"), os.O_RDWR|os.O_CREATE, 0o600) // for the life of the process
+	if failure != nil {
+		swaps = noMedium{failure}
+	}
+	j := newJournal(swaps, &vetoFile{path: filepath.Join(dir, "vetoes.jsonl")}, nameOf)
+	return j, errors.Join(failure, j.file.read(j.noteVetoes))
 }
 
-// Open reads the journal at path. With an error it still returns one that can be used.
-func Open(path string, now time.Time) (*File, error) {
-	f := &File{path: path}
-	data, err := os.ReadFile(path)
+// noMedium stands in for a file that could not be opened.
+type noMedium struct{ err error }
+
+func (n noMedium) ReadAt([]byte, int64) (int, error)  { return 0, n.err }
+func (n noMedium) WriteAt([]byte, int64) (int, error) { return 0, n.err }
+
+// vetoFile is a line of JSON for each page that has or had vetoes, and then the reserve, as empty
+// lines. A tenant's last line counts. Unlike the table it is synced: after a power cut the node applies
+// its trials again, but nothing would repeat a veto.
+type vetoFile struct {
+	path      string
+	end, size int // of the lines, and of the file
+}
+
+func (f *vetoFile) read(put func(Page)) error {
+	data, err := os.ReadFile(f.path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return f, nil
-	}
-	for line := range bytes.Lines(data) {
-		var page Page
-		if json.Unmarshal(line, &page) == nil {
-			f.Put(page)
-		}
-	}
-	f.prune(now, maxTenants)
-	return f, err
-}
-
-// Write puts pages in the journal, where they stay even if the disk refuses them. Only vetoes are
-// synced: after a power cut the node applies its trials again, but nothing would repeat a veto.
-func (f *File) Write(now time.Time, pages ...Page) error {
-	var changed []Page
-	sync := false
-	for _, page := range pages {
-		if f.Put(page) {
-			changed, sync = append(changed, page), sync || len(page.Vetoes) > 0
-		}
-	}
-	if len(changed) == 0 {
 		return nil
 	}
-	if f.room -= len(changed); f.room < 0 {
-		return f.rewrite(now)
-	}
-	err := write(f.path, os.O_APPEND, changed, sync)
-	if err != nil {
-		f.room = 0 // a line may be torn
+	lines := bytes.TrimRight(data, "\n")
+	f.end, f.size = len(lines), len(data)
+	for line := range bytes.Lines(lines) {
+		var page Page
+		if json.Unmarshal(line, &page) == nil && len(page.Earlier) <= maxEarlier {
+			put(page)
+		}
 	}
 	return err
 }
 
-func (f *File) rewrite(now time.Time) error {
-	f.prune(now, maxTenants)
-	pages := make([]Page, 0, len(f.pages))
-	for _, page := range f.pages {
-		pages = append(pages, page)
-	}
-	draft := f.path + ".new"
-	if err := write(draft, os.O_TRUNC, pages, len(f.vetoed) > 0); err != nil {
-		return err
-	}
-	if err := os.Rename(draft, f.path); err != nil {
-		return err
-	}
-	f.room = len(pages)/2 + slack
-	return nil
-}
-
-func write(path string, mode int, pages []Page, sync bool) error {
-	var lines bytes.Buffer
-	encoder := json.NewEncoder(&lines)
-	for _, page := range pages {
-		if err := encoder.Encode(page); err != nil {
+// write adds pages. all includes them, and is asked for only if the file is written anew.
+func (f *vetoFile) write(pages []Page, all func() []Page) error {
+	lines := linesOf(pages)
+	if f.size-f.end-len(lines) < reserve/2 {
+		if err := f.rewrite(linesOf(all())); err == nil || len(lines) == 0 {
 			return err
 		}
 	}
+	if len(lines) == 0 {
+		return nil
+	}
+	err := writeAt(f.path, 0, lines, f.end, true)
+	f.end += len(lines) // after an error too, as part may be there
+	return err
+}
+
+func (f *vetoFile) rewrite(lines []byte) error {
+	draft, data := f.path+".new", append(lines, bytes.Repeat([]byte{'\n'}, reserve)...)
+	err := writeAt(draft, os.O_TRUNC, data, 0, f.end+len(lines) > 0)
+	if err == nil {
+		err = disk.Install(draft, f.path)
+	}
+	if err != nil {
+		_ = os.Remove(draft) // it may never have been made
+		return err
+	}
+	f.end, f.size = len(lines), len(data)
+	return nil
+}
+
+// linesOf begins each line with a break, which ends one that was torn.
+func linesOf(pages []Page) (lines []byte) {
+	for _, page := range pages {
+		line, _ := json.Marshal(page) // it has no field that can fail
+		lines = append(append(lines, '\n'), line...)
+	}
+	return lines
+}
+
+func writeAt(path string, mode int, data []byte, offset int, sync bool) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|mode, 0o600)
 	if err != nil {
 		return err
 	}
-	if _, err = file.Write(lines.Bytes()); err == nil && sync {
+	if _, err = file.WriteAt(data, int64(offset)); err == nil && sync {
 		err = file.Sync()
 	}
 	return errors.Join(err, file.Close())

@@ -2,6 +2,7 @@ package shield
 
 import (
 	"cmp"
+	"iter"
 	"maps"
 	"slices"
 	"time"
@@ -10,185 +11,143 @@ import (
 )
 
 const (
-	// memory is how long a swap counts as recent, unless it is still on trial.
-	memory = 24 * time.Hour
-	// maxTenants bounds the journal. Those furthest from a trial are forgotten first.
-	maxTenants = 1 << 17
-	// maxEarlier and maxVetoes bound what is kept of one tenant.
-	maxEarlier = 3
-	maxVetoes  = 8
+	// maxVetoed bounds the tenants with vetoes. The leader has long dealt with the oldest, which gives way.
+	maxVetoed = 4096
+	// maxUnsaved bounds the pages that wait in the heap because the disk refused them.
+	maxUnsaved = 1 << 14
 )
 
-// Standing is how far a revision has proved itself.
-type Standing uint8
-
-// The standings, from the least proved.
-const (
-	Trial Standing = iota
-	Soaking
-	Settled
-)
-
-// Swap is a revision that was made live. One with no Location is the tenant's removal.
-type Swap struct {
-	Tenant   string
-	Revision uint64
-	Location store.Location
-	Standing Standing
-	At       time.Time
-}
-
-// Veto is a revision that the node refuses to serve.
-type Veto struct {
-	Tenant   string
-	Revision uint64
-	Reason   string
-}
-
-// Page is all that the journal knows of one tenant.
-type Page struct {
-	Tenant  string
-	Live    Swap   `json:",omitzero"`
-	Earlier []Swap `json:",omitempty"` // served off trial, the latest first
-	Strikes int    `json:",omitempty"` // failures that have named Live
-	Vetoes  []Veto `json:",omitempty"`
-}
-
-// Vetoed returns why a revision is vetoed, if it is.
-func (p Page) Vetoed(revision uint64) (reason string, ok bool) {
-	for _, veto := range p.Vetoes {
-		if veto.Revision == revision {
-			return veto.Reason, true
-		}
-	}
-	return "", false
-}
-
-// Applied returns the page after next has been applied. Of was, which the cache had live until then,
-// only the revision and its location are needed.
-func (p Page) Applied(next, was Swap) Page {
-	if next.Standing != Trial {
-		p.Vetoes = nil
-	}
-	switch {
-	case next.Location == 0:
-		return Page{Tenant: p.Tenant, Vetoes: p.Vetoes}
-	case next.Location == p.Live.Location:
-		p.Live.Standing = next.Standing
-		return p
-	case was.Location == p.Live.Location:
-		was = p.Live
-	default:
-		was.Tenant, was.Standing = p.Tenant, Settled
-	}
-	earlier := slices.Clone(p.Earlier)
-	if was.Location != 0 && was.Standing != Trial {
-		earlier = slices.Insert(earlier, 0, was)
-	}
-	// To go back to a revision is to give up those that came after it.
-	if i := slices.IndexFunc(earlier, func(s Swap) bool { return s.Revision == next.Revision }); i >= 0 {
-		if next.Standing == Settled {
-			next.At = earlier[i].At
-		}
-		earlier = earlier[i+1:]
-	}
-	p.Live, p.Earlier, p.Strikes = next, earlier[:min(len(earlier), maxEarlier)], 0
-	return p
-}
-
-// Predecessor returns the last revision that was served off trial, is not vetoed, and is usable.
-func (p Page) Predecessor(usable func(Swap) bool) (Swap, bool) {
-	for _, earlier := range p.Earlier {
-		if _, vetoed := p.Vetoed(earlier.Revision); !vetoed && usable(earlier) {
-			return earlier, true
-		}
-	}
-	return Swap{}, false
-}
-
-// WithVeto returns the page with a revision vetoed. Revert says what takes its place.
-func (p Page) WithVeto(revision uint64, reason string) Page {
-	if _, vetoed := p.Vetoed(revision); !vetoed {
-		kept := p.Vetoes[max(0, len(p.Vetoes)+1-maxVetoes):]
-		p.Vetoes = append(slices.Clone(kept), Veto{p.Tenant, revision, reason})
-		p.Earlier = slices.DeleteFunc(slices.Clone(p.Earlier), func(s Swap) bool { return s.Revision == revision })
-	}
-	return p
-}
-
-// Revert returns the page with the predecessor live. With none, an unproved revision is removed, and
-// a settled one stays: it has served well, and the tenant would otherwise have nothing.
-func (p Page) Revert(usable func(Swap) bool) Page {
-	if earlier, ok := p.Predecessor(usable); ok {
-		p.Live, p.Earlier, p.Strikes = earlier, p.Earlier[slices.Index(p.Earlier, earlier)+1:], 0
-	} else if p.Live.Standing != Settled {
-		return Page{Tenant: p.Tenant, Vetoes: p.Vetoes}
-	}
-	return p
-}
-
-// blank reports whether the page holds nothing that could be acted on.
-func (p Page) blank() bool {
-	return len(p.Vetoes) == 0 && (p.Live.Location == 0 || p.Live.Standing == Settled && len(p.Earlier) == 0)
-}
-
-func (p Page) recent(now time.Time) bool {
-	return p.Live.Location != 0 && (p.Live.Standing == Trial || now.Sub(p.Live.At) < memory)
-}
-
-// Journal is a node's recent swaps and its vetoes. The zero value is empty.
+// Journal is a node's recent swaps and its vetoes. Only the pages with vetoes are in the heap.
 type Journal struct {
-	pages    map[string]Page
-	vetoed   map[string]bool
+	table  table
+	file   *vetoFile
+	nameOf func(store.Location) (string, bool)
+
+	vetoed   map[string]vetoedPage
+	written  uint64 // pages with vetoes
+	unsaved  map[string]Page
 	nameless []time.Time // the latest failures that named nothing
+}
+
+type vetoedPage struct {
+	Page
+	order uint64
+}
+
+func newJournal(swaps medium, file *vetoFile, nameOf func(store.Location) (string, bool)) *Journal {
+	return &Journal{table: table{medium: swaps}, file: file, nameOf: nameOf, vetoed: map[string]vetoedPage{}, unsaved: map[string]Page{}}
 }
 
 // Page returns what is known of a tenant, which may be nothing.
 func (j *Journal) Page(tenant string) Page {
-	page := j.pages[tenant]
-	page.Tenant = tenant
-	return page
+	if page, ok := j.inHeap(tenant); ok {
+		return page
+	}
+	return j.table.get(tenant)
 }
 
-// Put replaces a tenant's page, and reports whether that changed anything.
-func (j *Journal) Put(page Page) (changed bool) {
-	if j.pages == nil {
-		j.pages, j.vetoed = map[string]Page{}, map[string]bool{}
+func (j *Journal) inHeap(tenant string) (Page, bool) {
+	if page, ok := j.vetoed[tenant]; ok {
+		return page.Page, true
 	}
-	old, known := j.pages[page.Tenant]
-	delete(j.vetoed, page.Tenant)
-	if page.blank() {
-		delete(j.pages, page.Tenant)
-		return known
+	page, ok := j.unsaved[tenant]
+	return page, ok
+}
+
+// Vetoed returns why a revision is vetoed, if it is. It reads no file.
+func (j *Journal) Vetoed(tenant string, revision uint64) (reason string, ok bool) {
+	return j.vetoed[tenant].Vetoed(revision)
+}
+
+// Write puts pages in the journal, where they stay even if the disk refuses them.
+func (j *Journal) Write(now time.Time, pages ...Page) error {
+	tenants := make([]string, len(pages))
+	for i, page := range pages {
+		tenants[i] = page.Tenant
 	}
-	if j.pages[page.Tenant] = page; len(page.Vetoes) > 0 {
-		j.vetoed[page.Tenant] = true
+	return j.Update(now, tenants, func(i int, _ Page) Page { return pages[i] })
+}
+
+// Update is Write of what change makes of each tenant's page.
+func (j *Journal) Update(now time.Time, tenants []string, change func(i int, old Page) Page) (failure error) {
+	var vetoed []Page
+	for i, tenant := range tenants {
+		var page Page
+		err := j.table.update(tenant, now, func(old Page) Page {
+			if newer, ok := j.inHeap(tenant); ok {
+				old = newer
+			}
+			page = change(i, old)
+			return page
+		})
+		if delete(j.unsaved, tenant); err != nil && len(j.unsaved) < maxUnsaved {
+			j.unsaved[tenant] = page
+		}
+		if _, was := j.vetoed[tenant]; was || len(page.Vetoes) > 0 {
+			j.noteVetoes(page)
+			vetoed = append(vetoed, page)
+		}
+		failure = cmp.Or(failure, err)
 	}
-	return old.Live != page.Live || old.Strikes != page.Strikes || !slices.Equal(old.Vetoes, page.Vetoes)
+	return cmp.Or(j.file.write(vetoed, j.vetoedPages), failure)
+}
+
+func (j *Journal) noteVetoes(page Page) {
+	if delete(j.vetoed, page.Tenant); len(page.Vetoes) == 0 {
+		return
+	}
+	if len(j.vetoed) == maxVetoed {
+		oldest := vetoedPage{order: j.written + 1}
+		for _, other := range j.vetoed {
+			if other.order < oldest.order {
+				oldest = other
+			}
+		}
+		delete(j.vetoed, oldest.Tenant)
+	}
+	j.written++
+	j.vetoed[page.Tenant] = vetoedPage{page, j.written}
+}
+
+// vetoedPages lists them, the oldest first.
+func (j *Journal) vetoedPages() (pages []Page) {
+	for _, page := range slices.SortedFunc(maps.Values(j.vetoed), func(a, b vetoedPage) int { return cmp.Compare(a.order, b.order) }) {
+		pages = append(pages, page.Page)
+	}
+	return pages
 }
 
 // Vetoes lists them all, by tenant.
 func (j *Journal) Vetoes() (vetoes []Veto) {
 	for _, tenant := range slices.Sorted(maps.Keys(j.vetoed)) {
-		vetoes = append(vetoes, j.pages[tenant].Vetoes...)
+		vetoes = append(vetoes, j.vetoed[tenant].Vetoes...)
 	}
 	return vetoes
 }
 
-// prune forgets what is no longer recent, and what exceeds limit. A veto is never forgotten.
-func (j *Journal) prune(now time.Time, limit int) {
-	var swaps []Swap
-	for tenant, page := range j.pages {
-		switch {
-		case j.vetoed[tenant]:
-		case page.recent(now):
-			swaps = append(swaps, page.Live)
-		default:
-			delete(j.pages, tenant)
-		}
+// recentAt returns the page of the tenant whose live revision is at l, if that is recent.
+func (j *Journal) recentAt(l store.Location, now time.Time) (Page, bool) {
+	tenant, ok := j.nameOf(l)
+	if !ok {
+		return Page{}, false
 	}
-	slices.SortFunc(swaps, func(a, b Swap) int { return cmp.Or(cmp.Compare(a.Standing, b.Standing), b.At.Compare(a.At)) })
-	for _, swap := range swaps[min(len(swaps), limit):] {
-		delete(j.pages, swap.Tenant)
+	page := j.Page(tenant)
+	return page, page.Live.Location == l && page.Live.recent(now)
+}
+
+// Fallbacks yields the entries that a veto might go back to, some more than once. The sequence reads
+// the whole table, and may run beside the Journal's methods.
+func (j *Journal) Fallbacks(now time.Time) iter.Seq[store.Location] {
+	inHeap := slices.AppendSeq(j.vetoedPages(), maps.Values(j.unsaved))
+	return func(yield func(store.Location) bool) {
+		each := func(page Page) bool {
+			return !page.Live.recent(now) || !slices.ContainsFunc(page.Earlier, func(s Swap) bool { return !yield(s.Location) })
+		}
+		for _, page := range inHeap {
+			if !each(page) {
+				return
+			}
+		}
+		j.table.scan(each)
 	}
 }

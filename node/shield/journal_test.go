@@ -2,110 +2,172 @@ package shield
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
-	"strings"
+	"syscall"
 	"testing"
 	"time"
 
 	"lintel/cache/store"
 )
 
-func epoch() time.Time { return time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC) }
-
-// swapOf puts a revision at the location of the same number.
-func swapOf(tenant string, revision uint64, standing Standing) Swap {
-	return Swap{Tenant: tenant, Revision: revision, Location: store.Location(revision), Standing: standing, At: epoch()}
+// tenantAt gives every location a tenant of its own.
+func tenantAt(l store.Location) (string, bool) {
+	if l >= trial && l <= settled {
+		return []string{"trial", "soaking", "settled"}[l-trial], true
+	}
+	return fmt.Sprint("t", uint64(l)), true
 }
 
-// play runs a script of steps: t, s or g and a revision apply it on trial, soaking or good, and v vetoes it.
-func play(script string, usable func(Swap) bool) Page {
-	page := Page{Tenant: "shop"}
-	for step := range strings.FieldsSeq(script) {
-		revision := uint64(step[1] - '0')
-		if step[0] == 'v' {
-			page = page.WithVeto(revision, "it crashed").Revert(usable)
-		} else {
-			page = page.Applied(swapOf("shop", revision, Standing(strings.IndexByte("tsg", step[0]))), page.Live)
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func open(t *testing.T, dir string) *Journal {
+	t.Helper()
+	j, err := Open(dir, tenantAt)
+	check(t, err)
+	t.Cleanup(func() { _ = j.table.medium.(io.Closer).Close() })
+	return j
+}
+
+func write(t *testing.T, j *Journal, pages ...Page) {
+	t.Helper()
+	check(t, j.Write(epoch(), pages...))
+}
+
+// fallback is how far a member's predecessor is from it.
+const fallback = 1 << 30
+
+// members returns the pages of an import that changes n tenants.
+func members(first, n int, standing Standing) (pages []Page) {
+	for l := uint64(first); len(pages) < n; l++ {
+		tenant, _ := tenantAt(store.Location(l))
+		pages = append(pages, Page{Tenant: tenant, Live: swapOf(tenant, l, standing), Earlier: []Swap{swapOf(tenant, l+fallback, Settled)}})
+	}
+	return pages
+}
+
+func sizeOf(t *testing.T, dir string) (size int64) {
+	t.Helper()
+	files, err := os.ReadDir(dir)
+	check(t, err)
+	for _, file := range files {
+		info, err := file.Info()
+		check(t, err)
+		size += info.Size()
+	}
+	return size
+}
+
+func TestEveryMemberOfABigImportCanBeBlamedAfterARestart(t *testing.T) {
+	dir, pages := t.TempDir(), members(10, 25_000, Trial) // four levels
+	write(t, open(t, dir), pages...)
+
+	j := open(t, dir)
+	for _, page := range pages {
+		finding := j.Blame(evidence(nil, page.Live.Location), epoch())
+		if !finding.Guilty() || finding.Named.Live != page.Live || !slices.Equal(finding.Named.Earlier, page.Earlier) {
+			t.Fatalf("%s: found %+v", page.Tenant, finding.Named)
 		}
 	}
-	return page
+	if len(j.unsaved)+len(j.vetoed) > 0 {
+		t.Errorf("%d pages are in the heap", len(j.unsaved)+len(j.vetoed))
+	}
+	kept := slices.Sorted(j.Fallbacks(epoch()))
+	if !slices.EqualFunc(kept, pages, func(l store.Location, p Page) bool { return l == p.Earlier[0].Location }) {
+		t.Errorf("%d fallbacks for %d members", len(kept), len(pages))
+	}
 }
 
-func TestWhatAVetoGoesBackTo(t *testing.T) {
-	for _, c := range []struct {
-		name, script string
-		live         uint64
-		vetoes       int
-	}{
-		{"the one before", "g1 t2 v2", 1, 1},
-		{"never a trial", "g1 t2 t3 v3", 1, 1},
-		{"one that soaks", "g1 t2 s2 t3 v3", 2, 1},
-		{"further at the next veto", "g1 s2 t3 v3 v2", 1, 2},
-		{"not one that was rolled back", "g1 s2 g1 t3 v3 v1", 1, 2},
-		{"not one that is unusable", "g1 g9 t2 v2", 1, 1},
-		{"a first trial is removed", "t1 v1", 0, 1},
-		{"a first soak is removed", "t1 s1 v1", 0, 1},
-		{"a first good one stays", "g1 v1", 1, 1},
-		{"not past a removal", "g1 g0 t2 v2", 0, 1},
-		{"another trial keeps the veto", "g1 t2 v2 t3", 3, 1},
-		{"its completion drops it", "g1 t2 v2 t3 s3", 3, 0},
-		{"so does a rollback", "g1 t2 v2 g1", 1, 0},
-	} {
-		page := play(c.script, func(s Swap) bool { return s.Revision != 9 })
-		if page.Live.Revision != c.live || len(page.Vetoes) != c.vetoes {
-			t.Errorf("%s: %q leaves %+v", c.name, c.script, page)
+func TestTheFilesLevelOff(t *testing.T) {
+	dir := t.TempDir()
+	j := open(t, dir)
+	const perDay, days = 500, 20
+	var largest int64
+	for day := range days {
+		now := epoch().Add(time.Duration(day) * memory)
+		pages := members(10+day*perDay, perDay, Settled)
+		for i := range pages {
+			pages[i].Live.At = now
+		}
+		check(t, j.Write(now, pages...))
+		check(t, j.Write(now, Page{Tenant: "shop"}.WithVeto(1, string(make([]byte, reserve/50))), Page{Tenant: "shop"}))
+		if got := len(slices.Collect(j.Fallbacks(now))); got != perDay {
+			t.Fatalf("day %d has %d fallbacks", day, got)
+		}
+		largest = max(largest, sizeOf(t, dir))
+	}
+	if limit := int64(reserve + 5*firstBuckets*bucketSize); largest > limit { // two levels
+		t.Errorf("they grew to %d bytes", largest)
+	}
+	if vetoes := open(t, dir).Vetoes(); len(vetoes) > 0 {
+		t.Errorf("lifted vetoes came back: %d", len(vetoes))
+	}
+}
+
+// fullDisk refuses all writes.
+type fullDisk struct{ *os.File }
+
+func (fullDisk) WriteAt([]byte, int64) (int, error) { return 0, syscall.ENOSPC }
+
+func TestAVetoNeedsNoFreeSpace(t *testing.T) {
+	dir, pages := t.TempDir(), members(10, 2, Trial)
+	j := open(t, dir)
+	write(t, j, pages[0])
+	size := sizeOf(t, dir)
+	j.table.medium = fullDisk{j.table.medium.(*os.File)}
+	if j.Write(epoch(), pages[1]) == nil {
+		t.Error("a refused write was not reported")
+	}
+	finding := j.Blame(evidence(nil, pages[1].Live.Location), epoch())
+	if !finding.Guilty() {
+		t.Fatal("the page that the disk refused was forgotten")
+	}
+	vetoed := finding.Named.WithVeto(11, "it crashed").Revert(func(Swap) bool { return true })
+	_ = j.Write(epoch(), vetoed) // the table refuses it
+	again := open(t, dir)
+	if got := again.Page("t11"); got.Live.Revision != 11+fallback || !slices.Equal(again.Vetoes(), vetoed.Vetoes) || sizeOf(t, dir) != size {
+		t.Errorf("read back as %+v, from %d bytes that were %d", got, sizeOf(t, dir), size)
+	}
+}
+
+func TestDamageCostsOnlyWhatItTouches(t *testing.T) {
+	dir, pages := t.TempDir(), members(10, 3000, Trial)
+	j := open(t, dir)
+	write(t, j, append(pages, Page{Tenant: "blog"}.WithVeto(4, "it crashed"))...)
+	_, at, err := j.table.find(keyOf("t10"), epoch())
+	check(t, err)
+	check(t, writeAt(filepath.Join(dir, "swaps"), 0, []byte{0xff}, int(at)+swapsAt, false))
+	check(t, writeAt(j.file.path, 0, []byte("\n"+`{"Tenant":"blog","Li`), j.file.end, false))
+
+	write(t, open(t, dir), Page{Tenant: "shop"}.WithVeto(2, "it hung"))
+	j = open(t, dir)
+	if got := j.Vetoes(); !slices.Equal(got, []Veto{{"blog", 4, "it crashed"}, {"shop", 2, "it hung"}}) {
+		t.Errorf("vetoes: %+v", got)
+	}
+	pages[0] = Page{Tenant: "t10"}
+	for _, want := range pages {
+		if got := j.Page(want.Tenant); !reflect.DeepEqual(got, want) {
+			t.Fatalf("got %+v, want %+v", got, want)
 		}
 	}
 }
 
-func TestARevisionFromBeforeTheJournalIsAPredecessor(t *testing.T) {
-	page := Page{Tenant: "shop"}.Applied(swapOf("shop", 8, Trial), Swap{Revision: 7, Location: 7})
-	if got, ok := page.Predecessor(func(Swap) bool { return true }); !ok || got != (Swap{Tenant: "shop", Revision: 7, Location: 7, Standing: Settled}) {
-		t.Errorf("it is %+v", got)
+func TestTheOldestVetoGivesWay(t *testing.T) {
+	dir, pages := t.TempDir(), members(10, maxVetoed+1, Trial)
+	for i := range pages {
+		pages[i] = pages[i].WithVeto(1, "it crashed")
 	}
-}
-
-func TestPruningKeepsVetoesAndThenTrials(t *testing.T) {
-	var j Journal
-	for i, tenant := range []string{"trial", "soaking", "settled"} {
-		j.Put(Page{Tenant: tenant, Live: swapOf(tenant, 2, Standing(i)), Earlier: []Swap{swapOf(tenant, 1, Settled)}})
-	}
-	j.Put(Page{Tenant: "vetoed"}.WithVeto(1, "it crashed"))
-	if j.prune(epoch(), 2); len(j.pages) != 3 || !j.Page("settled").blank() {
-		t.Errorf("over the limit: %v", j.pages)
-	}
-	if j.prune(epoch().Add(memory), 2); len(j.pages) != 2 || j.Page("trial").blank() || len(j.Vetoes()) != 1 {
-		t.Errorf("a day later: %v", j.pages)
-	}
-}
-
-func TestTheFileStaysSmallAndSurvivesATornLine(t *testing.T) {
-	must := func(err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
-	path := filepath.Join(t.TempDir(), "journal")
-	f, err := Open(path, epoch())
-	must(err)
-	must(f.Write(epoch(), Page{Tenant: "blog"}.WithVeto(4, "it crashed")))
-	const last = 3 * slack
-	for revision := range uint64(last) {
-		must(f.Write(epoch(), Page{Tenant: "shop", Live: swapOf("shop", revision+1, Trial)}))
-	}
-	data, err := os.ReadFile(path)
-	must(err)
-	if lines := strings.Count(string(data), "\n"); lines > slack+3 {
-		t.Errorf("it has %d lines", lines)
-	}
-	must(os.WriteFile(path, fmt.Appendf(data, `{"Tenant":"blog","Li`), 0o600))
-
-	f, err = Open(path, epoch())
-	must(err)
-	if f.Page("shop").Live.Revision != last || !slices.Equal(f.Vetoes(), []Veto{{"blog", 4, "it crashed"}}) {
-		t.Errorf("read back as %+v", f.pages)
+	write(t, open(t, dir), pages...)
+	j := open(t, dir)
+	if _, kept := j.Vetoed("t10", 1); kept || len(j.Vetoes()) != maxVetoed {
+		t.Errorf("there are %d, and the oldest is kept: %v", len(j.Vetoes()), kept)
 	}
 }
