@@ -1,6 +1,7 @@
 package datadir
 
 import (
+	"bytes"
 	"crypto/rand"
 	"encoding/hex"
 	"encoding/json"
@@ -61,5 +62,9 @@ func (d *Dir) Keep(identity Identity) error {
 	if err != nil {
 		return err
 	}
-	return replace(filepath.Join(d.Path, identityFile), append(encoded, '\n'))
+	path, encoded := filepath.Join(d.Path, identityFile), append(encoded, '\n')
+	if stored, _ := os.ReadFile(path); bytes.Equal(stored, encoded) {
+		return nil // a restart waits for no sync, and needs no free space
+	}
+	return replace(path, encoded)
 }

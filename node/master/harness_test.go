@@ -171,6 +171,8 @@ func (s *site) replace(role string, index int, signal syscall.Signal) (old int) 
 
 func (s *site) status() master.Status { return must(s.Status(s.ctx))(s.t) }
 
+func (s *site) mark() string { return string(must(s.Condition(s.ctx))(s.t).Mark) }
+
 func (s *site) placement(tenant string) master.Placement {
 	s.t.Helper()
 	placement, _, err := s.Tenant(s.ctx, tenant)
@@ -209,8 +211,10 @@ func (s *site) apply(changes []master.Change) {
 }
 
 // get asks for a tenant's page on a new connection.
-func (s *site) get(tenant string) (string, error) {
-	request, err := http.NewRequestWithContext(s.ctx, http.MethodGet, "http://"+s.config.HTTP, nil)
+func (s *site) get(tenant string) (string, error) { return s.getPath(tenant, "/") }
+
+func (s *site) getPath(tenant, path string) (string, error) {
+	request, err := http.NewRequestWithContext(s.ctx, http.MethodGet, "http://"+s.config.HTTP+path, nil)
 	if err != nil {
 		return "", err
 	}

@@ -29,7 +29,7 @@ import (
 const (
 	acceptPause      = 50 * time.Millisecond
 	farewellPatience = 500 * time.Millisecond
-	// gatherPatience is how long a node that attaches waits for every last child.
+	// gatherPatience is how long a start waits for every last child.
 	gatherPatience = 2 * time.Second
 	// groupPatience is how near in time a child's signal and the master's must be to count as one.
 	groupPatience = 500 * time.Millisecond
@@ -48,6 +48,9 @@ type master struct {
 	store   *store.Store
 	tasters *taster.Pool
 
+	// underway is closed once the children serve. What can wait does so until then, and leaves them the CPU.
+	underway chan struct{}
+
 	duty       context.Context // while it lasts, children are replaced and calls are taken
 	retire     context.CancelFunc
 	ingress    *slot
@@ -63,6 +66,7 @@ type master struct {
 	defence  defence
 	ledger   *ledger
 	gates    gates
+	warming  warming
 	meter    meter         // since the node last asked
 	damaged  chan struct{} // holds a token while a scrub is wanted
 
@@ -88,11 +92,20 @@ func Run(config Config, parent io.Writer, log *slog.Logger) error {
 	for _, s := range m.workers {
 		go s.keepFilled()
 	}
+	go func() {
+		await(m.duty, gatherPatience, m.gathered)
+		close(m.underway)
+		m.keepLearning()
+	}()
 
 	scrubbed := make(chan struct{})
 	go func() {
 		defer close(scrubbed)
+		<-m.underway
+		var upkeep sync.WaitGroup
+		upkeep.Go(m.keepCompacted)
 		m.keepScrubbed()
+		upkeep.Wait()
 	}()
 
 	var received os.Signal
@@ -108,6 +121,7 @@ func Run(config Config, parent io.Writer, log *slog.Logger) error {
 	if final {
 		err = m.endChildren()
 	}
+	m.saveWarmList(true)
 	// An Apply under way gives up, as its context has ended; one that is committing finishes.
 	m.applying <- struct{}{}
 	<-scrubbed
@@ -120,6 +134,8 @@ func newMaster(config Config, log *slog.Logger) *master {
 		dir:      rundir.Of(config.DataDir),
 		log:      log,
 		opened:   make(chan struct{}),
+		underway: make(chan struct{}),
+		warming:  warming{turn: make(chan struct{}, 1), loaded: make(chan struct{})},
 		shards:   shard.New(config.NodeID, config.Workers),
 		applying: make(chan struct{}, 1),
 		trials:   newTrialSet(),
@@ -160,13 +176,16 @@ func (m *master) open() (err error) {
 	if err := m.obtainSockets(); err != nil {
 		return err
 	}
-	if m.store, err = store.Open(rundir.CacheOf(m.config.DataDir)); err != nil {
+	if m.store, err = m.openCache(); err != nil {
 		return fmt.Errorf("open the cache: %w", err)
 	}
 	if err := m.raiseShield(); err != nil {
 		return err
 	}
-	m.tasters = taster.NewPool(func() *exec.Cmd { return m.command(rundir.Seat{Role: rundir.Taster}) }, m.log)
+	m.tasters = taster.NewPool(func() *exec.Cmd {
+		<-m.underway
+		return m.command(rundir.Seat{Role: rundir.Taster})
+	}, m.log)
 	close(m.opened)
 	return nil
 }
@@ -184,8 +203,10 @@ func (m *master) accept(l *net.UnixListener) {
 		callAttach.Handle(m.attach),
 		callTaste.Handle(onDuty(m, m.taste)),
 		callStage.Handle(onDuty(m, m.stageOnly)),
-		callApply.Handle(onDuty(m, m.apply)),
+		callApply.Handle(onDuty(m, m.applyInOrder)),
 		callObserve.Handle(onDuty(m, m.observe)),
+		callCondition.Handle(onDuty(m, m.condition)),
+		callRenew.Handle(onDuty(m, m.renew)),
 		callStatus.Handle(onDuty(m, m.status)),
 		callTenant.Handle(onDuty(m, m.tenant)),
 		callMeasure.Handle(onDuty(m, m.measure)),
@@ -251,7 +272,7 @@ func (m *master) attach(ctx context.Context, node *ipc.Peer, _ ipc.None) (ipc.No
 	if err := m.awaitOpening(ctx); err != nil {
 		return ipc.None{}, err
 	}
-	await(m.duty, gatherPatience, m.gathered)
+	<-m.underway
 	return ipc.None{}, nil
 }
 

@@ -94,6 +94,9 @@ func (s *slot) watch(p *process) (last *link) {
 			if s.seat.Role != rundir.Ingress {
 				go last.settle()
 			}
+			if s.seat.Role == rundir.Worker && !p.adopted() {
+				go s.m.warm(last)
+			}
 			stop := p.guard(s.m.watchdog, s.m.dir, s.seat, a.peer)
 			<-a.peer.Done()
 			stop()

@@ -47,6 +47,7 @@ func role(name string, run body, flags ...cli.Flag) *cli.Command {
 		Flags:  append(flags, text("data-dir")),
 		Action: func(c *cli.Context) error {
 			self.Begin()
+			go self.ShedWhenIdle(c.Context)
 			log := slog.New(slog.NewTextHandler(os.Stderr, nil)).With("process", name)
 			if c.IsSet("index") {
 				log = log.With("index", c.Int("index"))

@@ -1,5 +1,5 @@
 // Package self starts the running program again, in another role: the same build, even when the
-// file that it came from has been replaced or removed.
+// file that it came from has been replaced or removed. It also has what every role's process does alike.
 //
 // A Program is immutable and safe for concurrent use.
 package self
