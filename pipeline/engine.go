@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"lintel/pipeline/ring"
 )
 
 // Cluster is everything that the Engine decides from, at one moment.
@@ -15,6 +17,9 @@ type Cluster struct {
 	Rollouts []Rollout // those that are running or paused
 	// IsLive reports whether a revision is on its way, or is the tenant's complete one.
 	IsLive func(tenant string, revision uint64) bool
+	// Progress says how far a need, or a later revision, has come: the ring that it has reached,
+	// which is past them all once it is complete. It is not ok if it has gone back.
+	Progress func(Need) (reached ring.Ring, ok bool)
 }
 
 // Orders are what the Engine wants done. Only Decisions go into Raft.

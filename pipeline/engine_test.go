@@ -67,6 +67,7 @@ type world struct {
 	harmful    string
 	divided    []Division
 	frozen     bool
+	needed     ring.Ring // how far the rollout's need has come, or -1 if it went back
 	transcript bytes.Buffer
 }
 
@@ -98,6 +99,11 @@ func (w *world) play(t *testing.T, words []string) {
 		for _, tenant := range args {
 			w.rollout.Add(tenant)
 		}
+	case "need-reaches": // need-reaches RING-NUMBER
+		reached, _ := strconv.Atoi(args[0])
+		w.rollout.Needs, w.needed = []Need{{Name: "profiles/saas", Revision: 2}}, ring.Ring(reached)
+	case "need-goes-back":
+		w.needed = -1
 	case "traffic":
 		for _, name := range args {
 			w.node(name).visited = true
@@ -161,7 +167,8 @@ func (w *world) tick() {
 	w.now = w.now.Add(tick)
 	cluster := Cluster{
 		Now: w.now, Policy: DefaultPolicy().With(PolicyPatch{Frozen: &w.frozen}),
-		IsLive: func(tenant string, _ uint64) bool { return slices.Contains(w.live, tenant) },
+		IsLive:   func(tenant string, _ uint64) bool { return slices.Contains(w.live, tenant) },
+		Progress: func(Need) (ring.Ring, bool) { return w.needed, w.needed >= 0 },
 	}
 	if w.rollout.ID != "" && !w.rollout.State.Ended() {
 		cluster.Rollouts = []Rollout{w.rollout}

@@ -44,6 +44,10 @@ type Rollout struct {
 	Intent
 	// Entangled is set if a host passes from one member to another. They must then all arrive, or none.
 	Entangled bool `json:"entangled,omitempty"`
+	// Needs are the shared things that its members use, and that were still on their way when it began.
+	Needs []Need `json:"needs,omitempty"`
+	// Sweeping is set while a step is being carried to its members, a part at a time.
+	Sweeping bool `json:"sweeping,omitempty"`
 	// Reached is the furthest ring that is, or was, to serve the new revisions.
 	Reached ring.Ring `json:"reached"`
 	// Passed holds the rings that have passed their gate, from the canary on.
@@ -68,6 +72,12 @@ type Rollout struct {
 	Failures   []Failure `json:"failures,omitempty"`   // the first failed members
 	Superseded []string  `json:"superseded,omitempty"` // the first that later changes took over
 	Good       int       `json:"good,omitempty"`       // members that became last known good
+}
+
+// Need is a revision of a shared thing, which must reach each ring before the rollout that needs it.
+type Need struct {
+	Name     string `json:"name"`
+	Revision uint64 `json:"revision"`
 }
 
 // Stage records how a ring passed its gate.
@@ -113,10 +123,20 @@ func NewRollout(id string, intent Intent, index uint64, now time.Time) Rollout {
 	return Rollout{ID: id, Intent: intent, State: Running, Begun: index, Step: index, Created: now}
 }
 
-// Add counts a member in.
+// Add counts a member in, and names it.
 func (r *Rollout) Add(tenant string) {
-	r.Size++
-	r.Live++
+	r.Expect(1)
+	r.Name(tenant)
+}
+
+// Expect counts members in, or out again, before they are known by name.
+func (r *Rollout) Expect(members int) {
+	r.Size += members
+	r.Live += members
+}
+
+// Name lists a member that has been counted.
+func (r *Rollout) Name(tenant string) {
 	if len(r.Tenants) < maxListed {
 		r.Tenants = append(r.Tenants, tenant)
 	}
@@ -125,7 +145,7 @@ func (r *Rollout) Add(tenant string) {
 // Awaits reports whether the decision is about the rollout as it now stands.
 func (r *Rollout) Awaits(d Decision) bool {
 	onward := d.Action == Advance || (d.Action == Finish && r.Live > 0)
-	return !r.State.Ended() && r.Step == d.Step && (r.State != Paused || !onward)
+	return !r.State.Ended() && !r.Sweeping && r.Step == d.Step && (r.State != Paused || !onward)
 }
 
 // Warn adds the warnings that concern tenants which have none yet.

@@ -40,12 +40,20 @@ type watch struct {
 func (w *watch) step(c Cluster, r Rollout, ruling ruling) (Decision, bool) {
 	late := lateNodes(c, r)
 
+	if r.Sweeping {
+		w.behindSince = time.Time{}
+		return Decision{Action: Revert, Failures: ruling.failures}, len(ruling.failures) > 0
+	}
 	if r.Live == 0 {
 		return Decision{Action: Finish}, len(late) == 0 || w.stalled(late, c.Now) > revertPatience
 	}
 	if len(ruling.failures) > 0 {
 		w.behindSince = time.Time{}
 		return Decision{Action: Revert, Failures: ruling.failures}, true
+	}
+	ahead, lost := outruns(c, r)
+	if lost != "" {
+		return Decision{Action: Abandon, Reason: "it uses a change to " + lost + ", which went back"}, true
 	}
 	stage := nodesIn(c.Nodes, max(r.Reached, ring.Canary))
 	if w.noteLosses(c.Nodes, r); len(w.lost) >= fatalCanaryLosses {
@@ -60,7 +68,7 @@ func (w *watch) step(c Cluster, r Rollout, ruling ruling) (Decision, bool) {
 		return Decision{Action: Abandon, Reason: describeDelay(late)}, w.stalled(late, c.Now) > patience
 	}
 	w.behindSince = time.Time{}
-	if !w.baked(c, r, stage) || ruling.unsure || r.State == Paused || (c.Policy.Frozen && !r.Undoes) || w.inDoubt(c, r) {
+	if !w.baked(c, r, stage) || ahead || ruling.unsure || r.State == Paused || (c.Policy.Frozen && !r.Undoes) || w.inDoubt(c, r) {
 		return Decision{}, false
 	}
 	passed := Decision{Action: Advance, Stage: Stage{Nodes: names(stage), Note: ruling.note()}, Warnings: ruling.warnings}
@@ -68,6 +76,18 @@ func (w *watch) step(c Cluster, r Rollout, ruling ruling) (Decision, bool) {
 		passed.Action = Finish
 	}
 	return passed, true
+}
+
+// outruns reports whether the rollout would pass one of its needs by going on, and names any that has gone back.
+func outruns(c Cluster, r Rollout) (ahead bool, lost string) {
+	for _, need := range r.Needs {
+		reached, ok := c.Progress(need)
+		if !ok {
+			return false, need.Name
+		}
+		ahead = ahead || reached <= r.Reached
+	}
+	return ahead, ""
 }
 
 // follow starts afresh when the rollout has moved to another ring.

@@ -12,10 +12,11 @@ type applier struct {
 	index  uint64
 	now    time.Time
 	author string
+	part   int // State.part
 }
 
-func apply(t *txn, index uint64, c Command) Result {
-	a := &applier{View: View{t}, index: index, now: c.Time, author: c.Author}
+func (s *State) apply(t *txn, index uint64, c Command) Result {
+	a := &applier{View: View{t}, index: index, now: c.Time, author: c.Author, part: s.part}
 	var result Result
 	switch {
 	case c.Enrol != nil:
@@ -32,13 +33,15 @@ func apply(t *txn, index uint64, c Command) Result {
 	case c.Change != nil:
 		result = a.change(*c.Change)
 	case c.Stage != nil:
-		a.stage(*c.Stage)
+		result = a.stage(*c.Stage)
 	case c.Discard != "":
 		a.discard(c.Discard)
 	case c.Decisions != nil:
 		for _, decision := range c.Decisions {
 			a.decide(decision)
 		}
+	case c.Sweep != "":
+		a.sweepOn(c.Sweep)
 	case c.Soaked != nil:
 		a.endSoaks(c.Soaked)
 	case c.Steer != nil:
@@ -54,8 +57,12 @@ func (a *applier) setCounter(name string, value uint64) {
 	counters.put(a.txn, []byte(name), number(value))
 }
 
+func (a *applier) count(counter string, by int) {
+	a.setCounter(counter, a.counter(counter)+uint64(by))
+}
+
 // next returns the next number of a sequence.
 func (a *applier) next(counter string) uint64 {
-	a.setCounter(counter, a.counter(counter)+1)
+	a.count(counter, 1)
 	return a.counter(counter)
 }

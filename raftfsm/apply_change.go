@@ -14,23 +14,32 @@ func (a *applier) change(c Change) Result {
 		return Result{Changed: true, Rollout: c.Rollout}
 	}
 	if c.Staged > 0 {
-		c.Proposals = a.takeStaged(c.Rollout)
-		if len(c.Proposals) != c.Staged {
-			return refusal(ImportExpired, "the import took too long, and its first lines were dropped: send it again")
-		}
+		return a.commitImport(c)
 	}
+	return a.changeAtOnce(c)
+}
+
+func (a *applier) changeAtOnce(c Change) Result {
 	s := a.Sift(c)
-	if !s.Refused && len(s.Accepted) > 0 {
-		a.begin(c, s)
-		s.Changed, s.Rollout = true, c.Rollout
+	if s.Refused || len(s.Accepted) == 0 {
+		return s.Result
 	}
+	rollout := a.newRollout(c)
+	rollout.Entangled = s.entangled
+	rollout.Expect(len(s.Accepted))
+	a.enlist(&rollout, s)
+	a.launch(rollout, c, a.describe(s))
+	s.Changed, s.Rollout = true, c.Rollout
 	return s.Result
 }
 
-func (a *applier) begin(c Change, s Sifting) {
+func (a *applier) newRollout(c Change) pipeline.Rollout {
 	c.Author = a.author
-	rollout := pipeline.NewRollout(c.Rollout, c.Intent, a.index, a.now)
-	rollout.Entangled = s.entangled
+	return pipeline.NewRollout(c.Rollout, c.Intent, a.index, a.now)
+}
+
+// enlist gives each accepted proposal its revision, and its place in the rollout.
+func (a *applier) enlist(rollout *pipeline.Rollout, s Sifting) {
 	for _, p := range s.Accepted {
 		before := a.Tenant(p.Tenant)
 		if before.Pending != 0 {
@@ -41,32 +50,45 @@ func (a *applier) begin(c Change, s Sifting) {
 		after.Pending, after.Rollout = after.Latest, rollout.ID
 		a.addRevision(after, p)
 		a.move(before, after)
-		members.put(a.txn, memberKey(rollout.ID, p.Tenant), number(after.Pending))
-		rollout.Add(p.Tenant)
+		membersOf(rollout.ID).put(a.txn, []byte(p.Tenant), number(after.Pending))
+		rollout.Name(p.Tenant)
 	}
 	a.claim(s.claims)
+	for _, need := range s.needs {
+		// A way back waits for nothing, and a rollout not for itself.
+		if !rollout.Undoes && a.Tenant(need.Name).Rollout != rollout.ID {
+			rollout.Needs = withNeed(rollout.Needs, need)
+		}
+	}
+}
+
+func (a *applier) launch(rollout pipeline.Rollout, c Change, message string) {
 	begun.put(a.txn, number(rollout.Begun), []byte(rollout.ID))
 	running.put(a.txn, number(rollout.Begun), []byte(rollout.ID))
 	a.save(rollout, rollout)
-	a.tellOf(rollout, "started", a.describe(c, s))
-}
-
-func (a *applier) describe(c Change, s Sifting) string {
-	first := s.Accepted[0]
-	message := fmt.Sprintf("%s: revision %d", first.Tenant, a.Tenant(first.Tenant).Pending)
-	switch {
-	case len(s.Accepted) > 1:
-		message = fmt.Sprintf("%d tenants, of which %d are deleted", len(s.Accepted), s.Deletions)
-	case first.Deleted:
-		message += ", which deletes it"
-	}
 	if c.Note != "" {
 		message += "; " + c.Note
 	}
 	if c.ExpectErrors {
 		message += "; errors are expected"
 	}
+	a.tellOf(rollout, "started", message)
+}
+
+func (a *applier) describe(s Sifting) string {
+	if len(s.Accepted) > 1 {
+		return describeMany(len(s.Accepted), s.Deletions)
+	}
+	only := s.Accepted[0]
+	message := fmt.Sprintf("%s: revision %d", only.Tenant, a.Tenant(only.Tenant).Pending)
+	if only.Deleted {
+		message += ", which deletes it"
+	}
 	return message
+}
+
+func describeMany(tenants, deletions int) string {
+	return fmt.Sprintf("%d tenants, of which %d are deleted", tenants, deletions)
 }
 
 // claim gives hosts to tenants, at once or when their owners let go.

@@ -38,8 +38,10 @@ func (a *applier) assignRings(rings map[string]ring.Ring) {
 	// A node that has moved owes its new ring's targets, which differ from its
 	// old ring's only for the tenants that are on their way.
 	for _, rollout := range a.Running() {
-		for _, tenant := range a.liveMembers(rollout.ID) {
-			a.touch(tenant)
+		if under, _ := sweeps.get(a.txn, []byte(rollout.ID)); !rollout.Sweeping || under.Chore == advancing {
+			before := rollout
+			a.startSweep(&rollout, sweep{Chore: advancing})
+			a.save(before, rollout)
 		}
 	}
 }

@@ -21,9 +21,7 @@ func (a *applier) decide(d pipeline.Decision) {
 	case d.Action == pipeline.Advance:
 		a.pass(&rollout, d)
 		rollout.Advance(d.Stage, a.index)
-		for _, tenant := range a.liveMembers(rollout.ID) {
-			a.touch(tenant)
-		}
+		a.startSweep(&rollout, sweep{Chore: advancing})
 	case d.Action == pipeline.Abandon:
 		a.abandon(&rollout, d.Reason)
 	case d.Action == pipeline.Finish:
@@ -47,35 +45,33 @@ func (a *applier) finish(rollout *pipeline.Rollout, d pipeline.Decision) {
 	if rollout.Live > 0 {
 		a.pass(rollout, d)
 	}
-	rollout.Finish(d.Stage, a.now)
-	for _, before := range a.liveMembers(rollout.ID) {
-		after := before
-		after.Complete, after.Pending = before.Pending, 0
-		a.mark(after.Name, after.Complete, Complete)
-		a.move(before, after)
-	}
-	a.tellOf(*rollout, string(rollout.State), cmp.Or(rollout.Reason, "every living node serves it"))
+	a.startSweep(rollout, sweep{Chore: completing, Passed: d.Stage})
 }
 
 // abandon sends back every member that is on its way, or in its soak.
 func (a *applier) abandon(rollout *pipeline.Rollout, reason string) {
-	var failures []pipeline.Failure
-	prefix := under(rollout.ID)
-	for key, revision := range members.scan(a.txn, prefix, prefix) {
-		failures = append(failures, pipeline.Failure{Tenant: string(key[len(prefix):]), Revision: readNumber(revision), Reason: reason})
+	if im, admitting := imports.get(a.txn, []byte(rollout.ID)); admitting {
+		rollout.Live, rollout.Failed, rollout.Reason = rollout.Live-im.Changes, rollout.Failed+im.Changes, reason
+		a.dropStaged(rollout.ID)
 	}
-	// A revision that was replaced in its soak serves nothing, but must not be gone back to.
-	for _, f := range failures {
-		if !a.IsLive(f.Tenant, f.Revision) && a.Revision(f.Tenant, f.Revision).State == Complete {
-			a.mark(f.Tenant, f.Revision, RolledBack)
-			rollout.Fail(f, a.index)
+	a.startSweep(rollout, sweep{Chore: reverting, Reason: reason})
+}
+
+func (a *applier) sendBack(rollout *pipeline.Rollout, members []member, reason string) {
+	failures := make([]pipeline.Failure, len(members))
+	for i, m := range members {
+		failures[i] = pipeline.Failure{Tenant: m.tenant, Revision: m.revision, Reason: reason}
+		// A revision that was replaced in its soak serves nothing, but must not be gone back to.
+		if !a.IsLive(m.tenant, m.revision) && a.Revision(m.tenant, m.revision).State == Complete {
+			a.mark(m.tenant, m.revision, RolledBack)
+			rollout.Fail(failures[i], a.index)
 		}
 	}
 	// Hosts that were passed on must all be given up before any is taken back.
 	if rollout.Entangled && rollout.Soaking {
-		for _, f := range failures {
-			if tenant := a.Tenant(f.Tenant); tenant.Complete == f.Revision && tenant.Pending == 0 {
-				a.release(tenant, Tenant{Name: f.Tenant})
+		for _, m := range members {
+			if tenant := a.Tenant(m.tenant); tenant.Complete == m.revision && tenant.Pending == 0 {
+				a.release(m.tenant, a.live(tenant), live{})
 			}
 		}
 	}
@@ -83,21 +79,21 @@ func (a *applier) abandon(rollout *pipeline.Rollout, reason string) {
 }
 
 func (a *applier) revertAll(rollout *pipeline.Rollout, failures []pipeline.Failure) {
-	var reverted []string
+	var first string
 	for _, f := range failures {
 		if !a.IsLive(f.Tenant, f.Revision) {
 			continue
 		}
 		rollout.Fail(f, a.index)
-		members.remove(a.txn, memberKey(rollout.ID, f.Tenant))
+		membersOf(rollout.ID).remove(a.txn, []byte(f.Tenant))
 		back := a.revert(a.Tenant(f.Tenant), f.Revision)
-		if reverted = append(reverted, f.Tenant); len(reverted) <= maxListed {
+		if first = cmp.Or(first, f.Tenant); rollout.Failed <= maxListed || first == f.Tenant {
 			a.tell(Event{Type: "failed", Rollout: rollout.ID, Tenants: []string{f.Tenant},
 				Message: fmt.Sprintf("%s: revision %d goes back to %d: %s", f.Tenant, f.Revision, back, f.Reason)})
 		}
 	}
-	if len(reverted) > 0 && rollout.Entangled && !rollout.State.Ended() {
-		a.abandon(rollout, fmt.Sprintf("it passes hosts to or from %q, which failed", reverted[0]))
+	if first != "" && rollout.Entangled && !rollout.State.Ended() {
+		a.abandon(rollout, fmt.Sprintf("it passes hosts to or from %q, which failed", first))
 	}
 }
 
@@ -116,17 +112,6 @@ func (a *applier) revert(before Tenant, failed uint64) uint64 {
 	}
 	a.move(before, after)
 	return after.Complete
-}
-
-func (a *applier) liveMembers(id string) []Tenant {
-	var live []Tenant
-	prefix := under(id)
-	for key := range members.scan(a.txn, prefix, prefix) {
-		if tenant := a.Tenant(string(key[len(prefix):])); tenant.Pending != 0 && tenant.Rollout == id {
-			live = append(live, tenant)
-		}
-	}
-	return live
 }
 
 // steer is an operator's word on a rollout.
@@ -158,23 +143,14 @@ func (a *applier) endSoaks(ids []string) {
 	var gained []string
 	for _, id := range ids {
 		rollout, _ := a.Rollout(id)
-		if !rollout.Soaking {
+		if !rollout.Soaking || rollout.Sweeping {
 			continue
 		}
-		before, prefix := rollout, under(id)
-		for key, revision := range members.scan(a.txn, prefix, prefix) {
-			if tenant := a.Tenant(string(key[len(prefix):])); tenant.Complete == readNumber(revision) {
-				tenant.Good = tenant.Complete
-				rollout.Good++
-				a.mark(tenant.Name, tenant.Good, Good)
-				a.touch(tenant)
-			}
-		}
-		rollout.Soaking = false
+		before := rollout
+		a.startSweep(&rollout, sweep{Chore: approving})
 		a.save(before, rollout)
 		if rollout.Good > 0 {
 			gained = append(gained, id)
-			a.tellOf(rollout, "good", fmt.Sprintf("its soak is over: %d of %d tenants are last known good", rollout.Good, rollout.Size))
 		}
 	}
 	if len(gained) > 0 {

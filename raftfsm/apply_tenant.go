@@ -2,31 +2,60 @@ package raftfsm
 
 import "slices"
 
+// live is a tenant's revisions that are complete, or on their way.
+type live struct{ complete, pending Revision }
+
+func (v View) live(t Tenant) live {
+	return live{v.Revision(t.Name, t.Complete), v.Revision(t.Name, t.Pending)}
+}
+
+func (l live) wanted() Revision {
+	if l.pending.Number != 0 {
+		return l.pending
+	}
+	return l.complete
+}
+
+func (l live) hosts() []string { return union(l.complete.Hosts, l.pending.Hosts) }
+func (l live) uses() []string  { return union(l.complete.Uses, l.pending.Uses) }
+
+// union is sorted.
+func union(a, b []string) []string {
+	all := slices.Concat(a, b)
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
 // move records that a tenant's live revisions have changed.
 func (a *applier) move(before, after Tenant) {
-	a.release(before, after)
-	existed := a.Revision(before.Name, before.Wanted()).Exists()
-	switch exists := a.Revision(after.Name, after.Wanted()).Exists(); {
-	case exists && !existed:
-		a.setCounter(tenantsKey, a.counter(tenantsKey)+1)
-	case existed && !exists:
-		a.setCounter(tenantsKey, a.counter(tenantsKey)-1)
-	}
+	was, is := a.live(before), a.live(after)
+	a.release(after.Name, was, is)
+	a.noteUses(after.Name, was, is)
 	a.touch(after)
+	if IsShared(after.Name) {
+		return
+	}
+	a.relabel(after.Name, was.wanted().Labels, is.wanted().Labels)
+	switch existed, exists := was.wanted().Exists(), is.wanted().Exists(); {
+	case exists && !existed:
+		a.count(tenantsKey, 1)
+	case existed && !exists:
+		a.count(tenantsKey, -1)
+	}
 }
 
 // release gives up the hosts that none of a tenant's live revisions has any more.
-func (a *applier) release(before, after Tenant) {
-	kept := a.liveHosts(after)
-	slices.Sort(kept)
-	for _, host := range a.liveHosts(before) {
+func (a *applier) release(name string, before, after live) {
+	kept := after.hosts()
+	for _, host := range before.hosts() {
+		if _, found := slices.BinarySearch(kept, host); found {
+			continue
+		}
 		key := []byte(host)
-		_, found := slices.BinarySearch(kept, host)
 		switch heir := string(heirs.get(a.txn, key)); {
-		case found:
-		case heir == before.Name:
+		case heir == name:
 			heirs.remove(a.txn, key)
-		case a.HostOwner(host) != before.Name:
+		case a.HostOwner(host) != name:
 		case heir != "":
 			hosts.put(a.txn, key, []byte(heir))
 			heirs.remove(a.txn, key)
@@ -34,8 +63,4 @@ func (a *applier) release(before, after Tenant) {
 			hosts.remove(a.txn, key)
 		}
 	}
-}
-
-func (a *applier) liveHosts(tenant Tenant) []string {
-	return slices.Concat(a.Revision(tenant.Name, tenant.Complete).Hosts, a.Revision(tenant.Name, tenant.Pending).Hosts)
 }

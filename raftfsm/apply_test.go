@@ -108,7 +108,7 @@ func TestImportChangesNothingUntilItsCommit(t *testing.T) {
 	f.ship(proposal("shop", "taken"))
 	stage := func(id string) {
 		f.do(Command{Stage: &Change{Rollout: id, Proposals: []Proposal{proposal("b", "taken")}}})
-		f.do(Command{Stage: &Change{Rollout: id, Proposals: []Proposal{proposal("a", "free")}}})
+		f.do(Command{Stage: &Change{Rollout: id, Staged: 1, Proposals: []Proposal{proposal("a", "free")}}})
 	}
 	stage("whole")
 	expect(t, "tenants while staged", see(f, View.TenantCount), 1)
@@ -122,7 +122,7 @@ func TestImportChangesNothingUntilItsCommit(t *testing.T) {
 
 	result := f.do(Command{Change: &Change{Rollout: "partial", Staged: 2, Partial: true}})
 	expect(t, "a partial import", fmt.Sprint(result.Changed, result.Rejected, see(f, View.TenantCount)), "true 1 2")
-	expect(t, "staged proposals left", see(f, func(v View) int { return len(blobs(staged).keys(v.txn, nil)) }), 0)
+	expect(t, "staged proposals left", see(f, func(v View) int { return blobs(stagedFor("partial")).count(v.txn) + blobs(imports).count(v.txn) }), 0)
 }
 
 func TestOnlyWhatStaysThroughItsSoakIsGood(t *testing.T) {
@@ -146,9 +146,9 @@ func TestHistoryIsBounded(t *testing.T) {
 	for i := range keptRollouts + 10 {
 		f.change(proposal("shop", fmt.Sprint("host", i)))
 	}
-	expect(t, "revisions", see(f, func(v View) int { return len(documents.keys(v.txn, nil)) }), keptRevisions+1)
+	expect(t, "revisions", see(f, func(v View) int { return documents.count(v.txn) }), keptRevisions+1)
 	expect(t, "rollouts", see(f, func(v View) int { return len(slices.Collect(v.Rollouts(math.MaxUint64))) }), keptRollouts+1)
-	expect(t, "hosts", see(f, func(v View) int { return len(hosts.keys(v.txn, nil)) }), 2)
+	expect(t, "hosts", see(f, func(v View) int { return hosts.count(v.txn) }), 2)
 	expect(t, "the complete revision", f.serves(wave), "shop=good")
 }
 

@@ -36,10 +36,20 @@ func (v View) Checkpoints(before uint64) iter.Seq[Checkpoint] {
 // checkpoint, each with the revision that was good then. One that has since lost
 // the title is passed over for the one before.
 func (v View) Since(c Checkpoint, after string) iter.Seq2[string, Revision] {
+	return v.since(c, nil, after, func(name string, _ Revision) bool { return !IsShared(name) })
+}
+
+// SharedSince is Since for the shared things in a folder. It leaves out those that did not exist then.
+func (v View) SharedSince(c Checkpoint, folder, after string) iter.Seq2[string, Revision] {
+	return v.since(c, []byte(folder+"/"), max(after, folder+"/"), func(_ string, then Revision) bool { return then.Exists() })
+}
+
+func (v View) since(c Checkpoint, prefix []byte, after string, chosen func(string, Revision) bool) iter.Seq2[string, Revision] {
 	return func(yield func(string, Revision) bool) {
-		for key, tenant := range tenants.scan(v.txn, nil, under(after)) {
+		for key, tenant := range tenants.scan(v.txn, prefix, under(after)) {
 			name := string(key)
-			if then := v.lastGood(name, c.Index); then.Digest != v.Revision(name, tenant.Wanted()).Digest && !yield(name, then) {
+			then := v.lastGood(name, c.Index)
+			if chosen(name, then) && then.Digest != v.Revision(name, tenant.Wanted()).Digest && !yield(name, then) {
 				return
 			}
 		}

@@ -1,6 +1,7 @@
 package raftfsm
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -35,6 +36,8 @@ type Command struct {
 	Discard   string              `json:"discard,omitempty"`
 	Decisions []pipeline.Decision `json:"decisions,omitempty"`
 	Steer     *Steering           `json:"steer,omitempty"`
+	// Sweep names a rollout whose step is to be carried to its next members.
+	Sweep string `json:"sweep,omitempty"`
 	// Soaked names rollouts whose soak is over.
 	Soaked []string `json:"soaked,omitempty"`
 }
@@ -98,6 +101,9 @@ type Precondition struct {
 	NoneOf []uint64 `json:"none_of,omitempty"`
 	// Base is the revision that the proposal took its secrets from, if it took any.
 	Base uint64 `json:"base,omitempty"`
+	// Checked is the log index as of which it was tasted with the shared things that it uses,
+	// and a shared thing with its users. It is 0 if it was not.
+	Checked uint64 `json:"checked,omitempty"`
 }
 
 func (p Precondition) holds(wanted Revision) bool {
@@ -134,6 +140,22 @@ func (r *Result) reject(rejection Rejection) {
 	}
 }
 
+// absorb adds what came of another part of the same change.
+func (r *Result) absorb(part Result) {
+	r.Rejected += part.Rejected
+	r.Rejections = append(r.Rejections, part.Rejections[:min(len(part.Rejections), maxListed-len(r.Rejections))]...)
+	r.Rollout = cmp.Or(r.Rollout, part.Rollout)
+	for _, id := range part.Joined {
+		r.join(id)
+	}
+}
+
+func (r *Result) join(rollout string) {
+	if r.Rollout = rollout; len(r.Joined) < maxListed && !slices.Contains(r.Joined, rollout) {
+		r.Joined = append(r.Joined, rollout)
+	}
+}
+
 func refusal(code Code, message string) Result {
 	return Result{Refused: true, Rejected: 1, Rejections: []Rejection{{Code: code, Message: message}}}
 }
@@ -160,6 +182,9 @@ const (
 	Frozen             Code = "frozen"
 	NameTaken          Code = "name_taken"
 	ImportExpired      Code = "import_expired"
+	Repeated           Code = "repeated"
+	UnknownReference   Code = "unknown_reference"
+	InUse              Code = "in_use"
 )
 
 func (c Command) encode() ([]byte, error) {

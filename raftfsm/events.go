@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	keptEvents = 100_000
+	keptEvents = 20_000
 	// eventTenants bounds the tenants that one event names.
 	eventTenants = 10
 )

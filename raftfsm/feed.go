@@ -64,6 +64,13 @@ func (v View) Feed(after Cursor, of ring.Ring) iter.Seq[Target] {
 	}
 }
 
+// Target returns a ring's target for one tenant, wherever that stands in the feed.
+func (v View) Target(name string, of ring.Ring) Target {
+	tenant := v.Tenant(name)
+	rollout, _ := v.Rollout(tenant.Rollout)
+	return v.target(tenant, rollout.Reached, of)
+}
+
 func (v View) target(tenant Tenant, reached, of ring.Ring) Target {
 	target := Target{Cursor: Cursor{tenant.Touched, tenant.Name}}
 	if tenant.Pending != 0 && of <= reached {
@@ -81,7 +88,9 @@ func (v View) target(tenant Tenant, reached, of ring.Ring) Target {
 
 // touch moves a tenant to the end of the feed, and stores its record.
 func (a *applier) touch(tenant Tenant) {
-	feed.remove(a.txn, Cursor{tenant.Touched, tenant.Name}.key())
+	if tenant.Touched.Index != 0 {
+		feed.remove(a.txn, Cursor{tenant.Touched, tenant.Name}.key())
+	}
 	tenant.Touched = Run{Index: a.index, Rollout: tenant.Rollout}
 	feed.put(a.txn, Cursor{tenant.Touched, tenant.Name}.key(), []byte{})
 	tenants.put(a.txn, []byte(tenant.Name), tenant)

@@ -41,17 +41,28 @@ func TestAFollowerEndsWhereAFreshNodeBegins(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		dir, _ := os.MkdirTemp(root, "")
 		f := openFixture(t, dir, t.Cleanup)
+		f.part = rapid.SampledFrom([]int{1, 2, sweepSize}).Draw(t, "members an entry")
 		node := &follower{ring: ring.Canary, serves: map[string]string{}}
+		f.soak(Proposal{Tenant: "profiles/p", Content: Content{Digest: "p"}})
 		pull := func(limit int) { see(f, func(v View) bool { node.pull(v, limit); return true }) }
 
 		t.Repeat(map[string]func(*rapid.T){
 			"change": func(t *rapid.T) {
 				var proposals []Proposal
 				for _, name := range rapid.SliceOfNDistinct(names, 1, 3, rapid.ID).Draw(t, "tenants") {
-					proposals = append(proposals, proposal(name, rapid.SliceOfNDistinct(hostNames, 1, 2, rapid.ID).Draw(t, "hosts")...))
+					p := proposal(name, rapid.SliceOfNDistinct(hostNames, 1, 2, rapid.ID).Draw(t, "hosts")...)
+					if p.Labels = map[string]string{"first": p.Hosts[0]}; len(p.Hosts) == 2 {
+						p.Uses = []string{"profiles/p"}
+					}
+					proposals = append(proposals, p)
 				}
-				f.change(proposals...)
+				if rapid.Bool().Draw(t, "staged") {
+					f.importAll(proposals...)
+				} else {
+					f.change(proposals...)
+				}
 			},
+			"sweep":  func(*rapid.T) { f.sweepOnce() },
 			"delete": func(t *rapid.T) { f.change(deletion(names.Draw(t, "tenant"))) },
 			"decide": func(t *rapid.T) {
 				if running := see(f, View.Running); len(running) > 0 {
@@ -78,6 +89,7 @@ func TestAFollowerEndsWhereAFreshNodeBegins(t *testing.T) {
 			"pull": func(t *rapid.T) { pull(rapid.IntRange(1, 3).Draw(t, "limit")) },
 			"":     func(t *rapid.T) { see(f, func(v View) bool { checkBookkeeping(t, v); return true }) },
 		})
+		f.sweepAll()
 		pull(100)
 		expect(t, "what the follower serves", strings.Join(slices.Sorted(maps.Values(node.serves)), ", "), f.serves(node.ring))
 	})
@@ -103,15 +115,34 @@ func checkBookkeeping(t fatal, v View) {
 			live[tenant.Rollout]++
 		}
 	}
-	expect(t, "hosts owned", len(hosts.keys(v.txn, nil)), len(owned))
+	expect(t, "hosts owned", hosts.count(v.txn), len(owned))
 	for host, heir := range heirs.scan(v.txn, nil, nil) {
 		pending := v.Revision(string(heir), v.Tenant(string(heir)).Pending)
 		expect(t, "the heir of "+string(host)+" wants it", slices.Contains(pending.Hosts, string(host)), true)
 	}
 	expect(t, "tenants", v.TenantCount(), len(maps.Collect(v.Tenants(""))))
+	checkIndexes(t, v)
 	for _, rollout := range v.Running() {
-		expect(t, "live members", rollout.Live, live[rollout.ID])
+		// Members that a sweep has completed, or has yet to admit, are live too.
+		if !rollout.Sweeping || rollout.Live < live[rollout.ID] {
+			expect(t, "live members", rollout.Live, live[rollout.ID])
+		}
 		delete(live, rollout.ID)
 	}
 	expect(t, "pending revisions with no running rollout", len(live), 0)
+}
+
+func checkIndexes(t fatal, v View) {
+	var using []string
+	for key := range blobs(tenants).scan(v.txn, nil, nil) {
+		if len(v.live(v.Tenant(string(key))).uses()) > 0 {
+			using = append(using, string(key))
+		}
+	}
+	expect(t, "users", fmt.Sprint(slices.Sorted(maps.Keys(maps.Collect(v.Users("profiles/p", ""))))), fmt.Sprint(using))
+	expect(t, "their count", v.UserCount("profiles/p"), len(using))
+	for name, wanted := range v.Tenants("") {
+		expect(t, name+" is selected", slices.Contains(slices.Collect(v.Selected(wanted.Labels, "")), name), true)
+	}
+	expect(t, "labels", labelled.count(v.txn), v.TenantCount())
 }

@@ -8,6 +8,7 @@ const keptRollouts = 1000
 // save stores a rollout, and moves it on from running to soaking to closed.
 func (a *applier) save(before, r pipeline.Rollout) {
 	r.Soaking = r.Soaking && r.Live > 0
+	r.Sweeping = r.Sweeping && (r.Soaking || !r.State.Ended())
 	rollouts.put(a.txn, []byte(r.ID), r)
 	if before.State == pipeline.Complete && r.State == pipeline.RolledBack {
 		a.tellOf(r, string(r.State), r.Reason)
@@ -29,7 +30,8 @@ func soakKey(r pipeline.Rollout) []byte {
 }
 
 func (a *applier) close(id string) {
-	members.removeAll(a.txn, under(id))
+	membersOf(id).drop(a.txn)
+	sweeps.remove(a.txn, []byte(id))
 	sequence := a.next(closedKey)
 	closed.put(a.txn, number(sequence), []byte(id))
 	if sequence <= keptRollouts {

@@ -78,6 +78,30 @@ func (f *fixture) change(proposals ...Proposal) Result {
 	return f.do(Command{Change: &Change{Rollout: fmt.Sprint("r", len(f.log)+1), Proposals: proposals}})
 }
 
+// importAll stages each proposal as a part of its own, and commits them.
+func (f *fixture) importAll(proposals ...Proposal) Result {
+	f.t.Helper()
+	id := fmt.Sprint("i", len(f.log)+1)
+	for i, p := range proposals {
+		p.Line = i + 1
+		f.do(Command{Stage: &Change{Rollout: id, Staged: i, Proposals: []Proposal{p}}})
+	}
+	return f.do(Command{Change: &Change{Rollout: id, Staged: len(proposals)}})
+}
+
+func (f *fixture) sweepOnce() (swept bool) {
+	ids := see(f, View.Sweeping)
+	if len(ids) > 0 {
+		f.do(Command{Sweep: ids[0]})
+	}
+	return len(ids) > 0
+}
+
+func (f *fixture) sweepAll() {
+	for f.sweepOnce() {
+	}
+}
+
 func (f *fixture) rollout(id string) pipeline.Rollout {
 	return see(f, func(v View) pipeline.Rollout { r, _ := v.Rollout(id); return r })
 }
@@ -124,6 +148,13 @@ func (f *fixture) serves(r ring.Ring) string {
 		slices.Sort(all)
 		return strings.Join(all, ", ")
 	})
+}
+
+func (b blobs) count(t *txn) (n int) {
+	for range b.scan(t, nil, nil) {
+		n++
+	}
+	return n
 }
 
 func expect[T comparable](t fatal, what string, got, want T) {

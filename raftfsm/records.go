@@ -28,19 +28,19 @@ type Node struct {
 }
 
 // Tenant says which of a tenant's revisions matter now. Revisions count from 1;
-// 0 is none.
+// 0 is none. A shared thing has such a record too: see IsShared.
 type Tenant struct {
-	Name   string `json:"-"`
-	Latest uint64 `json:"latest"`
+	Name   string
+	Latest uint64
 	// Complete has passed every ring, and Good has soaked too.
-	Complete uint64 `json:"complete,omitempty"`
-	Good     uint64 `json:"good,omitempty"`
+	Complete uint64
+	Good     uint64
 	// Pending is on its way through the rings.
-	Pending uint64 `json:"pending,omitempty"`
+	Pending uint64
 	// Rollout is the latest that it was a member of.
-	Rollout string `json:"rollout"`
+	Rollout string
 	// Touched is its place in the feed.
-	Touched Run `json:"touched"`
+	Touched Run
 }
 
 // Wanted is the revision that the tenant's owner has asked for.
@@ -53,6 +53,8 @@ type Content struct {
 	Digest  string            `json:"digest,omitempty"`
 	Hosts   []string          `json:"hosts,omitempty"`
 	Labels  map[string]string `json:"labels,omitempty"`
+	// Uses names the shared things that the document itself refers to.
+	Uses []string `json:"uses,omitempty"`
 }
 
 // RevisionState is what has become of a revision.
@@ -69,14 +71,14 @@ const (
 
 // Revision is one version of a tenant. Its Content never changes.
 type Revision struct {
-	Number uint64 `json:"-"`
+	Number uint64
 	Content
-	Created time.Time     `json:"created"`
-	Author  string        `json:"author,omitempty"`
-	Rollout string        `json:"rollout"`
-	State   RevisionState `json:"state"`
+	Created time.Time
+	Author  string
+	Rollout string
+	State   RevisionState
 	// GoodAt is the log index at which it became last known good.
-	GoodAt uint64 `json:"good_at,omitempty"`
+	GoodAt uint64
 }
 
 // Served reports whether the revision passed every ring, and has not failed since.

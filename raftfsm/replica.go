@@ -22,9 +22,8 @@ const (
 	enqueueTimeout = 3 * time.Second
 	// The log is cut back to trailingEntries when it has grown by as many again.
 	trailingEntries  = 2048
-	snapshotInterval = 20 * time.Second
-	keptSnapshots    = 2
-	cachedEntries    = 64
+	snapshotInterval = 5 * time.Second
+	cachedEntries    = 16
 	logFile          = "log.db"
 	stateFile        = "state.db"
 )
@@ -93,22 +92,20 @@ func Open(c Config) (_ *Replica, err error) {
 		return nil, fmt.Errorf("cannot open %s: %w", logPath, err)
 	}
 	config := raftConfig(r.id, c.Log)
-	snapshots, err := raft.NewFileSnapshotStoreWithLogger(c.Dir, keptSnapshots, config.Logger)
-	if err != nil {
-		return nil, err
-	}
-	recent, err := raft.NewLogCache(cachedEntries, r.log)
+	snapshots, metered := &snapshots{state: r.state, notes: r.log}, &meteredLog{LogStore: r.log}
+	recent, err := raft.NewLogCache(cachedEntries, metered)
 	if err != nil {
 		return nil, err
 	}
 	r.trans = newTransport(r.id, c.Network, config.Logger)
-	if r.raft, err = raft.NewRaft(config, machine{r.state}, recent, r.log, snapshots, r.trans); err != nil {
+	if r.raft, err = raft.NewRaft(config, machine{r.state, snapshots}, recent, r.log, snapshots, r.trans); err != nil {
 		return nil, fmt.Errorf("cannot start from %s: %w", c.Dir, err)
 	}
 	r.trans.raft.Store(r.raft)
 	r.background.Go(r.announceCommits)
 	r.background.Go(r.watchLeader)
 	r.standIfAlone()
+	r.background.Go(func() { r.keepUp(metered) })
 	return r, nil
 }
 
@@ -126,6 +123,7 @@ func raftConfig(id raft.ServerID, log *slog.Logger) *raft.Config {
 	config.TrailingLogs = trailingEntries
 	config.SnapshotThreshold = trailingEntries
 	config.SnapshotInterval = snapshotInterval
+	config.NoSnapshotRestoreOnStart = true
 	config.NoLegacyTelemetry = true
 	return config
 }

@@ -1,24 +1,18 @@
 package raftfsm
 
 import (
-	"bytes"
 	"encoding/binary"
-	"encoding/json"
-	"fmt"
-	"iter"
-
-	"go.etcd.io/bbolt"
 
 	"lintel/pipeline"
 )
 
-// table is a bbolt bucket whose values are Ts, stored as JSON.
+// table is a bbolt bucket whose values are Ts, stored as JSON unless they are packable.
 type table[T any] string
 
 // blobs is a bbolt bucket whose values are plain bytes.
 type blobs string
 
-// The state file's buckets. In a key, "/" is a zero byte, and numbers are big-endian.
+// The state file's buckets, each made when it is first written. In a key, "/" is a zero byte, and numbers are big-endian.
 const (
 	counters    blobs                   = "counters"    // name → number
 	policies    table[pipeline.Policy]  = "policy"      // policyKey → the policy
@@ -29,7 +23,7 @@ const (
 	checkpoints table[Checkpoint]       = "checkpoints" // id →
 	events      table[Event]            = "events"      // id →
 	imports     table[stagedImport]     = "imports"     // rollout →
-	staged      table[Proposal]         = "staged"      // rollout/tenant →
+	sweeps      table[sweep]            = "sweeps"      // rollout →
 
 	documents blobs = "documents" // tenant/revision → the document
 	views     blobs = "views"     // tenant/revision → the masked document, where it differs
@@ -37,21 +31,24 @@ const (
 	hosts     blobs = "hosts"     // host → the tenant that owns it
 	heirs     blobs = "heirs"     // host → the tenant that gets it when its owner lets go
 	feed      blobs = "feed"      // index, rollout/tenant → nothing; one key for each tenant
-	members   blobs = "members"   // rollout/tenant → revision, until the soak ends
+	users     blobs = "users"     // shared thing/user → the index at which the user last changed
+	labelled  blobs = "labelled"  // label=value/tenant → nothing, by wanted revisions
 	begun     blobs = "begun"     // index → rollout
 	running   blobs = "running"   // index → rollout
 	soaking   blobs = "soaking"   // end time, rollout → rollout
 	closed    blobs = "closed"    // sequence → rollout, oldest first
 )
 
-func bucketNames() []string {
-	return []string{
-		string(counters), string(policies), string(nodes), string(tenants), string(history), string(rollouts),
-		string(imports), string(staged), string(documents), string(views), string(hosts), string(feed),
-		string(checkpoints), string(events),
-		string(heirs), string(secrets), string(members), string(begun), string(running), string(soaking), string(closed),
-	}
-}
+// A rollout has buckets of its own, which are dropped whole.
+
+// membersOf maps a tenant to its revision, until the soak ends.
+func membersOf(rollout string) blobs { return blobs("members/" + rollout) }
+
+// stagedFor maps a tenant to its line of an import, until it becomes a member.
+func stagedFor(rollout string) table[Proposal] { return table[Proposal]("staged/" + rollout) }
+
+// askedFor maps a host to the line's tenant that asks for it.
+func askedFor(rollout string) blobs { return blobs("asked/" + rollout) }
 
 // Keys of counters, policies and secrets.
 const (
@@ -82,86 +79,3 @@ func revisionKey(tenant string, revision uint64) []byte {
 }
 
 func memberKey(rollout, tenant string) []byte { return append(under(rollout), tenant...) }
-
-// txn is a bbolt transaction that remembers its first error, so that code which
-// reads and writes records can say what it means and be checked once.
-type txn struct {
-	bolt *bbolt.Tx
-	err  error
-}
-
-func (t *txn) check(err error) {
-	if t.err == nil {
-		t.err = err
-	}
-}
-
-// get returns bytes that are valid only within the transaction.
-func (b blobs) get(t *txn, key []byte) []byte { return t.bolt.Bucket([]byte(b)).Get(key) }
-
-func (b blobs) put(t *txn, key, value []byte) { t.check(t.bolt.Bucket([]byte(b)).Put(key, value)) }
-
-func (b blobs) remove(t *txn, key []byte) { t.check(t.bolt.Bucket([]byte(b)).Delete(key)) }
-
-// scan yields, in order, the entries from start on whose keys have the prefix.
-// The bucket must not be written meanwhile.
-func (b blobs) scan(t *txn, prefix, start []byte) iter.Seq2[[]byte, []byte] {
-	return func(yield func(key, value []byte) bool) {
-		cursor := t.bolt.Bucket([]byte(b)).Cursor()
-		for key, value := cursor.Seek(start); key != nil && bytes.HasPrefix(key, prefix); key, value = cursor.Next() {
-			if !yield(key, value) {
-				return
-			}
-		}
-	}
-}
-
-// keys returns copies of the keys with the prefix, so that the caller may write.
-func (b blobs) keys(t *txn, prefix []byte) [][]byte {
-	var keys [][]byte
-	for key := range b.scan(t, prefix, prefix) {
-		keys = append(keys, bytes.Clone(key))
-	}
-	return keys
-}
-
-// removeAll goes backwards, since bbolt shifts what follows each key that it deletes.
-func (b blobs) removeAll(t *txn, prefix []byte) {
-	keys := b.keys(t, prefix)
-	for i := len(keys) - 1; i >= 0; i-- {
-		b.remove(t, keys[i])
-	}
-}
-
-func (b table[T]) get(t *txn, key []byte) (record T, found bool) {
-	value := blobs(b).get(t, key)
-	if value == nil {
-		return record, false
-	}
-	return b.decode(t, key, value), true
-}
-
-func (b table[T]) put(t *txn, key []byte, record T) {
-	value, err := json.Marshal(record)
-	t.check(err)
-	blobs(b).put(t, key, value)
-}
-
-func (b table[T]) remove(t *txn, key []byte) { blobs(b).remove(t, key) }
-
-func (b table[T]) scan(t *txn, prefix, start []byte) iter.Seq2[[]byte, T] {
-	return func(yield func([]byte, T) bool) {
-		for key, value := range blobs(b).scan(t, prefix, start) {
-			if !yield(key, b.decode(t, key, value)) {
-				return
-			}
-		}
-	}
-}
-
-func (b table[T]) decode(t *txn, key, value []byte) (record T) {
-	if err := json.Unmarshal(value, &record); err != nil {
-		t.check(fmt.Errorf("the record %q in %s is damaged: %w", key, string(b), err))
-	}
-	return record
-}

@@ -4,16 +4,16 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"os"
 	"path/filepath"
 
-	"github.com/hashicorp/raft"
 	"go.etcd.io/bbolt"
 )
 
-// A snapshot is a snapshotHeader and then the state file, page for page. It
-// streams in both directions, so its size costs no memory.
+// On the wire a snapshot is a snapshotHeader, the state file page for page, and that file's
+// CRC-32. It streams in both directions, so its size costs no memory.
 type snapshotHeader struct {
 	Magic   [8]byte
 	Format  uint64
@@ -23,43 +23,37 @@ type snapshotHeader struct {
 
 const snapshotMagic = "LINTELSS"
 
-// snapshot holds a read transaction, which later entries do not disturb.
-type snapshot struct{ bolt *bbolt.Tx }
-
-func (m machine) Snapshot() (raft.FSMSnapshot, error) {
-	// Raft would take the snapshot to cover the entry that failed, and drop it.
-	if err := m.Err(); err != nil {
-		return nil, err
-	}
-	bolt, err := m.db.Begin(false)
+// stream returns the state as it is now, and its length. Later entries do not disturb it.
+func (s *State) stream() (io.ReadCloser, int64, error) {
+	s.file.RLock()
+	bolt, err := s.db.Begin(false)
+	s.file.RUnlock()
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
-	return snapshot{bolt}, nil
-}
-
-func (s snapshot) Persist(sink raft.SnapshotSink) error {
-	if err := s.writeTo(sink); err != nil {
-		return errors.Join(err, sink.Cancel())
-	}
-	return sink.Close()
-}
-
-func (s snapshot) writeTo(w io.Writer) error {
-	header := snapshotHeader{Format: Format, Applied: View{&txn{bolt: s.bolt}}.Applied(), Size: s.bolt.Size()}
+	header := snapshotHeader{Format: Format, Applied: View{&txn{bolt: bolt}}.Applied(), Size: bolt.Size()}
 	copy(header.Magic[:], snapshotMagic)
+	reader, writer := io.Pipe()
+	go func() {
+		err := writeSnapshot(writer, header, bolt)
+		writer.CloseWithError(errors.Join(err, bolt.Rollback()))
+	}()
+	return reader, int64(binary.Size(header)) + header.Size + crc32.Size, nil
+}
+
+func writeSnapshot(w io.Writer, header snapshotHeader, bolt *bbolt.Tx) error {
 	if err := binary.Write(w, binary.BigEndian, header); err != nil {
 		return err
 	}
-	_, err := s.bolt.WriteTo(w)
-	return err
+	sum := crc32.NewIEEE()
+	if _, err := bolt.WriteTo(io.MultiWriter(w, sum)); err != nil {
+		return err
+	}
+	return binary.Write(w, binary.BigEndian, sum.Sum32())
 }
 
-func (s snapshot) Release() { _ = s.bolt.Rollback() }
-
-// Restore replaces the state with a snapshot, if that is newer. At a restart it
-// seldom is, and going back to it would show an old state on the way.
-func (m machine) Restore(source io.ReadCloser) error {
+// install replaces the state with a snapshot, unless that would take it back.
+func (s *State) install(source io.Reader) error {
 	var header snapshotHeader
 	if err := binary.Read(source, binary.BigEndian, &header); err != nil || string(header.Magic[:]) != snapshotMagic {
 		return errors.Join(errors.New("this is not a snapshot of Lintel's state"), err)
@@ -67,16 +61,13 @@ func (m machine) Restore(source io.ReadCloser) error {
 	if err := checkFormat(header.Format); err != nil {
 		return fmt.Errorf("cannot read the snapshot: %w", err)
 	}
-	if applied, _ := m.Applied(); header.Applied <= applied {
-		return nil
-	}
-	incoming := m.path + ".incoming"
+	incoming := s.path + ".incoming"
 	defer os.Remove(incoming)
 	if err := receive(incoming, source, header.Size); err != nil {
 		return fmt.Errorf("cannot store the snapshot: %w", err)
 	}
-	if err := m.replaceWith(incoming); err != nil {
-		m.fail(err)
+	if err := s.replaceWith(incoming, header.Applied); err != nil {
+		s.fail(err)
 		return err
 	}
 	return nil
@@ -87,13 +78,23 @@ func receive(path string, source io.Reader, size int64) error {
 	if err != nil {
 		return err
 	}
-	_, err = io.CopyN(file, source, size)
+	var want uint32
+	sum := crc32.NewIEEE()
+	if _, err = io.CopyN(io.MultiWriter(file, sum), source, size); err == nil {
+		err = binary.Read(source, binary.BigEndian, &want)
+	}
+	if err == nil && want != sum.Sum32() {
+		err = errors.New("it was damaged on the way")
+	}
 	return errors.Join(err, file.Sync(), file.Close())
 }
 
-func (s *State) replaceWith(path string) error {
+func (s *State) replaceWith(path string, index uint64) error {
 	s.file.Lock()
 	defer s.file.Unlock()
+	if applied, _ := s.Applied(); index <= applied {
+		return nil
+	}
 	if err := s.db.Close(); err != nil {
 		return err
 	}

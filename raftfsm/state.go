@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -13,10 +14,14 @@ import (
 // State is the sum of the log, on disk.
 type State struct {
 	path string
+	part int // sweepSize, but for tests
 
 	// file is held for writing only to replace db with a snapshot.
 	file sync.RWMutex
 	db   *bbolt.DB
+
+	writing  sync.Mutex
+	unlisted atomic.Bool // the last write left out the list of free pages
 
 	mu      sync.Mutex
 	applied uint64
@@ -37,7 +42,7 @@ func boltOptions() *bbolt.Options {
 }
 
 func openState(path string) (*State, error) {
-	s := &State{path: path, changed: make(chan struct{}), failed: make(chan struct{})}
+	s := &State{path: path, part: sweepSize, changed: make(chan struct{}), failed: make(chan struct{})}
 	if err := s.open(); err != nil {
 		return nil, fmt.Errorf("cannot open %s: %w", path, err)
 	}
@@ -51,28 +56,22 @@ func (s *State) open() error {
 	}
 	db.AllocSize = 1 << 20
 	var applied uint64
-	err = db.Update(func(bolt *bbolt.Tx) error {
-		t := &txn{bolt: bolt}
-		for _, name := range bucketNames() {
-			if _, err := bolt.CreateBucketIfNotExists([]byte(name)); err != nil {
-				return err
-			}
-		}
+	s.db = db
+	err = s.update(false, func(t *txn) {
 		t.check(checkFormat(View{t}.counter(formatKey)))
 		counters.put(t, []byte(formatKey), number(Format))
 		applied = View{t}.Applied()
-		return t.err
 	})
 	if err != nil {
 		db.Close()
 		return err
 	}
-	s.db = db
 	s.advance(applied)
 	return nil
 }
 
 func (s *State) close() error {
+	s.listFreePages()
 	s.file.Lock()
 	defer s.file.Unlock()
 	return s.db.Close()
@@ -144,28 +143,29 @@ func (s *State) advance(applied uint64) {
 // applyAll applies, in one transaction, the entries that are not yet applied.
 // After a restart Raft hands over again what the file already holds.
 func (s *State) applyAll(entries []*raft.Log) []Result {
+	s.file.RLock()
+	defer s.file.RUnlock()
 	results := make([]Result, len(entries))
 	applied, _ := s.Applied()
 	last := entries[len(entries)-1].Index
 	if last <= applied || s.Err() != nil {
 		return results
 	}
-	err := s.db.Update(func(bolt *bbolt.Tx) error {
-		t := &txn{bolt: bolt}
+	err := s.update(false, func(t *txn) {
 		for i, entry := range entries {
 			if entry.Index <= applied || entry.Type != raft.LogCommand {
 				continue
 			}
 			command, err := decodeCommand(entry.Data)
 			if t.check(err); t.err == nil {
-				results[i] = apply(t, entry.Index, command)
+				results[i] = s.apply(t, entry.Index, command)
 			}
 			if t.err != nil {
-				return fmt.Errorf("log entry %d: %w", entry.Index, t.err)
+				t.err = fmt.Errorf("log entry %d: %w", entry.Index, t.err)
+				return
 			}
 		}
 		counters.put(t, []byte(appliedKey), number(last))
-		return t.err
 	})
 	if err != nil {
 		s.fail(err)
@@ -176,7 +176,10 @@ func (s *State) applyAll(entries []*raft.Log) []Result {
 }
 
 // machine is the State as Raft sees it.
-type machine struct{ *State }
+type machine struct {
+	*State
+	snapshots *snapshots
+}
 
 func (m machine) Apply(entry *raft.Log) any { return m.ApplyBatch([]*raft.Log{entry})[0] }
 

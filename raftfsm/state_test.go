@@ -2,6 +2,7 @@ package raftfsm
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"path/filepath"
 	"strings"
@@ -26,19 +27,27 @@ func TestReplayAfterARestartShowsNoOldState(t *testing.T) {
 func TestSnapshots(t *testing.T) {
 	f := newFixture(t)
 	f.ship(proposal("shop", "old"))
-	taken, err := machine{f.State}.Snapshot()
+	taken, size, err := f.stream()
 	expect(t, "error", err, nil)
 	f.ship(proposal("shop", "new"))
 	var stream bytes.Buffer
-	expect(t, "error", taken.(snapshot).writeTo(&stream), nil)
-	taken.Release()
+	copied, err := io.Copy(&stream, taken)
+	expect(t, "error", err, nil)
+	expect(t, "length", copied, size)
 	restore := func(into *fixture, stream []byte) error {
-		return machine{into.State}.Restore(io.NopCloser(bytes.NewReader(stream)))
+		sink := &sink{store: &snapshots{state: into.State, notes: raft.NewInmemStore()}}
+		_, err := sink.Write(stream)
+		return errors.Join(err, sink.Close())
 	}
 
 	joiner := newFixture(t)
 	if err := restore(joiner, stream.Bytes()[:stream.Len()-1]); err == nil {
 		t.Error("a snapshot that was cut off was restored")
+	}
+	flipped := bytes.Clone(stream.Bytes())
+	flipped[len(flipped)/2] ^= 1
+	if err := restore(joiner, flipped); err == nil {
+		t.Error("a damaged snapshot was restored")
 	}
 	expect(t, "error", restore(joiner, stream.Bytes()), nil)
 	expect(t, "the state when it was taken", joiner.serves(wave), "shop=old")
@@ -61,7 +70,16 @@ func TestAnEntryThatCannotBeAppliedIsNeverSkipped(t *testing.T) {
 		t.Errorf("the error does not name the cure: %v", err)
 	}
 	expect(t, "applied", see(f, View.Applied), 3)
-	if _, err := (machine{f.State}).Snapshot(); err == nil {
+	if _, err := (machine{State: f.State}).Snapshot(); err == nil {
 		t.Error("a snapshot would let Raft drop the entry")
+	}
+}
+
+func TestAStateFileThatWasLostIsNotTakenForAnEmptyCluster(t *testing.T) {
+	f, notes := newFixture(t), raft.NewInmemStore()
+	f.ship(proposal("shop", "a"))
+	expect(t, "error", (&sink{store: &snapshots{state: f.State, notes: notes}}).Close(), nil)
+	if _, err := (&snapshots{state: newFixture(t).State, notes: notes}).List(); err == nil || !strings.Contains(err.Error(), "lost or replaced") {
+		t.Errorf("got %v", err)
 	}
 }

@@ -50,6 +50,9 @@ func (v View) Tenant(name string) Tenant {
 	return tenant
 }
 
+// Wanted returns the revision that a tenant's owner has asked for.
+func (v View) Wanted(name string) Revision { return v.Revision(name, v.Tenant(name).Wanted()) }
+
 // TenantCount is how many tenants exist, by their wanted revisions.
 func (v View) TenantCount() int { return int(v.counter(tenantsKey)) }
 
@@ -59,7 +62,7 @@ func (v View) Tenants(after string) iter.Seq2[string, Revision] {
 	return func(yield func(string, Revision) bool) {
 		for key, tenant := range tenants.scan(v.txn, nil, under(after)) {
 			name := string(key)
-			if wanted := v.Revision(name, tenant.Wanted()); wanted.Exists() && !yield(name, wanted) {
+			if wanted := v.Revision(name, tenant.Wanted()); wanted.Exists() && !IsShared(name) && !yield(name, wanted) {
 				return
 			}
 		}
@@ -68,6 +71,9 @@ func (v View) Tenants(after string) iter.Seq2[string, Revision] {
 
 // Revision returns the zero Revision for 0, and for one that history has dropped.
 func (v View) Revision(tenant string, number uint64) Revision {
+	if number == 0 {
+		return Revision{}
+	}
 	revision, ok := history.get(v.txn, revisionKey(tenant, number))
 	if ok {
 		revision.Number = number
@@ -121,7 +127,10 @@ func (v View) OldestRunning() (uint64, bool) {
 // Rollouts yields those begun before a log index, newest first.
 func (v View) Rollouts(before uint64) iter.Seq[pipeline.Rollout] {
 	return func(yield func(pipeline.Rollout) bool) {
-		cursor := v.txn.bolt.Bucket([]byte(begun)).Cursor()
+		if begun.open(v.txn) == nil {
+			return
+		}
+		cursor := begun.open(v.txn).Cursor()
 		newest := cursor.Prev
 		if key, _ := cursor.Seek(number(before)); key == nil {
 			newest = cursor.Last
@@ -146,11 +155,16 @@ func (v View) AnySoaking() bool {
 func (v View) Soaked(now time.Time, limit int) []string {
 	endedBy := now.Add(-time.Duration(v.Policy().Soak))
 	var ids []string
+	if v.approving() {
+		return nil
+	}
 	for key, id := range soaking.scan(v.txn, nil, nil) {
 		if len(ids) == limit || int64(readNumber(key)) > endedBy.UnixNano() {
 			break
 		}
-		ids = append(ids, string(id))
+		if blobs(sweeps).get(v.txn, id) == nil {
+			ids = append(ids, string(id))
+		}
 	}
 	return ids
 }

@@ -2,7 +2,6 @@ package admin
 
 import (
 	"cmp"
-	"context"
 	"crypto/rand"
 	"fmt"
 	"net/http"
@@ -25,6 +24,10 @@ type change struct {
 	// skipped holds the faults of the lines that a partial import leaves out.
 	skipped      tenant.Errors
 	skippedLines int
+	// staging gives the outcome of the part that is on its way into the log, if one is.
+	staging chan error
+	// rejectedInStaging is the first of what the staged parts were found to have wrong.
+	rejectedInStaging []raftfsm.Rejection
 }
 
 // newChange makes sure of a quorum first, so that a change which cannot be
@@ -44,24 +47,6 @@ func (a *API) newChange(w http.ResponseWriter, r *http.Request) (*change, error)
 	return c, a.Cluster.Sync(r.Context())
 }
 
-// stage puts the proposals so far aside in the log, unless they are all that there will be.
-func (c *change) stage(last bool) error {
-	if c.dryRun || len(c.Proposals) == 0 || (last && c.Staged == 0) {
-		return nil
-	}
-	part := raftfsm.Change{Rollout: c.Rollout, Proposals: c.Proposals}
-	c.Staged, c.Proposals = c.Staged+len(c.Proposals), nil
-	_, err := c.api.propose(c.r, raftfsm.Command{Stage: &part})
-	return err
-}
-
-// discard frees the staged parts. If it cannot, they expire.
-func (c *change) discard() {
-	if c.Staged > 0 {
-		_, _ = c.api.Cluster.Propose(context.WithoutCancel(c.r.Context()), raftfsm.Command{Discard: c.Rollout})
-	}
-}
-
 func (c *change) commit() error {
 	if c.dryRun {
 		return c.plan()
@@ -75,14 +60,16 @@ func (c *change) commit() error {
 	if result.Refused || (result.Rejected > 0 && result.Rejected == max(c.Staged, len(c.Proposals))) {
 		return refused(result.Rejections)
 	}
+	if err := c.api.awaitState(c.r.Context(), c.Rollout, func(v raftfsm.View) bool { return !v.Admitting(c.Rollout) }); err != nil {
+		return err
+	}
 	body, err := c.outcome(result)
 	if err != nil {
 		return err
 	}
 	body.Changed = result.Changed
 	body.Skipped = c.skippedLines + result.Rejected
-	body.Errors = slices.Concat(c.skipped, asFaults(result.Rejections))
-	slices.SortStableFunc(body.Errors, func(a, b tenant.FieldError) int { return a.Line - b.Line })
+	body.Errors = inLineOrder(c.skipped, result.Rejections)
 
 	if result.Changed {
 		c.w.Header().Set("Location", "/v1/rollouts/"+result.Rollout)
@@ -122,6 +109,8 @@ func refused(rejections []raftfsm.Rejection) *problem {
 	switch first.Code {
 	case raftfsm.PreconditionFailed:
 		status = http.StatusPreconditionFailed
+	case raftfsm.Repeated:
+		return invalid("the import", asFaults(rejections))
 	case raftfsm.NotFound:
 		status = http.StatusNotFound
 	}
@@ -130,12 +119,21 @@ func refused(rejections []raftfsm.Rejection) *problem {
 	return p
 }
 
+func inLineOrder(faults tenant.Errors, rejections []raftfsm.Rejection) tenant.Errors {
+	all := slices.Concat(faults, asFaults(rejections))
+	slices.SortStableFunc(all, func(a, b tenant.FieldError) int { return a.Line - b.Line })
+	return all
+}
+
 // asFaults returns the rejections that concern a line of an import.
 func asFaults(rejections []raftfsm.Rejection) (faults tenant.Errors) {
 	for _, r := range rejections {
 		fault := tenant.FieldError{Line: r.Line, Message: r.Message}
-		if r.Code == raftfsm.HostTaken {
+		switch r.Code {
+		case raftfsm.HostTaken:
 			fault.Path = "hosts"
+		case raftfsm.Repeated:
+			fault.Path = "name"
 		}
 		if r.Line > 0 {
 			faults = append(faults, fault)

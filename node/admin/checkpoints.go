@@ -3,6 +3,7 @@ package admin
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"math"
 	"net/http"
 	"strconv"
@@ -63,33 +64,29 @@ func (a *API) restoreCheckpoint(w http.ResponseWriter, r *http.Request) error {
 	return change.commit()
 }
 
-// gather proposes what differs from a checkpoint, a part at a time.
+// gather proposes what differs from a checkpoint: first the profiles, which the tenants may need.
+// Certificates stay as they are, so that none comes back from retirement.
 func (c *change) gather(id uint64) error {
-	for after, last := "", false; !last; {
-		var found bool
-		if err := c.api.Cluster.State.Read(func(v raftfsm.View) {
-			var checkpoint raftfsm.Checkpoint
-			if checkpoint, found = v.Checkpoint(id); !found {
-				return
-			}
-			size, taken := 0, 0
-			for name, then := range v.Since(checkpoint, after) {
-				proposal := again(v, name, then)
-				c.Proposals, after = append(c.Proposals, proposal), name
-				if size, taken = size+len(proposal.Document), taken+1; size >= partSize || taken == partTenants {
-					return
-				}
-			}
-			last = true
-		}); err != nil {
-			return err
-		}
-		if !found {
-			return fail(http.StatusNotFound, string(raftfsm.NotFound), "there is no checkpoint %q on record", c.r.PathValue("id"))
-		}
-		if err := c.stage(last); err != nil {
-			return err
-		}
+	var (
+		checkpoint raftfsm.Checkpoint
+		found      bool
+	)
+	if err := c.api.Cluster.State.Read(func(v raftfsm.View) { checkpoint, found = v.Checkpoint(id) }); err != nil {
+		return err
 	}
-	return nil
+	if !found {
+		return fail(http.StatusNotFound, string(raftfsm.NotFound), "there is no checkpoint %q on record", c.r.PathValue("id"))
+	}
+	err := c.proposeAll(func(v raftfsm.View, after string) iter.Seq2[string, raftfsm.Revision] {
+		return v.SharedSince(checkpoint, raftfsm.Profiles, after)
+	}, again)
+	if err == nil {
+		err = c.proposeAll(func(v raftfsm.View, after string) iter.Seq2[string, raftfsm.Revision] {
+			return v.Since(checkpoint, after)
+		}, again)
+	}
+	if err != nil {
+		return err
+	}
+	return c.stage(true)
 }

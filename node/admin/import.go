@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"slices"
 
 	"lintel/cache/tenant"
 	"lintel/node/taster"
@@ -15,11 +14,7 @@ import (
 )
 
 const (
-	maxImportTenants = 200_000
-	maxImportSize    = 256 << 20
-	// An import is tasted and put in the log in parts of at most this much.
-	partTenants = 1000
-	partSize    = 1 << 20
+	maxImportSize = 64 << 30
 	// maxImportFaults bounds the faults that an answer lists.
 	maxImportFaults = 100
 )
@@ -31,11 +26,18 @@ type importer struct {
 	samples []taster.Sample
 	lines   []int // of the samples
 	size    int
-	seen    map[string]int // the line of each tenant so far
+	good    int            // lines so far
+	seen    map[string]int // the line of each tenant in Proposals
+	// pruned selects the tenants that are to be just those of the file, if any are.
+	pruned raftfsm.Selector
 }
 
 func (a *API) importTenants(w http.ResponseWriter, r *http.Request) error {
 	partial, err := flag(r, "partial")
+	if err != nil {
+		return err
+	}
+	pruned, err := parsePrune(r, partial)
 	if err != nil {
 		return err
 	}
@@ -48,8 +50,11 @@ func (a *API) importTenants(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	change.Partial = partial
-	im := &importer{change: change, seen: map[string]int{}}
-	if err := im.load(body); err != nil {
+	im := &importer{change: change, seen: map[string]int{}, pruned: pruned}
+	if err = im.load(body); err == nil && pruned != nil {
+		err = im.prune()
+	}
+	if err != nil {
 		im.discard()
 		return err
 	}
@@ -74,10 +79,10 @@ func (im *importer) load(body io.Reader) error {
 		}
 	}
 	switch {
-	case len(im.skipped) > 0 && (!im.Partial || len(im.seen) == 0):
-		slices.SortStableFunc(im.skipped, func(a, b tenant.FieldError) int { return a.Line - b.Line })
-		return invalid("the import", im.skipped)
-	case len(im.seen) == 0:
+	case len(im.skipped) > 0 && (!im.Partial || im.good == 0):
+		faults := inLineOrder(im.skipped, im.rejectedInStaging)
+		return invalid("the import", faults[:min(len(faults), maxImportFaults)])
+	case im.good == 0:
 		return invalid("the import", tenant.Errors{{Line: 1, Message: "it is empty: send one JSON document a line, each with a name"}})
 	}
 	return nil
@@ -121,8 +126,7 @@ func (im *importer) skip(line int, faults ...tenant.FieldError) {
 
 // finishPart tastes the lines read so far, and stages them unless they are the whole import.
 func (im *importer) finishPart(last bool) error {
-	doomed := func() bool { return len(im.skipped) > 0 && !im.Partial }
-	if !doomed() || len(im.skipped) < maxImportFaults {
+	if im.Partial || len(im.skipped) < maxImportFaults {
 		verdicts, err := im.api.taste(im.r.Context(), im.samples)
 		if err != nil {
 			return err
@@ -133,13 +137,11 @@ func (im *importer) finishPart(last bool) error {
 	}
 	im.samples, im.lines, im.size = nil, nil, 0
 
-	switch {
-	case len(im.seen) > maxImportTenants:
-		return fail(http.StatusRequestEntityTooLarge, "too_large", "an import takes at most %d tenants, and nothing was stored: split the file", maxImportTenants)
-	case doomed():
-		im.Proposals = nil
+	err := im.stage(last)
+	if len(im.Proposals) == 0 {
+		clear(im.seen)
 	}
-	return im.stage(last)
+	return err
 }
 
 func (im *importer) accept(verdict verdict, document []byte, line int) {
@@ -150,8 +152,10 @@ func (im *importer) accept(verdict verdict, document []byte, line int) {
 		im.skip(line, verdict.Errors...)
 	case repeated:
 		im.skip(line, tenant.FieldError{Path: "name", Message: fmt.Sprintf("the tenant %q is already on line %d", verdict.Name, first)})
+	case im.pruned != nil && !im.pruned.Matches(verdict.Labels):
+		im.skip(line, tenant.FieldError{Path: "labels", Message: "do not match the selector, so the tenant would be outside what this file keeps"})
 	default:
-		im.seen[verdict.Name] = line
+		im.seen[verdict.Name], im.good = line, im.good+1
 		proposal := verdict.proposal(raftfsm.Precondition{})
 		proposal.Line = line
 		im.Proposals = append(im.Proposals, proposal)

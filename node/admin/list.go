@@ -3,6 +3,7 @@ package admin
 import (
 	"bytes"
 	"fmt"
+	"iter"
 	"net/http"
 	"strings"
 	"time"
@@ -17,14 +18,11 @@ const (
 	exportChunk = 1 << 20
 )
 
-// selector is the labels that a tenant must all have.
-type selector map[string]string
-
-func parseSelector(r *http.Request) (selector, error) {
+func parseSelector(r *http.Request) (raftfsm.Selector, error) {
 	if !r.URL.Query().Has("selector") {
 		return nil, nil
 	}
-	s := selector{}
+	s := raftfsm.Selector{}
 	for term := range strings.SplitSeq(r.URL.Query().Get("selector"), ",") {
 		key, value, ok := strings.Cut(term, "=")
 		key, value = strings.TrimSpace(key), strings.TrimSpace(value)
@@ -36,13 +34,18 @@ func parseSelector(r *http.Request) (selector, error) {
 	return s, nil
 }
 
-func (s selector) matches(labels map[string]string) bool {
-	for key, want := range s {
-		if value, ok := labels[key]; !ok || value != want {
-			return false
+// selection yields the tenants that a selector picks, or with none all, after the one named.
+func selection(v raftfsm.View, chosen raftfsm.Selector, after string) iter.Seq2[string, raftfsm.Revision] {
+	if chosen == nil {
+		return v.Tenants(after)
+	}
+	return func(yield func(string, raftfsm.Revision) bool) {
+		for name := range v.Selected(chosen, after) {
+			if !yield(name, v.Wanted(name)) {
+				return
+			}
 		}
 	}
-	return true
 }
 
 type tenantPage struct {
@@ -72,10 +75,7 @@ func (a *API) listTenants(w http.ResponseWriter, r *http.Request) error {
 	}
 	page := tenantPage{Tenants: []tenantEntry{}}
 	if err := a.read(w, r, func(v raftfsm.View) error {
-		for name, wanted := range v.Tenants(r.URL.Query().Get("after")) {
-			if !chosen.matches(wanted.Labels) {
-				continue
-			}
+		for name, wanted := range selection(v, chosen, r.URL.Query().Get("after")) {
 			if len(page.Tenants) == limit {
 				page.Next = page.Tenants[limit-1].Name
 				break
@@ -90,20 +90,18 @@ func (a *API) listTenants(w http.ResponseWriter, r *http.Request) error {
 	return answer(w, http.StatusOK, page)
 }
 
-func count(v raftfsm.View, chosen selector) (total int) {
+func count(v raftfsm.View, chosen raftfsm.Selector) (total int) {
 	if chosen == nil {
 		return v.TenantCount()
 	}
-	for _, wanted := range v.Tenants("") {
-		if chosen.matches(wanted.Labels) {
-			total++
-		}
+	for range v.Selected(chosen, "") {
+		total++
 	}
 	return total
 }
 
 // exportTenants streams documents in the form that an import takes.
-func (a *API) exportTenants(w http.ResponseWriter, r *http.Request, chosen selector) error {
+func (a *API) exportTenants(w http.ResponseWriter, r *http.Request, chosen raftfsm.Selector) error {
 	if r.URL.Query().Has("limit") {
 		return badQuery("an export is not paged: leave out limit")
 	}
@@ -115,11 +113,9 @@ func (a *API) exportTenants(w http.ResponseWriter, r *http.Request, chosen selec
 	var lines bytes.Buffer
 	for after, more := r.URL.Query().Get("after"), true; more; lines.Reset() {
 		err := a.Cluster.State.Read(func(v raftfsm.View) {
-			for name, wanted := range v.Tenants(after) {
-				if chosen.matches(wanted.Labels) {
-					// A stored document is a JSON object on one line, and a name needs no escapes.
-					fmt.Fprintf(&lines, "{\"name\":%q,%s\n", name, v.MaskedDocument(name, wanted.Number)[1:])
-				}
+			for name, wanted := range selection(v, chosen, after) {
+				// A stored document is a JSON object on one line, and a name needs no escapes.
+				fmt.Fprintf(&lines, "{\"name\":%q,%s\n", name, v.MaskedDocument(name, wanted.Number)[1:])
 				if after = name; lines.Len() > exportChunk {
 					return
 				}

@@ -40,7 +40,7 @@ func parsePatience(r *http.Request) (patience, error) {
 
 func (p patience) endsWith(r pipeline.Rollout) bool {
 	soakMatters := p == untilGood && r.State == pipeline.Complete
-	return p == noWait || (r.State.Ended() && (!soakMatters || !r.Soaking))
+	return p == noWait || (r.State.Ended() && !r.Sweeping && (!soakMatters || !r.Soaking))
 }
 
 // answer is 409 if the caller waited for a rollout that did not complete.
@@ -65,17 +65,26 @@ func (a *API) awaitRollout(ctx context.Context, id string, until patience) (*rol
 		}
 		return body != nil || !found
 	}
+	if err := a.awaitState(ctx, id, done); err != nil {
+		return nil, err
+	}
+	if body == nil {
+		return nil, noRollout(id)
+	}
+	return body, nil
+}
+
+// awaitState waits on a rollout for as long as there is a leader to move it.
+func (a *API) awaitState(ctx context.Context, rollout string, done func(raftfsm.View) bool) error {
 	for {
 		spell, cancel := context.WithTimeout(ctx, time.Second)
 		err := a.Cluster.State.Await(spell, done)
 		cancel()
 		switch {
-		case err == nil && body == nil:
-			return nil, noRollout(id)
 		case !errors.Is(err, context.DeadlineExceeded):
-			return body, err
+			return err
 		case a.Cluster.Replica.Leaderless() > maxLeaderless:
-			return nil, fmt.Errorf("rollout %s will go on when there is a leader; %w", id, cluster.ErrNoQuorum)
+			return fmt.Errorf("rollout %s will go on when there is a leader; %w", rollout, cluster.ErrNoQuorum)
 		}
 	}
 }

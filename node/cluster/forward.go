@@ -11,8 +11,8 @@ import (
 const (
 	// electionPatience is how long a call looks for a leader: enough for an election.
 	electionPatience = 3 * time.Second
-	// A command that has reached the leader may take commitTimeout: the commit of
-	// a large import is slow.
+	// A command that has reached the leader may take commitTimeout: this node's
+	// own copy may be far behind.
 	commitTimeout = 2 * time.Minute
 	retryInterval = 25 * time.Millisecond
 )

@@ -4,7 +4,8 @@
 //	node.json      who this node is, and the addresses that it last had
 //	node.lock      held by the running `lintel node`
 //	authority.pem  the cluster's certificate authority, for the workers
-//	raft/          the log, the state and snapshots
+//	served         the log index of the latest state that this node has served from
+//	raft/          the log and the state
 //	cache/         translated tenants and the hostmap
 //	run/           the sockets and locks of the serving processes
 package datadir

@@ -31,7 +31,7 @@ func (d *driver) drive(ctx context.Context) (time.Duration, error) {
 		pause  = idleTick
 	)
 	err := d.cluster.State.Read(func(v raftfsm.View) {
-		now := pipeline.Cluster{Now: time.Now(), Policy: v.Policy(), Rollouts: v.Running(), IsLive: v.IsLive}
+		now := pipeline.Cluster{Now: time.Now(), Policy: v.Policy(), Rollouts: v.Running(), IsLive: v.IsLive, Progress: v.Progress}
 		for _, m := range d.cluster.MembersIn(v) {
 			now.Nodes = append(now.Nodes, asNode(m))
 		}

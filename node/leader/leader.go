@@ -78,6 +78,7 @@ func (t *term) serve(ctx context.Context) {
 	var duties sync.WaitGroup
 	duties.Go(func() { t.repeat(ctx, (&steward{term: t}).tend) })
 	duties.Go(func() { t.repeat(ctx, (&driver{term: t}).drive) })
+	duties.Go(func() { t.repeat(ctx, t.sweep) })
 	duties.Wait()
 	t.cluster.SetDivisions(nil)
 }
@@ -97,6 +98,16 @@ func (t *term) takeOver(ctx context.Context) error {
 		return err
 	}
 	return t.record(ctx, raftfsm.Command{Authority: authority})
+}
+
+// sweep carries each large rollout's step to its next members. Other entries get in between.
+func (t *term) sweep(ctx context.Context) (time.Duration, error) {
+	var sweeping []string
+	err := t.cluster.State.Read(func(v raftfsm.View) { sweeping = v.Sweeping() })
+	for i := 0; i < len(sweeping) && err == nil; i++ {
+		err = t.record(ctx, raftfsm.Command{Sweep: sweeping[i]})
+	}
+	return time.Minute, err
 }
 
 // repeat runs a duty after each change of state, and after the pause that it asks for.

@@ -1,0 +1,25 @@
+package raftfsm
+
+import (
+	"reflect"
+	"testing"
+	"time"
+)
+
+func TestEveryFieldOfAPackedRecordComesBack(t *testing.T) {
+	for want, got := range map[packable]packable{
+		&Tenant{"", 1, 2, 300, 4, "r", Run{1 << 40, "q"}}: &Tenant{},
+		&Revision{0, Content{true, "d", []string{"a", "b"}, map[string]string{"k": ""}, []string{"profiles/p"}}, time.Unix(1e9, 7).UTC(), "me", "r", Good, 9}: &Revision{},
+	} {
+		var out packer
+		want.fields(&out)
+		in := packer{data: out.data, reading: true}
+		if got.fields(&in); in.err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("got %+v (%v), want %+v", got, in.err, want)
+		}
+		cut := packer{data: out.data[:len(out.data)-1], reading: true}
+		if got.fields(&cut); cut.err == nil {
+			t.Errorf("%T was read without its last byte", want)
+		}
+	}
+}
