@@ -33,6 +33,8 @@ type cacheBody struct {
 	Tenants      int    `json:"tenants"`
 	Loaded       int    `json:"loaded"`
 	Translations uint64 `json:"translations"`
+
+	Rebuild *rebuildBody `json:"rebuild,omitempty"`
 }
 
 func (a *API) masterStatus(ctx context.Context) (master.Status, error) {
@@ -49,7 +51,7 @@ func (a *API) getNode(w http.ResponseWriter, r *http.Request) error {
 	body := nodeBody{
 		Name: a.Name, ID: a.Cluster.Self(), Version: build.Version(),
 		Processes: []processBody{{Role: "node", PID: os.Getpid()}},
-		Cache:     cacheBody{Tenants: status.Tenants, Loaded: status.Loaded, Translations: status.Translations},
+		Cache:     cacheBody{Tenants: status.Tenants, Loaded: status.Loaded, Translations: status.Translations, Rebuild: a.lastRebuild()},
 	}
 	for _, process := range status.Processes {
 		body.Processes = append(body.Processes, processBody(process))
@@ -97,7 +99,7 @@ func (a *API) readyz(w http.ResponseWriter, r *http.Request) error {
 		return notReady("the cluster has turned this node away, so it gets no changes: " + a.Cluster.TurnedAway())
 	case !status.Serving:
 		return notReady("the ingress or the workers are not running")
-	case !a.Agent.HasCaughtUp(status.Mark):
+	case !a.Agent.HasCaughtUp():
 		return notReady("this node has not yet caught up with its cluster")
 	}
 	fmt.Fprint(w, "ok: the ingress and workers are running\nok: the cache has caught up with the cluster\n")

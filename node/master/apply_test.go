@@ -32,7 +32,7 @@ func TestATenantIsServedChangedRolledBackAndRemoved(t *testing.T) {
 	s.apply(first)
 	s.apply(first)
 	s.expect("shop", "one")
-	if got := s.status(); got.Translations != 2 || got.Tenants != 1 || got.Loaded != 1 || string(got.Mark) != "mark" || !got.Serving {
+	if got := s.status(); got.Translations != 2 || got.Tenants != 1 || got.Loaded != 1 || s.mark() != "mark" || !got.Serving {
 		t.Errorf("status: %+v", got)
 	}
 	eventually(t, "each revision's requests are counted", func() bool {
@@ -48,7 +48,7 @@ func TestATenantIsServedChangedRolledBackAndRemoved(t *testing.T) {
 		t.Error("a removed tenant is served")
 	}
 	must(s.Apply(s.ctx, nil, []byte("later")))(t)
-	if got := s.status(); got.Tenants != 0 || string(got.Mark) != "later" {
+	if got := s.status(); got.Tenants != 0 || s.mark() != "later" {
 		t.Errorf("status: %+v", got)
 	}
 	eventually(t, "the tenant is released", func() bool { return s.status().Loaded == 0 })
@@ -92,7 +92,7 @@ func TestABigSetIsAppliedWholeAndASampleIsHeld(t *testing.T) {
 		names[i] = fmt.Sprint("t", i)
 	}
 	must(s.Apply(s.ctx, s.trials(1, origin(t, "ok"), names...), []byte("all")))(t)
-	if got := s.status(); got.Tenants != len(names) || string(got.Mark) != "all" || got.Loaded > 512 {
+	if got := s.status(); got.Tenants != len(names) || s.mark() != "all" || got.Loaded > 512 {
 		t.Errorf("status: %+v", got)
 	}
 	eventually(t, "a sample is held", func() bool { return s.status().Loaded >= 256 })

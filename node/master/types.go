@@ -30,6 +30,7 @@ type Config struct {
 	AccessLog      string // an absolute path, or "-" for the stdout of the process that attaches; empty for none
 	AuthorityFile  string
 	AllowFaults    bool
+	TenantMemory   int64 // bytes, for all the workers together; 0 for no limit
 }
 
 func (c Config) check() error {
@@ -131,7 +132,6 @@ type Status struct {
 	Tenants      int    // in the cache
 	Loaded       int    // by one worker at least
 	Translations uint64 // since Attach, across masters
-	Mark         []byte // from the last Apply that had one
 	Serving      bool   // the ingress and at least one worker are up
 }
 

@@ -5,6 +5,10 @@
 // Nothing is pushed to a node. One that was down, cut off or slow finds its way
 // by the same steps as one that was watching, and until it has caught up it
 // changes nothing: the workers serve what the cache holds.
+//
+// One goroutine applies everything, repairs too, so the master never gets an
+// older target after a newer. A repair needs no leader: it is made from the
+// node's own state, unless that is older than what the node has served.
 package reconcile
 
 import (
@@ -27,10 +31,13 @@ type Agent struct {
 
 	// progressed wakes the reporter.
 	progressed chan struct{}
+	// rebuildWanted wakes the puller.
+	rebuildWanted chan struct{}
 
 	mu       sync.Mutex
 	progress progress
 	evidence ledger
+	rebuild  *rebuilding // the latest
 }
 
 // progress is how far the node has come.
@@ -40,11 +47,15 @@ type progress struct {
 	behind  []string
 	batches uint64
 	trouble string
+	whole   bool
 }
 
 // New returns an Agent that has done nothing yet.
 func New(c *cluster.Cluster, m *master.Client, dir *datadir.Dir, log *slog.Logger) *Agent {
-	return &Agent{cluster: c, master: m, dir: dir, log: log, progressed: make(chan struct{}, 1), evidence: newLedger()}
+	return &Agent{
+		cluster: c, master: m, dir: dir, log: log, evidence: newLedger(),
+		progressed: make(chan struct{}, 1), rebuildWanted: make(chan struct{}, 1),
+	}
 }
 
 // Run pulls and reports until ctx ends.

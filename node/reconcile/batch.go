@@ -2,7 +2,6 @@ package reconcile
 
 import (
 	"math"
-	"slices"
 
 	"lintel/node/master"
 	"lintel/pipeline/ring"
@@ -10,123 +9,222 @@ import (
 )
 
 const (
-	// One batch is at most this many tenants, and this many bytes of documents.
+	// A batch ends at this many tenants, or this many bytes of documents.
 	batchTenants = 1000
 	batchBytes   = 8 << 20
-	// longRun is how many tenants of one run go before the rest are put aside.
+	// besideNews is how many tenants that were put aside may go in a batch that has news, and delay it.
+	besideNews = batchTenants / 4
+	// longRun is how many tenants of one rollout are news, before the rest are put aside.
 	longRun = 100
+	// longBacklog is how many log entries a node may be behind before it puts them all aside.
+	longBacklog = 2 * batchTenants
 )
 
-// place is how far a node is through the feed. Targets are always the latest, so
-// their order does not matter: long runs are put aside, and a rollback or a
-// small change never waits for an import.
-type place struct {
-	cursor raftfsm.Cursor
-	aside  []raftfsm.Cursor // how far each unfinished run has come
-}
+// The changes of a batch are applied in this order, so that none is tried before what it uses is live.
+const (
+	usingNothing = iota // shared things
+	usingOthers         // shared things
+	tenantsOnly
+	unused // shared things that are deleted
+	phases
+)
 
 // batch is the next piece of work, and the place after it.
 type batch struct {
 	place
-	ring         ring.Ring
-	taste, serve []master.Change
-	size         int
-	indexes      map[string]uint64 // where each tenant stood in the feed
-	handled      uint64            // the last index that the cursor has passed in full
-	last         bool              // nothing is left after it
-	oldestTrial  uint64            // the index that began the oldest running rollout
+	ring        ring.Ring
+	serve       [phases][]master.Change
+	taste       []master.Change
+	size        int
+	indexes     map[string]uint64 // where each of its tenants stood in the feed
+	newest      uint64            // the greatest of those
+	settled     uint64            // up to where the node had finished before it
+	applied     uint64            // the state that it was read from
+	handled     uint64            // the last index that the cursor has passed in full
+	last        bool              // nothing is left after it
+	oldestTrial uint64            // the index that began the oldest running rollout
 }
 
-func nextBatch(v raftfsm.View, node string, from place) batch {
+func emptyBatch(v raftfsm.View, node string, from place) batch {
 	self, _ := v.Node(node)
 	b := batch{
-		place: place{from.cursor, slices.Clone(from.aside)},
-		ring:  self.Ring, indexes: map[string]uint64{}, oldestTrial: math.MaxUint64,
+		place: from.clone(), ring: self.Ring, indexes: map[string]uint64{},
+		settled: from.finished(), applied: v.Applied(), oldestTrial: math.MaxUint64,
 	}
 	if oldest, ok := v.OldestRunning(); ok {
 		b.oldestTrial = oldest
 	}
-	for b.takeNews(v) {
-	}
-	// Runs that were put aside take turns, and get half a batch when there is news too.
-	for room := batchTenants - len(b.serve)/2; len(b.aside) > 0 && room > 0 && b.size < batchBytes; {
-		room -= b.takeAside(v, room)
-	}
-	b.last = b.handled == v.Applied() && len(b.aside) == 0
 	return b
 }
 
-// takeNews goes on from the cursor. It returns true if it has skipped a long run, and has more to do.
-func (b *batch) takeNews(v raftfsm.View) (again bool) {
-	inRun := 0
-	for target := range v.Feed(b.cursor, b.ring) {
-		if target.Run != b.cursor.Run {
-			inRun = 0
+func nextBatch(v raftfsm.View, node string, from place) batch {
+	b := emptyBatch(v, node, from)
+	for taken := map[kindOfNews]int{}; b.takeNews(v, taken); {
+	}
+	if b.applied-b.handled > longBacklog {
+		b.putBacklogAside(v)
+	}
+	room := batchTenants
+	if len(b.indexes) > 0 {
+		room = besideNews
+	}
+	room = b.takeTurns(v, &b.aside, room, b.addOrPostpone)
+	if b.handled == b.applied && len(b.aside) == 0 {
+		b.takeTurns(v, &b.removals, room, b.add)
+		b.last = len(b.removals) == 0
+	}
+	return b
+}
+
+// mendingBatch holds the tenants named, as many as fit, and leaves the place as it is.
+func mendingBatch(v raftfsm.View, node string, at place, names []string) batch {
+	b := emptyBatch(v, node, at)
+	for _, name := range names {
+		if b.size < batchBytes {
+			target := v.Target(name, b.ring)
+			target.Tenant, target.Rollback = name, true // first in the taster's queue
+			b.add(v, target)
 		}
+	}
+	return b
+}
+
+// kindOfNews tells a rollout's failures from its progress, so that they do not wait for it.
+type kindOfNews struct {
+	rollout  string
+	rollback bool
+}
+
+// takeNews goes on from the cursor. It returns true if it has skipped a run, and has more to do.
+func (b *batch) takeNews(v raftfsm.View, taken map[kindOfNews]int) (again bool) {
+	for target := range v.Feed(b.cursor, b.ring) {
+		kind := kindOfNews{target.Rollout, target.Rollback}
+		long := taken[kind] >= longRun || !kind.rollback && b.aside.has(kind.rollout)
 		switch {
-		case len(b.serve) >= batchTenants || b.size >= batchBytes:
+		case long && b.aside.hasRoom(kind.rollout):
+			rest := stretch{kind.rollout, raftfsm.Cursor{Run: target.Run}, target.Index}
+			if b.cursor.Run == target.Run {
+				rest.cursor = b.cursor
+			}
+			b.aside, b.cursor = b.aside.with(rest), target.End()
+			return true
+		case len(b.indexes) >= batchTenants || b.size >= batchBytes:
 			b.handled = target.Index - 1
 			return false
-		case inRun == longRun:
-			b.aside, b.cursor = append(b.aside, b.cursor), target.End()
-			return true
 		}
-		b.add(v, target)
+		b.addOrPostpone(v, target)
 		b.cursor = target.Cursor
-		inRun++
+		taken[kind]++
 	}
-	b.cursor, b.handled = raftfsm.After(v.Applied()), v.Applied()
+	b.cursor, b.handled = raftfsm.After(b.applied), b.applied
 	return false
 }
 
-// takeAside goes on with the run whose turn it is, and returns how many tenants it took.
-func (b *batch) takeAside(v raftfsm.View, room int) (taken int) {
-	cursor := b.aside[0]
-	b.aside = b.aside[1:]
-	for target := range v.Feed(cursor, b.ring) {
-		if target.Run != cursor.Run {
-			break
+// putBacklogAside skips to the end of the feed. The running rollouts are put
+// aside by name too, so that the leader waits for them, and they not for the rest.
+func (b *batch) putBacklogAside(v raftfsm.View) {
+	if b.aside.has(everyRollout) {
+		return
+	}
+	running := v.Running()
+	if len(running) > maxStretches {
+		return
+	}
+	for _, rollout := range running {
+		b.aside = b.aside.with(stretch{rollout.ID, raftfsm.After(max(rollout.Begun, b.cursor.Index) - 1), b.applied})
+	}
+	b.aside = b.aside.with(stretch{everyRollout, b.cursor, b.applied})
+	b.cursor, b.handled = raftfsm.After(b.applied), b.applied
+}
+
+// takeTurns goes on with the stretches in turn, and returns the room that is left.
+func (b *batch) takeTurns(v raftfsm.View, queue *stretches, room int, add func(raftfsm.View, raftfsm.Target)) int {
+	for len(*queue) > 0 && room > 0 && b.size < batchBytes {
+		s, ended := &(*queue)[0], true
+		for target := range v.Feed(s.cursor, b.ring) {
+			if ended = target.Index > s.until; ended || room == 0 || b.size >= batchBytes {
+				break
+			}
+			room--
+			if s.rollout != everyRollout && s.rollout != target.Rollout {
+				s.cursor = target.End()
+				break
+			}
+			add(v, target)
+			s.cursor, ended = target.Cursor, true
 		}
-		if taken == room || b.size >= batchBytes {
-			b.aside = append(b.aside, cursor)
-			break
+		switch {
+		case ended:
+			*queue = (*queue)[1:]
+		case room == 0 || b.size >= batchBytes:
+			*queue = append((*queue)[1:], *s)
 		}
+	}
+	return room
+}
+
+// addOrPostpone adds any target but the deletion of a shared thing.
+func (b *batch) addOrPostpone(v raftfsm.View, target raftfsm.Target) {
+	if !raftfsm.IsShared(target.Tenant) || target.Serve.Exists() {
 		b.add(v, target)
-		cursor = target.Cursor
-		taken++
+		return
 	}
-	return taken
+	if !target.Trial && v.Tenant(target.Tenant).Pending != 0 {
+		b.addTaste(v, target) // it is new, and has not reached this ring
+		return
+	}
+	later := stretch{target.Rollout, raftfsm.Cursor{Run: target.Run}, target.Index}
+	if !b.removals.hasRoom(later.rollout) {
+		later.rollout = everyRollout
+	}
+	b.removals = b.removals.with(later)
 }
 
+// add also adds the shared things that a target uses, unless the node is known to have them.
 func (b *batch) add(v raftfsm.View, target raftfsm.Target) {
-	change := func(revision raftfsm.Revision) master.Change {
-		document := v.Document(target.Tenant, revision.Number)
-		b.size += len(document)
-		return master.Change{
-			Tenant: target.Tenant, Revision: revision.Number, Digest: revision.Digest, Document: document,
-			Trial: target.Trial, Soaking: target.Soaking, Rollback: target.Rollback,
+	if _, has := b.indexes[target.Tenant]; has {
+		return
+	}
+	b.addTaste(v, target)
+	b.addUses(v, target.Serve)
+	phase := tenantsOnly
+	switch {
+	case !raftfsm.IsShared(target.Tenant):
+	case !target.Serve.Exists():
+		phase = unused
+	case len(target.Serve.Uses) == 0:
+		phase = usingNothing
+	default:
+		phase = usingOthers
+	}
+	b.serve[phase] = append(b.serve[phase], b.change(v, target, target.Serve))
+}
+
+func (b *batch) addUses(v raftfsm.View, user raftfsm.Revision) {
+	for _, name := range user.Uses {
+		if _, has := b.indexes[name]; has {
+			continue
+		}
+		if used := v.Target(name, b.ring); used.Index > b.settled && used.Serve.Exists() {
+			b.add(v, used)
+		} else {
+			b.addUses(v, used.Serve)
 		}
 	}
-	b.serve = append(b.serve, change(target.Serve))
+}
+
+func (b *batch) addTaste(v raftfsm.View, target raftfsm.Target) {
+	b.indexes[target.Tenant], b.newest = target.Index, max(b.newest, target.Index)
 	if target.Taste.Exists() {
-		b.taste = append(b.taste, change(target.Taste))
+		b.taste = append(b.taste, b.change(v, target, target.Taste))
 	}
-	b.indexes[target.Tenant] = target.Index
 }
 
-// behind names the rollouts whose runs are still put aside.
-func (b *batch) behind() (rollouts []string) {
-	for _, cursor := range b.aside {
-		rollouts = append(rollouts, cursor.Rollout)
+func (b *batch) change(v raftfsm.View, target raftfsm.Target, revision raftfsm.Revision) master.Change {
+	document := v.Document(target.Tenant, revision.Number)
+	b.size += len(document)
+	return master.Change{
+		Tenant: target.Tenant, Revision: revision.Number, Digest: revision.Digest, Document: document,
+		Trial: target.Trial, Soaking: target.Soaking, Rollback: target.Rollback,
 	}
-	return rollouts
-}
-
-// finished is the index up to which nothing is left.
-func (b *batch) finished() uint64 {
-	index := b.handled
-	for _, cursor := range b.aside {
-		index = min(index, cursor.Index-1)
-	}
-	return index
 }

@@ -69,7 +69,9 @@ func (l *ledger) record(v raftfsm.View, seen master.Observation, self ring.Ring,
 		counts := gate.Counts{Requests: tally.Requests, Errors: tally.Errors, Misses: tally.Misses, Waits: tally.Waits}
 		if !busy || !l.count(v, tally, counts, self) {
 			l.pasts.add(tally.Tenant, tally.Revision, counts, now)
-			l.bystanders = l.bystanders.Plus(gate.Counts{Requests: tally.Requests, Errors: tally.Faults})
+			if !raftfsm.IsShared(tally.Tenant) { // its users have counted these
+				l.bystanders = l.bystanders.Plus(gate.Counts{Requests: tally.Requests, Errors: tally.Faults})
+			}
 		}
 	}
 	l.pasts.expire(now)

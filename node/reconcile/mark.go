@@ -27,8 +27,10 @@ func decodeMark(encoded []byte, node string) mark {
 	return m
 }
 
-// HasCaughtUp reports whether a cache with this mark has ever held every
-// tenant. From then on the node can serve, with or without a quorum.
-func (a *Agent) HasCaughtUp(encoded []byte) bool {
-	return decodeMark(encoded, a.cluster.Self()).Whole
+// HasCaughtUp reports whether the cache has held every tenant, and has lost no
+// more than single entries since. The node can then serve, with or without a quorum.
+func (a *Agent) HasCaughtUp() bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.progress.whole
 }

@@ -3,7 +3,7 @@ package reconcile
 import (
 	"context"
 	"errors"
-	"math"
+	"sync"
 	"time"
 
 	"lintel/node/cluster"
@@ -12,12 +12,8 @@ import (
 	"lintel/raftfsm"
 )
 
-const (
-	// batchTimeout bounds the master's work on one batch.
-	batchTimeout = 2 * time.Minute
-	retryPause   = 250 * time.Millisecond
-	markCheck    = 2 * time.Second
-)
+// batchTimeout bounds the master's work on one batch.
+const batchTimeout = 2 * time.Minute
 
 // puller follows the feed.
 type puller struct {
@@ -25,26 +21,31 @@ type puller struct {
 	resumed bool // place and mark have been read from the cache
 	place   place
 	mark    mark
+	ahead   *batch // the one after place, if it has been read already
 	// refusedAt is where the feed first held a complete revision that this node refused.
-	refusedAt    uint64
+	refusedAt uint64
+	// served is the latest state that the node has taken targets from.
+	served       uint64
 	hasAuthority bool
+	repair
 }
 
 func (p *puller) run(ctx context.Context) {
-	check := time.NewTicker(markCheck)
+	p.served = p.dir.Served(p.cluster.Self())
+	check := time.NewTicker(checkInterval)
 	defer check.Stop()
 	for ctx.Err() == nil {
 		_, changed := p.cluster.State.Applied()
-		var retry <-chan time.Time
 		if err := p.catchUp(ctx); err != nil && ctx.Err() == nil {
 			p.complain(err)
-			changed, retry = nil, time.After(retryPause)
+			changed = nil
+			check.Reset(checkInterval)
 		}
 		select {
 		case <-changed:
-		case <-retry:
 		case <-check.C:
-			p.resumed = p.resumed && !p.lostMark(ctx)
+			p.checkAt = time.Time{}
+		case <-p.rebuildWanted:
 		case <-p.master.Restarted():
 			p.resumed = false
 		case <-ctx.Done():
@@ -53,55 +54,62 @@ func (p *puller) run(ctx context.Context) {
 }
 
 func (p *puller) catchUp(ctx context.Context) error {
-	if err := p.resume(ctx); err != nil {
-		return err
-	}
-	synced := false
-	for {
-		var b batch
-		err := p.cluster.State.Read(func(v raftfsm.View) { b = nextBatch(v, p.cluster.Self(), p.place) })
+	for trusted := false; ; {
+		if err := p.lookAfterCache(ctx); err != nil {
+			return err
+		}
+		b, err := p.next()
 		if err != nil || b.ring == ring.None {
 			return err
 		}
 		if err := p.keepAuthority(); err != nil {
 			return err
 		}
-		if len(b.serve) > 0 || !p.mark.Whole {
-			// A copy of the log that is catching up passes through states long overruled.
-			if !synced {
-				if err := p.cluster.Sync(ctx); err != nil {
+		if len(b.indexes) > 0 || p.mending {
+			if !trusted && (!p.mending || !p.hasServed(b)) {
+				if err := p.trustState(ctx, p.mending); err != nil {
 					return err
 				}
-				synced = true
+				trusted = true
 				continue
 			}
-			if err := p.carryOut(ctx, b); err != nil {
+			if err := p.carryOutAndReadOn(ctx, b); err != nil {
 				return err
 			}
 		}
-		p.place = b.place
-		p.update(func(now *progress) {
-			*now = progress{handled: b.handled, ring: b.ring, behind: b.behind(), batches: now.batches + min(uint64(len(b.serve)), 1)}
-		})
+		p.advance(b)
 		if b.last {
 			return nil
 		}
 	}
 }
 
-func (p *puller) resume(ctx context.Context) error {
-	if p.resumed {
-		return nil
+func (p *puller) read(from place) (b batch, err error) {
+	err = p.cluster.State.Read(func(v raftfsm.View) { b = nextBatch(v, p.cluster.Self(), from) })
+	return b, err
+}
+
+// next takes the batch that was read ahead, unless that would keep news waiting.
+func (p *puller) next() (batch, error) {
+	ahead := p.ahead
+	if p.ahead = nil; ahead != nil && p.isCurrent(*ahead) {
+		return *ahead, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, batchTimeout)
-	defer cancel()
-	status, err := p.master.Status(ctx)
-	if err != nil {
-		return err
-	}
-	p.mark = decodeMark(status.Mark, p.cluster.Self())
-	p.place, p.refusedAt, p.resumed = place{cursor: raftfsm.After(p.mark.Index)}, math.MaxUint64, true
-	return nil
+	return p.read(p.place)
+}
+
+func (p *puller) isCurrent(b batch) bool {
+	applied, _ := p.cluster.State.Applied()
+	return applied == b.applied
+}
+
+func (p *puller) advance(b batch) {
+	p.place, p.mending = b.place, p.mending && !b.last
+	p.noteRebuilt(b)
+	p.update(func(now *progress) {
+		now.handled, now.ring, now.behind, now.trouble, now.whole = b.handled, b.ring, b.behind(), "", p.mark.Whole
+		now.batches += min(uint64(len(b.indexes)), 1)
+	})
 }
 
 func (p *puller) keepAuthority() error {
@@ -117,45 +125,67 @@ func (p *puller) keepAuthority() error {
 	return err
 }
 
-// lostMark reports whether the cache has found damage, and wants every tenant offered again.
-func (p *puller) lostMark(ctx context.Context) bool {
-	ctx, cancel := context.WithTimeout(ctx, markCheck)
-	defer cancel()
-	status, err := p.master.Status(ctx)
-	return err == nil && status.Mark == nil
-}
-
-func (p *puller) carryOut(ctx context.Context, b batch) error {
-	ctx, cancel := context.WithTimeout(ctx, batchTimeout)
-	defer cancel()
+func (p *puller) carryOutAndReadOn(ctx context.Context, b batch) error {
+	var (
+		reading sync.WaitGroup
+		ahead   *batch
+	)
+	if !b.last && p.isCurrent(b) {
+		reading.Go(func() {
+			if next, err := p.read(b.place); err == nil {
+				ahead = &next
+			}
+		})
+	}
 	// The stored mark stays before whatever a restart should go through again:
 	// the trials, which only a living master remembers, and what was refused.
 	next := mark{Node: p.mark.Node, Index: min(b.finished(), b.oldestTrial-1, p.refusedAt-1), Whole: p.mark.Whole || b.last}
-	refusals, err := p.master.Apply(ctx, b.serve, next.encode())
-	if err != nil {
-		return err
+	err := p.carryOut(ctx, b, &next)
+	if reading.Wait(); err == nil {
+		p.mark, p.ahead = next, ahead
 	}
-	if len(b.taste) > 0 {
-		distaste, err := p.master.Stage(ctx, b.taste)
-		if err != nil {
+	return err
+}
+
+// carryOut stores next, unless it is nil, with the last of the changes. A refusal sets it back.
+func (p *puller) carryOut(ctx context.Context, b batch, next *mark) error {
+	ctx, cancel := context.WithTimeout(ctx, batchTimeout)
+	defer cancel()
+	p.noteServed(b.applied)
+	final := tenantsOnly
+	if len(b.serve[unused]) > 0 {
+		final = unused
+	}
+	for phase, changes := range b.serve {
+		var encoded []byte
+		if phase == final && next != nil {
+			next.Index = min(next.Index, p.refusedAt-1)
+			encoded = next.encode()
+		} else if len(changes) == 0 {
+			continue
+		}
+		refusals, err := p.master.Apply(ctx, changes, encoded)
+		if err := errors.Join(err, p.noteRefusals(refusals, b)); err != nil {
 			return err
 		}
-		refusals = append(refusals, distaste...)
 	}
-	if err := p.noteRefusals(refusals, b); err != nil {
-		return err
-	}
-	if p.refusedAt <= next.Index {
+	if next != nil && p.refusedAt <= next.Index {
 		next.Index = p.refusedAt - 1
 		if _, err := p.master.Apply(ctx, nil, next.encode()); err != nil {
 			return err
 		}
 	}
-	p.mark = next
-	return nil
+	if len(b.taste) == 0 {
+		return nil
+	}
+	refusals, err := p.master.Stage(ctx, b.taste)
+	return errors.Join(err, p.noteRefusals(refusals, b))
 }
 
 func (p *puller) noteRefusals(refusals []master.Refusal, b batch) error {
+	if len(refusals) == 0 {
+		return nil
+	}
 	return p.cluster.State.Read(func(v raftfsm.View) {
 		p.mu.Lock()
 		defer p.mu.Unlock()
