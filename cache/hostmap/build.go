@@ -14,7 +14,7 @@ import (
 
 const (
 	// A new file has twice the room that it needs, and this much more.
-	spareCells = 256
+	spareCells = 1024
 	spareBytes = 64 * spareCells
 
 	fillChunk = 64 << 10
@@ -23,46 +23,58 @@ const (
 // slotsFor keeps a table at most two thirds full, even if every cell is for a new key.
 func slotsFor(cells uint64) uint64 { return cells + cells/2 + 1 }
 
-// Build makes a new index with room for twice need, has fill apply its bindings and return the
-// first checkpoint's note, and only then puts it in the place of dir's old index, if there is one.
-func Build(dir string, need Room, fill func(*Writer) (note []byte, err error)) (*Writer, error) {
+// Draft is an index that is being filled, and that no reader sees yet.
+type Draft struct{ *Writer }
+
+// NewDraft begins an index at path, in the directory where it will be installed, with room for twice need.
+func NewDraft(path string, need Room, sync disk.Sync) (Draft, error) {
+	if err := allocate(path, need); err != nil {
+		_ = os.Remove(path) // it may never have been made
+		return Draft{}, err
+	}
+	w, err := mapForWriting(path, sync)
+	return Draft{w}, err
+}
+
+// Install puts the draft in the place of the directory's index, with note as its first checkpoint's.
+func (d Draft) Install(note []byte) (*Writer, error) {
+	dir := filepath.Dir(d.path)
 	path := filepath.Join(dir, FileName)
-	temporary := path + ".tmp"
-	defer os.Remove(temporary)
-	if err := allocate(temporary, need); err != nil {
+	if err := d.Checkpoint(note); err != nil {
 		return nil, err
 	}
-	w, err := mapForWriting(temporary)
-	if err != nil {
-		return nil, err
-	}
-	note, err := fill(w)
-	if err == nil {
-		err = w.Checkpoint(note)
-	}
-	if err := errors.Join(err, w.file.Sync(), w.Close()); err != nil {
+	if err := d.Flush(); err != nil {
 		return nil, err
 	}
 	// In this order, a crash cannot leave readers on a replaced file that does not say so.
 	if err := retireFile(path); err != nil {
 		return nil, err
 	}
-	if err := disk.Install(temporary, path); err != nil {
+	if err := d.sync.Install(d.path, path); err != nil {
 		return nil, err
 	}
-	return OpenWriter(dir) // a fresh mapping, with none of the pages resident
+	return OpenWriter(dir, d.sync) // a fresh mapping, with none of the pages resident
 }
 
-// Grow builds an index of the keys that are present, with room for more. On success the caller
-// goes on with the new Writer and closes this one.
-func (w *Writer) Grow(more []Binding, note []byte) (*Writer, error) {
-	need := roomFor(more)
-	if err := w.Scan(0, w.slots, func(b Binding) error { need.Add(b); return nil }); err != nil {
+// Discard ends every draft, whether or not it was installed.
+func (d Draft) Discard() {
+	_ = d.Close()         // what counts has been synced
+	_ = os.Remove(d.path) // gone already if it was installed
+}
+
+// Build makes a new index with room for twice need, has fill apply its bindings and return the
+// first checkpoint's note, and only then puts it in the place of dir's old index, if there is one.
+func Build(dir string, need Room, sync disk.Sync, fill func(*Writer) (note []byte, err error)) (*Writer, error) {
+	draft, err := NewDraft(filepath.Join(dir, FileName+".tmp"), need, sync)
+	if err != nil {
 		return nil, err
 	}
-	return Build(filepath.Dir(w.path), need, func(next *Writer) ([]byte, error) {
-		return note, w.Scan(0, w.slots, func(b Binding) error { return next.Apply([]Binding{b}) })
-	})
+	defer draft.Discard()
+	note, err := fill(draft.Writer)
+	if err != nil {
+		return nil, err
+	}
+	return draft.Install(note)
 }
 
 // allocate writes every byte of an empty index: a full disk is then an error here, and not a

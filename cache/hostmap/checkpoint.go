@@ -42,7 +42,7 @@ func readCheckpoint(file *os.File) (latest checkpoint, err error) {
 // Checkpoint makes what has been applied durable. The note, of at most 400 bytes, is the caller's:
 // it says how far into the log that is.
 func (w *Writer) Checkpoint(note []byte) error {
-	if err := errors.Join(unix.Msync(w.data, unix.MS_SYNC), w.file.Sync()); err != nil {
+	if err := errors.Join(unix.Msync(w.data, unix.MS_SYNC), w.Flush()); err != nil {
 		return err
 	}
 	next := checkpoint{serial: w.checkpoint.serial + 1, used: w.used, note: note}
@@ -53,6 +53,10 @@ func (w *Writer) Checkpoint(note []byte) error {
 	w.checkpoint = next
 	return nil
 }
+
+// Flush writes changed pages to the disk, which leaves the next Checkpoint little to wait for.
+// It alone may be called while another method runs.
+func (w *Writer) Flush() error { return w.sync(w.file) }
 
 // Note returns the note of the last checkpoint.
 func (w *Writer) Note() []byte { return w.checkpoint.note }

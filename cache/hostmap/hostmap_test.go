@@ -2,6 +2,7 @@ package hostmap
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"sync/atomic"
 	"testing"
@@ -18,7 +19,7 @@ func check(t *testing.T, err error) {
 
 func newIndex(t *testing.T, room Room) (*Writer, *Reader) {
 	dir := t.TempDir()
-	w, err := Build(dir, room, func(*Writer) ([]byte, error) { return nil, nil })
+	w, err := Build(dir, room, (*os.File).Sync, func(*Writer) ([]byte, error) { return nil, nil })
 	check(t, err)
 	r, err := OpenReader(dir)
 	check(t, err)
@@ -106,7 +107,7 @@ func TestReaderStaysWithAFileThatWasRetiredButNotReplaced(t *testing.T) {
 	check(t, w.Apply([]Binding{bind("a.test", 1)}))
 	check(t, w.Retire())
 	wantHost(t, r, "a.test", 1)
-	next, err := OpenWriter(filepath.Dir(w.path))
+	next, err := OpenWriter(filepath.Dir(w.path), w.sync)
 	check(t, err)
 	defer next.Close()
 	if !next.Reachable() {
@@ -118,7 +119,7 @@ func TestApplyingAgainWritesNothing(t *testing.T) {
 	w, r := newIndex(t, Room{})
 	bindings := []Binding{bind("a.test", 1), bind("a.test", 0), bind("a.test", 2)}
 	check(t, w.Apply(bindings))
-	next, err := OpenWriter(filepath.Dir(w.path))
+	next, err := OpenWriter(filepath.Dir(w.path), w.sync)
 	check(t, err)
 	defer next.Close()
 	check(t, unix.Mprotect(next.data, unix.PROT_READ)) // a write, which a reader might see, now fails

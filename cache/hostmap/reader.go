@@ -19,11 +19,16 @@ import (
 // reach such a file to retire it.
 const watchInterval = 250 * time.Millisecond
 
+// maxLeftBehind is how many replaced files a Reader may leave mapped before it has the garbage
+// collected, which in a process that allocates little could otherwise take minutes.
+const maxLeftBehind = 4
+
 // Reader looks keys up in a directory's current index, and follows it from file to file.
 type Reader struct {
 	path    string
 	current atomic.Pointer[table] // nil once closed
 	moving  sync.Mutex            // held to change current
+	left    atomic.Int32          // files, since the watcher last had the garbage collected
 	closed  chan struct{}
 }
 
@@ -117,6 +122,8 @@ func (r *Reader) follow() *table {
 		return t
 	}
 	r.current.Store(next)
+	t.shed()
+	r.left.Add(1)
 	return next
 }
 
@@ -127,6 +134,10 @@ func (r *Reader) watch() {
 		select {
 		case <-ticker.C:
 			r.follow()
+			if r.left.Load() >= maxLeftBehind {
+				r.left.Store(0)
+				runtime.GC()
+			}
 		case <-r.closed:
 			return
 		}

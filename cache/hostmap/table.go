@@ -96,6 +96,9 @@ func (t *table) word(offset uint64) *atomic.Uint64 {
 
 func (t *table) slot(index uint64) *atomic.Uint64 { return t.word(slotsAt + 8*index) }
 
+// shed is only advice, and safe at any time: a page that is touched again comes back.
+func (t *table) shed() { _ = unix.Madvise(t.data, unix.MADV_DONTNEED) }
+
 func (t *table) isAt(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && os.SameFile(info, t.identity)

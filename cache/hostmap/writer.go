@@ -18,14 +18,15 @@ type Writer struct {
 	*table
 	path       string
 	file       *os.File
+	sync       disk.Sync
 	used       Room
 	checkpoint checkpoint
 }
 
 // OpenWriter opens the index in dir as of its last Checkpoint. Before anything else, the caller
 // must pass every binding made since then to one call of Apply, in the same order.
-func OpenWriter(dir string) (*Writer, error) {
-	w, err := mapForWriting(filepath.Join(dir, FileName))
+func OpenWriter(dir string, sync disk.Sync) (*Writer, error) {
+	w, err := mapForWriting(filepath.Join(dir, FileName), sync)
 	if err != nil {
 		return nil, err
 	}
@@ -39,7 +40,7 @@ func OpenWriter(dir string) (*Writer, error) {
 	return w, nil
 }
 
-func mapForWriting(path string) (*Writer, error) {
+func mapForWriting(path string, sync disk.Sync) (*Writer, error) {
 	file, err := os.OpenFile(path, os.O_RDWR, 0)
 	if err != nil {
 		return nil, err
@@ -48,7 +49,7 @@ func mapForWriting(path string) (*Writer, error) {
 	if err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
-	return &Writer{table: t, path: path, file: file}, nil
+	return &Writer{table: t, path: path, file: file, sync: sync}, nil
 }
 
 // Get returns a key's value, which is zero if the key is absent.
@@ -57,11 +58,23 @@ func (w *Writer) Get(kind Kind, key []byte) (value Value, err error) {
 	return w.get(kind, key)
 }
 
-// Fits reports whether Apply has room for bindings. If it has not, Grow.
+// Fits reports whether Apply has room for bindings.
 func (w *Writer) Fits(bindings []Binding) bool {
 	need := roomFor(bindings)
 	return slotsFor(w.used.cells+need.cells) <= w.slots && w.heapEnd()+need.bytes <= w.size
 }
+
+// Load is the share of the index that would be taken after bindings, by dead cells too.
+func (w *Writer) Load(bindings []Binding) float64 {
+	need := roomFor(bindings)
+	return max(float64(slotsFor(w.used.cells+need.cells))/float64(w.slots), float64(w.used.bytes+need.bytes)/float64(w.size-w.heapAt()))
+}
+
+// Cells counts the bindings that the file holds, the dead ones too.
+func (w *Writer) Cells() int { return int(w.used.cells) }
+
+// Rest takes the file's pages out of this process's memory. They stay in the page cache.
+func (w *Writer) Rest() { w.shed() }
 
 func (w *Writer) heapEnd() uint64 { return w.heapAt() + w.used.bytes }
 

@@ -11,7 +11,7 @@ var benchTenants = flag.Int("tenants", 100_000, "how many tenants the benchmarks
 
 func BenchmarkCache(b *testing.B) {
 	dir, tenants := b.TempDir(), *benchTenants
-	s := mustOpen(b, dir)
+	s := mustOpenTuned(b, dir, usualTuning())
 	for from := 0; from < tenants; from += 1000 {
 		populate(b, s, from, min(from+1000, tenants))
 	}
@@ -40,6 +40,21 @@ func BenchmarkCache(b *testing.B) {
 			put(b, s, nameOf(0), revision, hostOf(0))
 		}
 	})
+	b.Run("Batch/unchanged", func(b *testing.B) {
+		for b.Loop() {
+			offer(b, s, 1)
+		}
+	})
+	b.Run("Batch/changed", func(b *testing.B) {
+		for revision := uint64(2); b.Loop(); revision++ {
+			offer(b, s, revision)
+		}
+	})
+	b.Run("Compact", func(b *testing.B) {
+		for b.Loop() {
+			compactAll(b, s)
+		}
+	})
 	b.Run("Scrub", func(b *testing.B) {
 		for b.Loop() {
 			check(b, s.Scrub(b.Context()))
@@ -56,7 +71,34 @@ func BenchmarkCache(b *testing.B) {
 	}
 	b.Logf("a tail of %d KiB", s.tail>>10)
 	crash(b, s)
+	b.Run("Open/killed in a burst", opens(dir, false))
+
+	s = mustOpen(b, dir)
+	check(b, s.shortenTail())
+	for n := 0; s.tail < quietTail; n++ {
+		put(b, s, nameOf(n), 2, hostOf(n))
+	}
+	crash(b, s)
 	b.Run("Open/killed", opens(dir, false))
+}
+
+// offer gives 1,000 tenants a revision, as the master does.
+func offer(b *testing.B, s *Store, revision uint64) {
+	var flats [][]byte
+	swaps, digest := make([]Swap, 1000), digestOf(revision)
+	for i := range swaps {
+		swaps[i].Name = nameOf(i + 1)
+		var cached bool
+		if swaps[i].Location, cached = s.Cached(swaps[i].Name, revision, digest); !cached {
+			flats = append(flats, flatOf(swaps[i].Name, revision, hostOf(i+1)))
+		}
+	}
+	locations, err := s.Stage(flats)
+	check(b, err)
+	for i, at := range locations {
+		swaps[i].Location = at
+	}
+	check(b, s.Commit(swaps, nil))
 }
 
 func lookups(r *Reader, found bool, names ...string) func(*testing.B) {
@@ -80,7 +122,7 @@ func opens(dir string, withoutIndex bool) func(*testing.B) {
 			if withoutIndex {
 				check(b, os.Remove(indexPath(dir)))
 			}
-			crash(b, mustOpen(b, dir))
+			crash(b, mustOpenTuned(b, dir, usualTuning()))
 		}
 	}
 }

@@ -27,6 +27,9 @@ func TestMain(m *testing.M) {
 		s := mustOpenWith(child{}, dir, 32<<10, 8<<10)
 		for round, _, _ := s.Live("a"); ; round++ {
 			churn(child{}, s, round+1)
+			if round%3 == 0 {
+				compactAll(child{}, s)
+			}
 			fmt.Println(round + 1) // ends the process once the parent is gone
 		}
 	default:
@@ -78,7 +81,11 @@ func watchChurn(t *testing.T, r *Reader) {
 						return
 					}
 				}
+				ref, _ := r.Lookup([]byte(host))
 				got := served(r, host)
+				if now, _ := r.Lookup([]byte(host)); now != ref && strings.HasSuffix(got, ErrDamaged.Error()) {
+					continue // this goroutine slept through three changes and a compaction
+				}
 				name, number, _ := strings.Cut(got, "@")
 				round, err := strconv.Atoi(number)
 				if err != nil || round < latest[host] || name != owner[round%2] {
@@ -99,6 +106,9 @@ func TestReaderDuringSwapsGrowthAndRebuilds(t *testing.T) {
 	for round := uint64(1); round <= 100; round++ {
 		churn(t, s, round)
 		wantServed(t, r, "a.test", fmt.Sprint("a@", round))
+		if round%4 == 0 {
+			compactAll(t, s)
+		}
 		if round%25 == 0 {
 			crash(t, s)
 			flipBit(t, indexPath(dir), 0)

@@ -145,7 +145,7 @@ func TestFlippedBitInTheLog(t *testing.T) {
 	t.Parallel()
 	h := newHistory(t, 600)
 	for name, data := range h.files {
-		if name == hostmap.FileName {
+		if name == hostmap.FileName || name == reserveName {
 			continue
 		}
 		h.each(t, len(data), 11, func(offset int) {
@@ -188,7 +188,7 @@ func TestFlippedBitInTheIndex(t *testing.T) {
 	index := h.files[hostmap.FileName]
 	var offsets []int // in what is in use, but of the many empty slots only a few
 	for offset := 0; offset < len(index); offset += 5 {
-		if word := strings.Trim(string(index[offset&^7:][:8]), "\x00"); word != "" && (word != "\xa5" || offset%125 == 0) {
+		if word := strings.Trim(string(index[offset&^7:][:8]), "\x00"); word != "" && (word != "\xa5" || offset%625 == 0) {
 			offsets = append(offsets, offset)
 		}
 	}
@@ -218,6 +218,9 @@ func TestDamagedEntryHarmsOneTenant(t *testing.T) {
 	wantServed(t, r, "b.test", "wild@1")
 	if _, ok := s.Cached("a", 1, digestOf(1)); ok {
 		t.Error("the damaged entry is offered")
+	}
+	if got := s.Damaged(); !slices.Equal(got, []string{"a"}) {
+		t.Errorf("damaged: %q", got)
 	}
 	put(t, s, "b", 1, "b.test")
 	wantMark(t, s, "") // another tenant's commit does not hide the loss

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"slices"
 	"syscall"
 
@@ -23,6 +22,7 @@ const maxNameSize = 255
 type summary struct {
 	name, digest string
 	revision     uint64
+	size         int // of the FlatBuffer
 	hosts        [][]byte
 }
 
@@ -33,7 +33,7 @@ func summarize(flat []byte) (s summary, err error) {
 		}
 	}()
 	tenant := fb.GetRootAsTenant(slices.Clip(flat), 0)
-	s = summary{name: string(tenant.Name()), digest: string(tenant.Digest()), revision: tenant.Revision()}
+	s = summary{name: string(tenant.Name()), digest: string(tenant.Digest()), revision: tenant.Revision(), size: len(flat)}
 	if s.name == "" || len(s.name) > maxNameSize {
 		return summary{}, fmt.Errorf("a tenant's name must have 1 to %d bytes, not %d", maxNameSize, len(s.name))
 	}
@@ -49,10 +49,13 @@ func summarize(flat []byte) (s summary, err error) {
 
 // revisionKey abbreviates the digest, so a hit is confirmed against the entry.
 func revisionKey(name string, revision uint64, digest string) []byte {
-	key := binary.LittleEndian.AppendUint64(make([]byte, 0, 16+len(name)), revision)
+	key := binary.LittleEndian.AppendUint64(make([]byte, 0, nameInRevisionKey+len(name)), revision)
 	key = binary.LittleEndian.AppendUint64(key, xxhash.Sum64String(digest))
 	return append(key, name...)
 }
+
+// nameInRevisionKey is where the tenant's name begins.
+const nameInRevisionKey = 16
 
 // binding is how the index finds this entry for Cached.
 func (s summary) binding(at Location) hostmap.Binding {
@@ -63,54 +66,70 @@ func valueOf(name string, at Location) hostmap.Value {
 	return hostmap.Value{Tenant: KeyOf(name), Location: uint64(at)}
 }
 
-// entryFiles reads entries for the writer. It maps nothing and lasts for one operation, so it
-// sees the files as a newly started worker would.
+// maxOpenSegments bounds the descriptors that the writer keeps for reading.
+const maxOpenSegments = 64
+
+// entryFiles reads entries for the writer. It maps nothing, and each operation makes sure that a
+// file it uses is still there, so it sees the files as a newly started worker would.
 type entryFiles struct {
-	dir  string
-	open map[segmentID]*os.File
+	dir       string
+	open      map[segmentID]*openFile
+	operation uint64
 }
 
-func newEntryFiles(dir string) entryFiles {
-	return entryFiles{dir: dir, open: map[segmentID]*os.File{}}
+type openFile struct {
+	segment
+	checked uint64 // the last operation in which it had a name
 }
 
-func (f entryFiles) close() {
-	for _, file := range f.open {
-		_ = file.Close() // only read
+func (f *entryFiles) close() {
+	for id := range f.open {
+		f.forget(id)
 	}
+}
+
+func (f *entryFiles) forget(id segmentID) {
+	if file := f.open[id]; file != nil {
+		file.close()
+		delete(f.open, id)
+	}
+}
+
+func (f *entryFiles) segment(id segmentID) (segment, error) {
+	if file := f.open[id]; file != nil && (file.checked == f.operation || file.named()) {
+		file.checked = f.operation
+		return file.segment, nil
+	}
+	f.forget(id)
+	if len(f.open) == maxOpenSegments {
+		f.close()
+	}
+	opened, err := openSegment(f.dir, id)
+	if err == nil {
+		f.open[id] = &openFile{segment: opened, checked: f.operation}
+	}
+	return opened, err
 }
 
 // read reports an entry that is damaged or gone as not sound. An error is the node's own trouble,
 // such as having no descriptor left.
-func (f entryFiles) read(at Location) (s summary, sound bool, err error) {
-	data, err := f.readRecord(at)
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, io.EOF) || errors.Is(err, syscall.EIO) {
+func (f *entryFiles) read(at Location) (s summary, sound bool, err error) {
+	var flat []byte
+	file, err := f.segment(at.segment())
+	if err == nil {
+		flat, err = file.entry(at)
+	}
+	if isLoss(err) {
 		return summary{}, false, nil
 	}
 	if err != nil {
 		return summary{}, false, err
 	}
-	r, ok := parseRecord(data, at)
-	if !ok || r.kind != entryRecord {
-		return summary{}, false, nil
-	}
-	s, err = summarize(r.payload)
+	s, err = summarize(flat)
 	return s, err == nil, err
 }
 
-func (f entryFiles) readRecord(at Location) (data []byte, err error) {
-	file := f.open[at.segment()]
-	if file == nil {
-		if file, err = os.Open(at.segment().path(f.dir)); err != nil {
-			return nil, err
-		}
-		f.open[at.segment()] = file
-	}
-	var header [recordHeaderSize]byte
-	if _, err := file.ReadAt(header[:], int64(at.offset())); err != nil {
-		return nil, err
-	}
-	data = make([]byte, claimedSize(header[:]))
-	_, err = file.ReadAt(data, int64(at.offset()))
-	return data, err
+// isLoss tells bytes that are gone from bytes that cannot be read just now.
+func isLoss(err error) bool {
+	return errors.Is(err, ErrDamaged) || errors.Is(err, fs.ErrNotExist) || errors.Is(err, io.EOF) || errors.Is(err, syscall.EIO)
 }

@@ -2,9 +2,11 @@ package store
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	flatbuffers "github.com/google/flatbuffers/go"
 
@@ -51,7 +53,31 @@ func mustOpen(t tester, dir string) *Store {
 
 func mustOpenWith(t tester, dir string, segmentSize, maxTail int) *Store {
 	t.Helper()
-	s, err := open(dir, segmentSize, maxTail)
+	tuned := testTuning()
+	tuned.segmentSize, tuned.maxTail = segmentSize, maxTail
+	return mustOpenTuned(t, dir, tuned)
+}
+
+// testTuning does not wait for the disk: the test of power cuts decides for itself what is durable.
+func testTuning() tuning {
+	tuned := usualTuning()
+	tuned.reserveSize, tuned.sync = 4096, func(*os.File) error { return nil }
+	return tuned
+}
+
+// compactAll compacts at once, as if every grace had run out.
+func compactAll(t tester, s *Store, needed ...Location) {
+	t.Helper()
+	s.grace = 0
+	pace := newPacer(context.Background(), 0)
+	_, err := s.compact(pace, slices.Values(needed))
+	check(t, err)
+	check(t, s.redraft(pace))
+}
+
+func mustOpenTuned(t tester, dir string, tuned tuning) *Store {
+	t.Helper()
+	s, err := open(dir, tuned)
 	check(t, err)
 	t.Cleanup(func() { crash(t, s) })
 	return s

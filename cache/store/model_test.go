@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"fmt"
 	"maps"
 	"os"
@@ -33,12 +34,14 @@ type machine struct {
 	store                *Store
 	reader               *Reader
 
-	staged []revision
-	live   map[string]revision
-	owner  map[string]string
-	extra  int      // tenants that are there only to make the index grow
-	marks  [][]byte // the current one last; after a crash, any of them
-	images [][]byte // of the index, since it was last synced
+	staged   []revision
+	live     map[string]revision
+	owner    map[string]string
+	before   map[string][]Kept
+	numbered uint64
+	extra    int      // tenants that are there only to make the index grow
+	marks    [][]byte // the current one last; after a crash, any of them
+	images   [][]byte // of the index, since it was last synced
 }
 
 func TestStoreAgreesWithModel(t *testing.T) {
@@ -50,13 +53,13 @@ func TestStoreAgreesWithModel(t *testing.T) {
 			dir:         dir,
 			segmentSize: rapid.SampledFrom([]int{1000, segmentTarget}).Draw(t, "segmentSize"),
 			maxTail:     rapid.SampledFrom([]int{700, checkpointInterval}).Draw(t, "maxTail"),
-			live:        map[string]revision{}, owner: map[string]string{}, marks: [][]byte{nil},
+			live:        map[string]revision{}, owner: map[string]string{}, before: map[string][]Kept{}, marks: [][]byte{nil},
 		}
 		m.open(t)
 		m.reader = mustRead(t, dir)
 		t.Repeat(map[string]func(*rapid.T){
 			"stage": m.stage, "commit": m.commit, "commit again": m.commit, "grow": m.grow,
-			"reopen": m.reopen, "kill": m.kill, "power cut": m.powerCut, "rebuild": m.rebuild, "": m.compare,
+			"reopen": m.reopen, "kill": m.kill, "power cut": m.powerCut, "rebuild": m.rebuild, "compact": m.compact, "": m.compare,
 		})
 	})
 }
@@ -69,7 +72,7 @@ func (m *machine) stage(t *rapid.T) {
 	for range rapid.IntRange(1, 4).Draw(t, "count") {
 		r := revision{
 			name:   rapid.SampledFrom(modelNames).Draw(t, "name"),
-			number: uint64(len(m.staged) + 1),
+			number: m.next(),
 			hosts:  rapid.SliceOfN(rapid.SampledFrom(modelHosts), 0, 4).Draw(t, "hosts"),
 		}
 		m.staged, flats = append(m.staged, r), append(flats, flatOf(r.name, r.number, r.hosts...))
@@ -110,7 +113,39 @@ func (m *machine) commit(t *rapid.T) {
 	}
 }
 
+func (m *machine) next() uint64 {
+	m.numbered++
+	return m.numbered
+}
+
+// compact forgets the revisions that the store need not keep.
+func (m *machine) compact(t *rapid.T) {
+	var needed []Location
+	m.staged = slices.DeleteFunc(m.staged, func(r revision) bool {
+		if m.inService(r) {
+			return false
+		}
+		wanted := rapid.Bool().Draw(t, "needed")
+		if wanted {
+			needed = append(needed, r.at)
+		}
+		return !wanted
+	})
+	compactAll(t, m.store, needed...)
+	m.marks, m.images = m.marks[len(m.marks)-1:], nil
+}
+
+func (m *machine) inService(r revision) bool {
+	return m.live[r.name].at == r.at || slices.Contains(m.before[r.name], Kept{r.number, r.at})
+}
+
 func (m *machine) swap(r revision) {
+	if old := m.live[r.name]; r.at == 0 {
+		delete(m.before, r.name)
+	} else if old.at != 0 {
+		before := slices.DeleteFunc(append([]Kept{{old.number, old.at}}, m.before[r.name]...), func(k Kept) bool { return k.Location == r.at })
+		m.before[r.name] = before[:min(len(before), 2)]
+	}
 	maps.DeleteFunc(m.owner, func(_, owner string) bool { return owner == r.name })
 	delete(m.live, r.name)
 	if r.at != 0 {
@@ -122,7 +157,7 @@ func (m *machine) swap(r revision) {
 }
 
 func (m *machine) grow(t *rapid.T) {
-	count := rapid.IntRange(1, 60).Draw(t, "count")
+	count := rapid.IntRange(1, 120).Draw(t, "count")
 	populate(t, m.store, m.extra, m.extra+count)
 	m.extra += count
 	m.marks = [][]byte{[]byte("populated")}
@@ -201,6 +236,9 @@ func (m *machine) compare(t *rapid.T) {
 		}
 	}
 	for _, name := range modelNames {
+		if got := m.store.Previous(name); !slices.Equal(got, m.before[name]) {
+			t.Fatalf("before %s came %v, want %v", name, got, m.before[name])
+		}
 		want, live := m.live[name]
 		number, at, ok := m.store.Live(name)
 		ref, found := m.reader.Find(name)
@@ -209,8 +247,13 @@ func (m *machine) compare(t *rapid.T) {
 		}
 	}
 	for _, r := range m.staged {
-		if at, ok := m.store.Cached(r.name, r.number, digestOf(r.number)); !ok || at != r.at {
+		if at, ok := m.store.Cached(r.name, r.number, digestOf(r.number)); (ok || m.inService(r)) && at != r.at {
 			t.Fatalf("%+v is cached at %#x", r, at)
+		}
+		entry, err := m.reader.Open(r.at)
+		check(t, err)
+		if !bytes.Equal(entry.Bytes(), flatOf(r.name, r.number, r.hosts...)) {
+			t.Fatalf("%+v has changed", r)
 		}
 	}
 }

@@ -11,14 +11,18 @@ import (
 // that stays, or moves to another tenant, goes from one revision that lists it straight to the next.
 type plan struct {
 	index *hostmap.Writer
-	files entryFiles
+	files *entryFiles
 
-	bindings []hostmap.Binding
-	changes  bool // whether any binding differs from the index
-	gained   int  // tenants
-	replaced map[Location]struct{}
-	claimed  map[hostKey]struct{}
-	refusal  error // a swap names no sound entry of its tenant
+	bindings  []hostmap.Binding
+	changes   bool // whether any binding differs from the index
+	gained    int  // tenants
+	waste     int  // bytes of entries that are replaced
+	deleted   []Location
+	displaced []Location // entries that were live or in a lineage, and may be neither afterwards
+	replaced  map[Location]struct{}
+	staying   map[Location]struct{} // replaced by themselves
+	claimed   map[hostKey]struct{}
+	refusal   error // a swap names no sound entry of its tenant
 }
 
 type hostKey struct {
@@ -26,8 +30,8 @@ type hostKey struct {
 	key  string
 }
 
-func newPlan(index *hostmap.Writer, files entryFiles) *plan {
-	return &plan{index: index, files: files, replaced: map[Location]struct{}{}, claimed: map[hostKey]struct{}{}}
+func newPlan(index *hostmap.Writer, files *entryFiles) *plan {
+	return &plan{index: index, files: files, replaced: map[Location]struct{}{}, staying: map[Location]struct{}{}, claimed: map[hostKey]struct{}{}}
 }
 
 func (p *plan) add(swaps []Swap) error {
@@ -95,6 +99,7 @@ func (p *plan) swap(swap Swap) error {
 // succeed keeps a tenant's lineage when live, which is 0 for a deletion, takes the place of old.
 func (p *plan) succeed(name []byte, old, live Location, revision uint64) error {
 	if old == live {
+		p.staying[old] = struct{}{}
 		return nil
 	}
 	was, err := p.index.Get(hostmap.Earlier, name)
@@ -104,6 +109,12 @@ func (p *plan) succeed(name []byte, old, live Location, revision uint64) error {
 	entry, sound, err := p.files.read(old)
 	if err != nil {
 		return err
+	}
+	p.waste += entry.size
+	p.displaced = append(p.displaced, old, lineageOf(was)[0], lineageOf(was)[1])
+	if live == 0 && sound {
+		p.deleted = append(p.deleted, old)
+		p.bindings = append(p.bindings, entry.binding(old)) // so that Cached finds it for a while
 	}
 	if !sound || entry.revision == revision {
 		old = 0
@@ -140,6 +151,9 @@ func (p *plan) remove(kind hostmap.Kind, key []byte) {
 func (p *plan) removeHosts() error {
 	unreadable := map[Location]bool{}
 	for at := range p.replaced {
+		if _, stays := p.staying[at]; stays { // it has claimed all its hosts again
+			continue
+		}
 		entry, sound, err := p.files.read(at)
 		if err != nil {
 			return err

@@ -30,18 +30,24 @@ func (l lineage) after(replaced, live Location) (next lineage) {
 	return next
 }
 
+func (s *Store) lineage(name []byte) (lineage, error) {
+	value, err := s.index.Get(hostmap.Earlier, name)
+	return lineageOf(value), err
+}
+
 // Previous returns the last two entries that were live before a tenant's present one, newest first,
 // if they are sound. Compaction keeps them. A deleted tenant has none.
 func (s *Store) Previous(name string) (kept []Kept) {
-	_ = s.do(func(files entryFiles) error { // what cannot be read cannot be gone back to
+	_ = s.do(func() error { // what cannot be read cannot be gone back to
 		kept = nil
-		value, err := s.index.Get(hostmap.Earlier, []byte(name))
-		for _, at := range lineageOf(value) {
+		earlier, err := s.lineage([]byte(name))
+		for _, at := range earlier {
 			if at == 0 {
 				break
 			}
-			if entry, sound, _ := files.read(at); sound {
+			if entry, sound, _ := s.files.read(at); sound {
 				kept = append(kept, Kept{Revision: entry.revision, Location: at})
+				s.touch(at)
 			}
 		}
 		return err

@@ -1,18 +1,22 @@
 package store
 
 import (
-	"errors"
+	"bytes"
 	"fmt"
-	"io/fs"
 	"os"
 	"runtime/debug"
 	"sync"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
 	"lintel/cache/hostmap"
 	"lintel/cache/store/disk"
 )
+
+// minMappedSize is the size from which an entry is mapped, and so shared between processes. A
+// smaller one is copied: a mapping would take more pages, and keep a compacted file's space in use.
+const minMappedSize = 64 << 10
 
 // Ref names a tenant's live revision. Key is KeyOf its name; only Location is unique.
 type Ref struct {
@@ -25,16 +29,6 @@ type Ref struct {
 type Reader struct {
 	dir   string
 	index *hostmap.Reader
-
-	mu       sync.Mutex
-	mappings map[segmentID]*mapping
-}
-
-// mapping is a segment that is mapped for as long as any Entry is in it.
-type mapping struct {
-	id      segmentID
-	data    []byte
-	entries int
 }
 
 // OpenReader opens the cache in dir for reading.
@@ -43,7 +37,7 @@ func OpenReader(dir string) (*Reader, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read cache: %w", err)
 	}
-	return &Reader{dir: dir, index: index, mappings: map[segmentID]*mapping{}}, nil
+	return &Reader{dir: dir, index: index}, nil
 }
 
 // Lookup finds the revision that serves a normalised host. An exact host beats a wildcard, which
@@ -53,24 +47,56 @@ func (r *Reader) Lookup(host []byte) (Ref, bool) {
 	return Ref{Key: value.Tenant, Location: Location(value.Location)}, ok
 }
 
-// Find finds a tenant's live revision.
+// Find finds a tenant's live revision. It costs as little as Lookup.
 func (r *Reader) Find(name string) (Ref, bool) {
-	value, ok := r.index.Tenant([]byte(name))
+	value, ok := r.index.Tenant(unsafe.Slice(unsafe.StringData(name), len(name))) // which only reads it
 	return Ref{Key: value.Tenant, Location: Location(value.Location)}, ok
 }
 
 // Open checks and pins the entry at l, live or not. It gives ErrDamaged if there is no sound one.
 func (r *Reader) Open(l Location) (*Entry, error) {
-	m, err := r.pin(l.segment())
+	entry, err := r.open(l)
+	if isLoss(err) {
+		err = ErrDamaged
+	}
 	if err != nil {
 		return nil, fmt.Errorf("cache entry %#x: %w", uint64(l), err)
 	}
-	flat, err := m.entryAt(l)
+	return entry, nil
+}
+
+// open reads from whichever file has the segment's name now. Compaction replaces that file in one
+// step, with one that has every kept entry, so there is no moment at which a reader misses.
+func (r *Reader) open(l Location) (*Entry, error) {
+	file, err := openSegment(r.dir, l.segment())
 	if err != nil {
-		r.unpin(m)
-		return nil, fmt.Errorf("cache entry %#x: %w", uint64(l), err)
+		return nil, err
 	}
-	return &Entry{reader: r, mapping: m, flat: flat}, nil
+	defer file.close()
+	place, head, err := file.find(l)
+	if err != nil {
+		return nil, err
+	}
+	size := claimedSize(head)
+	if size < minMappedSize {
+		flat, err := file.finish(l, place, head)
+		return &Entry{flat: bytes.Clone(flat)}, err
+	}
+	skip := place % os.Getpagesize()
+	mapping, err := unix.Mmap(int(file.Fd()), int64(place-skip), skip+size, unix.PROT_READ, unix.MAP_SHARED)
+	if err != nil {
+		return nil, err
+	}
+	entry := &Entry{mapping: mapping}
+	if entry.flat, err = mappedEntry(mapping[skip:], l); err != nil {
+		entry.Release()
+	}
+	return entry, err
+}
+
+func mappedEntry(data []byte, l Location) (flat []byte, err error) {
+	defer disk.CatchFault(debug.SetPanicOnFault(true), &err)
+	return parseEntry(data, l)
 }
 
 // Close makes later lookups miss. Entries stay valid until they are released.
@@ -79,67 +105,20 @@ func (r *Reader) Close() error {
 	return nil
 }
 
-func (r *Reader) pin(id segmentID) (*mapping, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	m := r.mappings[id]
-	if m == nil {
-		data, err := mapSegment(id.path(r.dir))
-		if err != nil {
-			return nil, err
-		}
-		m = &mapping{id: id, data: data}
-		r.mappings[id] = m
-	}
-	m.entries++
-	return m, nil
-}
-
-func (r *Reader) unpin(m *mapping) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if m.entries--; m.entries == 0 {
-		delete(r.mappings, m.id)
-		_ = unix.Munmap(m.data) // fails only for what is not a mapping
-	}
-}
-
-// mapSegment maps as much as a segment can ever hold, so that it can grow under the mapping.
-func mapSegment(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%w: %w", ErrDamaged, err)
-	}
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	if _, err := segmentFormat.Read(file, 0, 0); errors.Is(err, ErrNewerFormat) {
-		return nil, err
-	}
-	return unix.Mmap(int(file.Fd()), 0, maxSegmentSize, unix.PROT_READ, unix.MAP_SHARED)
-}
-
-func (m *mapping) entryAt(l Location) (flat []byte, err error) {
-	defer disk.CatchFault(debug.SetPanicOnFault(true), &err)
-	r, ok := parseRecord(m.data[l.offset():], l)
-	if !ok || r.kind != entryRecord {
-		return nil, ErrDamaged
-	}
-	return r.payload, nil
-}
-
 // Entry is one revision's bytes, pinned in memory.
 type Entry struct {
-	reader  *Reader
-	mapping *mapping
+	mapping []byte // nil if flat is a copy
 	flat    []byte
 	release sync.Once
 }
 
-// Bytes returns the FlatBuffer, which is read-only and valid until Release. Reading it faults if
+// Bytes returns the FlatBuffer, which is read-only and valid until Release. Reading it may fault if
 // the file has been truncated since Open: disk.CatchFault guards against that.
 func (e *Entry) Bytes() []byte { return e.flat }
 
 // Release unpins the entry. Calling it again does nothing.
-func (e *Entry) Release() { e.release.Do(func() { e.reader.unpin(e.mapping) }) }
+func (e *Entry) Release() {
+	if e.mapping != nil {
+		e.release.Do(func() { _ = unix.Munmap(e.mapping) }) // fails only for what is not a mapping
+	}
+}

@@ -7,7 +7,8 @@ import (
 )
 
 // Location says where one revision's bytes are: a segment's id (40 bits) and an offset in words (24).
-// Locations rise along the log and are never reused. 0 is none.
+// Locations rise along the log and are never reused. 0 is none. Compaction moves the bytes, and
+// leaves the Location as it is.
 type Location uint64
 
 const (
@@ -73,4 +74,12 @@ func parseRecord(data []byte, at Location) (record, bool) {
 	}
 	end := recordHeaderSize + binary.LittleEndian.Uint32(data[12:])
 	return record{kind: recordKind(binary.LittleEndian.Uint32(data[8:])), payload: data[recordHeaderSize:end:end]}, true
+}
+
+func parseEntry(data []byte, at Location) ([]byte, error) {
+	r, ok := parseRecord(data, at)
+	if !ok || r.kind != entryRecord {
+		return nil, ErrDamaged
+	}
+	return r.payload, nil
 }

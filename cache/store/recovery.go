@@ -15,7 +15,7 @@ var errLogDamaged = fmt.Errorf("the log is %w", ErrDamaged)
 
 // load brings the index up to the end of the log, or failing that builds it again.
 func (s *Store) load() (err error) {
-	if s.index, err = hostmap.OpenWriter(s.dir); err == nil {
+	if s.index, err = hostmap.OpenWriter(s.dir, s.sync); err == nil {
 		err = s.replay()
 	}
 	if errors.Is(err, ErrDamaged) || errors.Is(err, fs.ErrNotExist) {
@@ -62,7 +62,7 @@ func (s *Store) replay() error {
 	}
 	s.restore(now)
 	if len(bindings) > 0 {
-		if err := tail.sync(); err != nil {
+		if err := tail.sync(s.sync); err != nil {
 			return err
 		}
 	}
@@ -82,6 +82,7 @@ func (s *Store) restore(now state) {
 // rebuild makes a new index from the whole log, passing over what is damaged. Readers stay with
 // the old one until it is ready. lost says that the log is already known to lack something.
 func (s *Store) rebuild(lost bool) error {
+	s.pass = nil // what it has found out may hold no longer
 	s.log.seal() // a log that was cut short may have given out the Locations that come next
 	whole, err := findStretch(s.dir, 0)
 	if err != nil {
@@ -95,17 +96,20 @@ func (s *Store) rebuild(lost bool) error {
 		return nil
 	})
 	if err == nil {
-		err = whole.sync()
+		err = whole.sync(s.sync)
 	}
 	if err != nil {
 		return err
+	}
+	if whole.last() != 0 && now.end < s.log.end && s.log.end == locate(whole.last(), segmentHeaderSize) {
+		now.end = s.log.end // the first write to a new segment failed
 	}
 	lost = lost || gap || whole.broken || now.end < s.log.end
 	if lost || len(s.damaged) > 0 {
 		now.mark = nil
 	}
 	var live map[Location]struct{}
-	index, err := hostmap.Build(s.dir, need, func(index *hostmap.Writer) (note []byte, err error) {
+	index, err := hostmap.Build(s.dir, need, s.sync, func(index *hostmap.Writer) (note []byte, err error) {
 		if _, _, err = whole.replay(index.Apply); err != nil {
 			return nil, err
 		}

@@ -2,7 +2,10 @@ package store
 
 import (
 	"fmt"
+	"os"
 	"slices"
+
+	"lintel/cache/store/disk"
 )
 
 // maxDamagedListed bounds what Damaged returns.
@@ -24,10 +27,10 @@ func (s *Store) Damaged() (names []string) {
 // Renew builds the hostmap again from the log, and forgets the mark. From now on Cached misses
 // whatever was staged before, so every tenant is translated anew. All serves on meanwhile.
 func (s *Store) Renew() error {
-	err := s.do(func(entryFiles) error {
+	err := s.do(func() error {
 		next := s.state()
 		next.mark, next.floor = nil, s.log.end
-		if _, err := s.write([]record{encodeCommit(next, nil)}, nil); err != nil {
+		if _, err := s.write([]record{encodeCommit(next, nil)}, nil, ordinary); err != nil {
 			return err
 		}
 		s.mark, s.floor, s.unreported, s.stale = nil, next.floor, true, true
@@ -37,6 +40,16 @@ func (s *Store) Renew() error {
 		return fmt.Errorf("renew the cache: %w", err)
 	}
 	return nil
+}
+
+// SetAside moves the whole cache in dir out of the way, in place of any that was moved before, and
+// says where to. It is for a cache that gave ErrNewerFormat.
+func SetAside(dir string) (string, error) {
+	aside := dir + ".newer"
+	if err := os.RemoveAll(aside); err != nil {
+		return "", err
+	}
+	return aside, disk.Install(dir, aside)
 }
 
 func (s *Store) noteDamaged(name string, live Location) error {

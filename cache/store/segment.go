@@ -4,18 +4,20 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
+
+	"golang.org/x/sys/unix"
 
 	"lintel/cache/store/disk"
 )
 
 // A segment is a header and records. The header gives the Location at which the log ended when the
 // segment began. That chain shows a missing or shortened file, and cuts off a torn tail without
-// truncating a file that readers have mapped.
+// truncating a file that readers have mapped. Once compacted, a segment has a packing too.
 var segmentFormat = disk.Format{Magic: "LINTELSG", Version: 1}
 
 const (
@@ -45,142 +47,86 @@ func listSegments(dir string) ([]segmentID, error) {
 	return ids, nil
 }
 
-func createSegment(dir string, id segmentID, previousEnd Location) error {
-	temporary := filepath.Join(dir, "segment.tmp")
-	file, err := os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+func segmentHeader(previousEnd Location) []byte {
+	return segmentFormat.Seal(binary.LittleEndian.AppendUint64(nil, uint64(previousEnd)))
+}
+
+// writeHeader durably changes a file's header in place. It lies within one sector.
+func writeHeader(path string, previousEnd Location, sync disk.Sync) error {
+	file, err := os.OpenFile(path, os.O_WRONLY, 0)
 	if err != nil {
 		return err
 	}
-	_, err = file.Write(segmentFormat.Seal(binary.LittleEndian.AppendUint64(nil, uint64(previousEnd))))
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	return disk.Install(temporary, id.path(dir))
+	_, err = file.WriteAt(segmentHeader(previousEnd), 0)
+	return errors.Join(err, sync(file), file.Close())
 }
 
-// extent is the part of a segment that belongs to the log.
-type extent struct {
-	id       segmentID
-	from, to int
+// segment is a segment's file, open for reading.
+type segment struct {
+	*os.File
+	previousEnd Location
+	headless    bool // the header is damaged; the records do not need it
+	packing     packing
 }
 
-// stretch is the log from some Location to its end.
-type stretch struct {
-	dir     string
-	extents []extent
-	broken  bool // a file is missing or short, or has lost its header
-}
-
-// findStretch follows the chain back from the last segment to from, or with 0 to the beginning.
-func findStretch(dir string, from Location) (stretch, error) {
-	ids, err := listSegments(dir)
+func openSegment(dir string, id segmentID) (segment, error) {
+	file, err := os.Open(id.path(dir))
 	if err != nil {
-		return stretch{}, err
+		return segment{}, err
 	}
-	s := stretch{dir: dir}
-	var end Location // of the segment before, when linked
-	linked := false
-	for _, id := range slices.Backward(ids) {
-		if id < from.segment() || linked && id > end.segment() {
-			continue
-		}
-		size, previousEnd, err := inspectSegment(dir, id)
-		if err != nil && !errors.Is(err, ErrDamaged) {
-			return stretch{}, err
-		}
-		e := extent{id: id, from: segmentHeaderSize, to: size}
-		if linked && id == end.segment() && size >= end.offset() {
-			e.to = end.offset()
-		} else if linked {
-			s.broken = true
-		}
-		if id == from.segment() {
-			e.from = from.offset()
-			s.extents = append(s.extents, e)
-			s.broken = s.broken || e.to < e.from
-			slices.Reverse(s.extents)
-			return s, nil
-		}
-		s.extents = append(s.extents, e)
-		end, linked = previousEnd, err == nil
-		s.broken = s.broken || !linked
+	header, err := segmentFormat.Read(file, 0, 8)
+	if errors.Is(err, ErrNewerFormat) {
+		return segment{}, errors.Join(err, file.Close())
 	}
-	s.broken = s.broken || from != 0 || end != 0
-	slices.Reverse(s.extents)
+	s := segment{File: file, headless: err != nil, packing: readPacking(file)}
+	if !s.headless {
+		s.previousEnd = Location(binary.LittleEndian.Uint64(header))
+	}
 	return s, nil
 }
 
-// inspectSegment returns the size even with ErrDamaged: records do not need the header.
-func inspectSegment(dir string, id segmentID) (size int, previousEnd Location, err error) {
-	file, err := os.Open(id.path(dir))
-	if err != nil {
-		return 0, 0, err
-	}
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return 0, 0, err
-	}
-	size = int(min(info.Size(), maxSegmentSize))
-	header, err := segmentFormat.Read(file, 0, 8)
-	if err != nil {
-		return size, 0, err
-	}
-	return size, Location(binary.LittleEndian.Uint64(header)), nil
+func (s segment) close() { _ = s.Close() } // only read
+
+// named reports whether the file has been neither deleted nor replaced.
+func (s segment) named() bool {
+	var info unix.Stat_t
+	return unix.Fstat(int(s.Fd()), &info) == nil && info.Nlink > 0
 }
 
-// walk visits every sound record in order, and tells whether anything before it was skipped.
-// It reports the same for the stretch as a whole.
-func (s stretch) walk(visit func(r record, at Location, afterGap bool) error) (gap bool, err error) {
-	for _, e := range s.extents {
-		data, err := e.read(s.dir)
-		if err != nil {
-			return gap, err
-		}
-		for offset := 0; offset < len(data); {
-			at := locate(e.id, e.from+offset)
-			r, ok := parseRecord(data[offset:], at)
-			if !ok {
-				gap = true
-				offset += 8
-				continue
-			}
-			if err := visit(r, at, gap); err != nil {
-				return gap, err
-			}
-			offset += r.size()
+// firstRead is enough for most entries to take one system call.
+const firstRead = 1024
+
+// find gives a record's place in the file, and its first bytes.
+func (s segment) find(at Location) (place int, head []byte, err error) {
+	place = at.offset()
+	if s.packing.packed() {
+		if place, err = s.packing.place(s.File, at); err != nil {
+			return 0, nil, err
 		}
 	}
-	return gap, nil
+	head = make([]byte, firstRead)
+	n, err := s.ReadAt(head, int64(place))
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return place, head[:n], err
 }
 
-func (e extent) read(dir string) ([]byte, error) {
-	file, err := os.Open(e.id.path(dir))
+// finish reads the rest of the entry that find began, and checks it.
+func (s segment) finish(at Location, place int, data []byte) ([]byte, error) {
+	if size := claimedSize(data); size > len(data) {
+		data = make([]byte, size)
+		if _, err := s.ReadAt(data, int64(place)); err != nil {
+			return nil, err
+		}
+	}
+	return parseEntry(data, at)
+}
+
+func (s segment) entry(at Location) ([]byte, error) {
+	place, head, err := s.find(at)
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close()
-	data := make([]byte, max(e.to-e.from, 0))
-	_, err = file.ReadAt(data, int64(e.from))
-	return data, err
-}
-
-// last is the newest segment, or 0 if there is none.
-func (s stretch) last() segmentID {
-	if len(s.extents) == 0 {
-		return 0
-	}
-	return s.extents[len(s.extents)-1].id
-}
-
-// sync makes the stretch durable: its writer may have died between a write and its sync.
-func (s stretch) sync() error {
-	if s.last() == 0 {
-		return nil
-	}
-	file, err := os.OpenFile(s.last().path(s.dir), os.O_WRONLY, 0)
-	if err != nil {
-		return err
-	}
-	return errors.Join(file.Sync(), file.Close())
+	return s.finish(at, place, head)
 }

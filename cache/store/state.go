@@ -76,11 +76,17 @@ func (s *state) advance(r record, at Location, bindings []hostmap.Binding) ([]ho
 		entry, err := summarize(r.payload)
 		return append(bindings, entry.binding(at)), err
 	}
-	committed, data, err := decodeState(r.payload)
-	if err != nil {
-		return nil, err
-	}
+	committed, bindings, err := decodeCommit(r.payload, bindings)
 	s.tenants, s.mark, s.floor, s.waste = committed.tenants, committed.mark, committed.floor, committed.waste
+	return bindings, err
+}
+
+// decodeCommit appends a commit's bindings, whose keys point into payload.
+func decodeCommit(payload []byte, bindings []hostmap.Binding) (state, []hostmap.Binding, error) {
+	committed, data, err := decodeState(payload)
+	if err != nil {
+		return state{}, nil, err
+	}
 	for len(data) >= bindingHeaderSize {
 		end := bindingHeaderSize + int(binary.LittleEndian.Uint16(data[17:]))
 		if end > len(data) {
@@ -91,7 +97,7 @@ func (s *state) advance(r record, at Location, bindings []hostmap.Binding) ([]ho
 		data = data[end:]
 	}
 	if len(data) > 0 {
-		return nil, fmt.Errorf("commit record is %w", ErrDamaged)
+		return state{}, nil, fmt.Errorf("commit record is %w", ErrDamaged)
 	}
-	return bindings, nil
+	return committed, bindings, nil
 }

@@ -4,6 +4,8 @@
 // One Store, in the master, writes a directory. Readers in other processes map it, and see each
 // Commit at once. Both are safe for concurrent use.
 //
+// Tidy, which the master calls in the background, gives back the space of what is no longer needed.
+//
 // A crash at any point leaves a committed state. A damaged index is built again from the log.
 // A damaged entry gives ErrDamaged for its tenant alone, and whenever the store finds that it has
 // lost something, Mark returns nil so that the node offers every tenant again.
@@ -14,7 +16,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
+	"strings"
 	"sync"
+	"time"
 
 	"github.com/cespare/xxhash/v2"
 	"golang.org/x/sys/unix"
@@ -26,24 +31,45 @@ import (
 var (
 	// ErrDamaged means that an entry or a file is missing, or fails its check.
 	ErrDamaged = disk.ErrDamaged
-	// ErrNewerFormat means that a newer build wrote the cache. It is left untouched.
+	// ErrNewerFormat means that a newer build wrote the cache. Open leaves it untouched; see SetAside.
 	ErrNewerFormat = disk.ErrNewerFormat
 	// ErrLocked means that another Store has the directory open.
 	ErrLocked = errors.New("in use by another writer")
 )
 
-// checkpointInterval is how many bytes of log may pass before the index is synced. It bounds what Open reads.
+// checkpointInterval is how many bytes of log may pass before the index is synced, even in a burst
+// of changes. It bounds what Open reads.
 const checkpointInterval = 4 << 20
+
+// temporarySuffix marks a file that is not in its place yet. Open removes any that a crash left.
+const temporarySuffix = ".tmp"
+
+// tuning is what tests vary.
+type tuning struct {
+	segmentSize, maxTail, reserveSize, minWaste int
+	grace                                       time.Duration
+	sync                                        disk.Sync
+}
+
+func usualTuning() tuning {
+	return tuning{
+		segmentSize: segmentTarget, maxTail: checkpointInterval, reserveSize: reserveSize, minWaste: minWaste,
+		grace: grace, sync: (*os.File).Sync,
+	}
+}
 
 // KeyOf hashes a tenant's name, for placing it in a shard. Two tenants may share a key.
 func KeyOf(name string) uint64 { return xxhash.Sum64String(name) }
 
 // Store is the cache's one writer.
 type Store struct {
+	tuning
+	tidying sync.Mutex // held, before mu, for all of a Tidy
 	mu      sync.Mutex
 	dir     string
 	lock    *os.File // nil once closed
 	log     log
+	files   entryFiles
 	index   *hostmap.Writer
 	stale   bool // the index must be built again before it is used
 	tenants int
@@ -51,7 +77,8 @@ type Store struct {
 	waste   int      // see state
 	floor   Location // Cached passes over what lies before
 
-	tail, maxTail int // bytes of log since the index's checkpoint
+	tail int // bytes of log since the index's checkpoint
+	upkeep
 
 	// Either of these keeps a Commit from setting a mark, which would hide a loss from the node.
 	damaged    map[Location]string // live entries that await their replacement, and whose they are
@@ -60,19 +87,31 @@ type Store struct {
 
 // Open opens the cache in dir, or creates it. It reads only the end of the log, unless the index
 // has to be built again.
-func Open(dir string) (*Store, error) { return open(dir, segmentTarget, checkpointInterval) }
+func Open(dir string) (*Store, error) { return open(dir, usualTuning()) }
 
-func open(dir string, segmentSize, maxTail int) (*Store, error) {
+func open(dir string, t tuning) (*Store, error) {
 	lock, err := lockDirectory(dir)
 	if err != nil {
 		return nil, fmt.Errorf("open cache %s: %w", dir, err)
 	}
-	s := &Store{dir: dir, lock: lock, log: log{dir: dir, target: segmentSize}, maxTail: maxTail, damaged: map[Location]string{}}
+	s := &Store{dir: dir, lock: lock, log: log{dir: dir, tuning: t}, tuning: t, damaged: map[Location]string{}}
+	s.files = entryFiles{dir: dir, open: map[segmentID]*openFile{}}
+	s.upkeep = upkeep{opened: time.Now(), review: time.Now().Add(t.grace), spared: map[segmentID]time.Time{}}
+	removeTemporaries(dir)
 	if err := s.load(); err != nil {
 		return nil, errors.Join(fmt.Errorf("open cache %s: %w", dir, err), s.release())
 	}
 	s.unreported = false // whoever opens a store begins from its mark
 	return s, nil
+}
+
+func removeTemporaries(dir string) {
+	files, _ := os.ReadDir(dir) // one that stays only takes space
+	for _, file := range files {
+		if strings.HasSuffix(file.Name(), temporarySuffix) {
+			_ = os.Remove(filepath.Join(dir, file.Name()))
+		}
+	}
 }
 
 func lockDirectory(dir string) (*os.File, error) {
@@ -92,41 +131,61 @@ func lockDirectory(dir string) (*os.File, error) {
 	return lock, nil
 }
 
-// Cached finds a sound entry for a revision that was staged at any time.
-func (s *Store) Cached(name string, revision uint64, digest string) (Location, bool) {
-	entry, at, ok := s.find(name, hostmap.Revision, revisionKey(name, revision, digest))
-	if !ok || entry.digest != digest {
+// Cached finds a sound entry for a revision: one that is live, one of Previous, or one that was
+// staged lately. It may find older ones too.
+func (s *Store) Cached(name string, revision uint64, digest string) (found Location, ok bool) {
+	matches := func(entry summary, at Location) bool {
+		found, ok = at, entry.name == name && entry.revision == revision && entry.digest == digest && at >= s.floor
+		return ok
+	}
+	err := s.do(func() error {
+		entry, at, err := s.live(name)
+		if err != nil || matches(entry, at) {
+			return err
+		}
+		staged, err := s.index.Get(hostmap.Revision, revisionKey(name, revision, digest))
+		if err != nil {
+			return err
+		}
+		earlier, err := s.lineage([]byte(name))
+		for _, at := range [...]Location{Location(staged.Location), earlier[0], earlier[1]} {
+			if at == 0 {
+				continue
+			}
+			if entry, _, _ := s.files.read(at); matches(entry, at) { // what cannot be read is a miss
+				s.touch(at)
+				break
+			}
+		}
+		return err
+	})
+	if err != nil || !ok {
 		return 0, false
 	}
-	return at, true
+	return found, true
 }
 
 // Live returns a tenant's live revision. It is not ok if there is none, or its entry is damaged.
 func (s *Store) Live(name string) (revision uint64, location Location, ok bool) {
-	entry, at, ok := s.find(name, hostmap.Tenant, []byte(name))
-	return entry.revision, at, ok
+	var entry summary
+	if err := s.do(func() (err error) { entry, location, err = s.live(name); return err }); err != nil {
+		return 0, 0, false
+	}
+	return entry.revision, location, location != 0
 }
 
-// find reads the entry that one of a tenant's keys leads to.
-func (s *Store) find(name string, kind hostmap.Kind, key []byte) (entry summary, at Location, sound bool) {
-	err := s.do(func(files entryFiles) error {
-		value, err := s.index.Get(kind, key)
-		if at = Location(value.Location); err != nil || at == 0 || kind == hostmap.Revision && at < s.floor {
-			return err
-		}
-		if entry, sound, err = files.read(at); sound || err != nil {
-			return err
-		}
-		live, err := s.index.Get(hostmap.Tenant, []byte(name))
-		if err != nil || live != value {
-			return err
-		}
-		return s.noteDamaged(name, at)
-	})
-	if err != nil || !sound {
-		return summary{}, 0, false
+// live reads a tenant's live entry. The Location is 0 unless there is a sound one.
+func (s *Store) live(name string) (summary, Location, error) {
+	value, err := s.index.Get(hostmap.Tenant, []byte(name))
+	at := Location(value.Location)
+	if err != nil || at == 0 {
+		return summary{}, 0, err
 	}
-	return entry, at, true
+	entry, sound, err := s.files.read(at)
+	if sound || err != nil {
+		return entry, at, err
+	}
+	return summary{}, 0, s.noteDamaged(name, at)
 }
 
 // Mark returns the last mark that was committed, or nil if anything has been lost since.
@@ -161,6 +220,7 @@ func (s *Store) Close() error {
 
 func (s *Store) release() (err error) {
 	s.log.seal()
+	s.files.close()
 	if s.index != nil {
 		err = s.index.Close()
 	}
@@ -171,21 +231,20 @@ func (s *Store) release() (err error) {
 }
 
 // do runs an operation under the lock. If that meets a damaged index, it runs again on a new one.
-func (s *Store) do(operation func(entryFiles) error) (err error) {
+func (s *Store) do(operation func() error) (err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.lock == nil {
 		return os.ErrClosed
 	}
-	files := newEntryFiles(s.dir)
-	defer files.close()
+	s.files.operation++
 	for range 2 {
 		if s.stale {
 			if err := s.rebuild(false); err != nil {
 				return fmt.Errorf("rebuild the hostmap: %w", err)
 			}
 		}
-		if err = operation(files); !errors.Is(err, ErrDamaged) {
+		if err = operation(); !errors.Is(err, ErrDamaged) {
 			return err
 		}
 		s.stale = true

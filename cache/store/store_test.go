@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -106,27 +107,49 @@ func TestOpenReadsOnlyTheTail(t *testing.T) {
 }
 
 func TestEntryOutlivesItsTenantAndReader(t *testing.T) {
+	for _, hosts := range [][]string{{"a.test"}, slices.Repeat([]string{strings.Repeat("h", 200)}, minMappedSize/200)} {
+		dir := t.TempDir()
+		s, r := mustOpen(t, dir), mustRead(t, dir)
+		at := put(t, s, "a", 1, hosts...)
+		entry, err := r.Open(at)
+		check(t, err)
+		if mapped := entry.mapping != nil; mapped != (len(hosts) > 1) {
+			t.Errorf("an entry of %d bytes is mapped: %v", len(entry.Bytes()), mapped)
+		}
+		check(t, s.Commit([]Swap{{Name: "a"}}, nil))
+		put(t, s, "b", 1, "b.test")
+		compactAll(t, s)
+		if _, err := r.Open(at); !errors.Is(err, ErrDamaged) {
+			t.Errorf("the entry was kept: %v", err)
+		}
+		check(t, r.Close())
+		wantServed(t, r, "b.test", "miss")
+		if !bytes.Equal(entry.Bytes(), flatOf("a", 1, hosts...)) {
+			t.Error("the entry changed")
+		}
+		entry.Release()
+		entry.Release()
+	}
+}
+
+func TestRenewHasEverythingStagedAgain(t *testing.T) {
 	dir := t.TempDir()
 	s, r := mustOpen(t, dir), mustRead(t, dir)
+	put(t, s, "a", 1, "a.test")
+	put(t, s, "profiles/p", 1)
+	check(t, s.Renew())
+	for range 2 {
+		wantMark(t, s, "")
+		wantServed(t, r, "a.test", "a@1")
+		if _, ok := s.Cached("a", 1, digestOf(1)); ok || s.Tenants() != 1 {
+			t.Fatalf("cached: %v, with %d tenants", ok, s.Tenants())
+		}
+		crash(t, s)
+		s = mustOpen(t, dir)
+	}
 	at := put(t, s, "a", 1, "a.test")
-	first, err := r.Open(at)
-	check(t, err)
-	second, err := r.Open(put(t, s, "b", 1, "b.test"))
-	check(t, err)
-	if len(r.mappings) != 1 {
-		t.Errorf("%d mappings for one segment", len(r.mappings))
-	}
-	second.Release()
-	second.Release()
-	check(t, s.Commit([]Swap{{Name: "a"}}, nil))
-	check(t, r.Close())
-	wantServed(t, r, "b.test", "miss")
-	if !bytes.Equal(first.Bytes(), flatOf("a", 1, "a.test")) {
-		t.Error("the entry changed")
-	}
-	first.Release()
-	if len(r.mappings) != 0 {
-		t.Error("the segment is still mapped")
+	if got, _ := s.Cached("a", 1, digestOf(1)); got != at || s.Previous("a") != nil {
+		t.Errorf("cached at %#x, want %#x; before it %v", got, at, s.Previous("a"))
 	}
 }
 
@@ -147,6 +170,12 @@ func TestNewerFormatIsLeftAlone(t *testing.T) {
 		if !reflect.DeepEqual(before, takeSnapshot(t, dir)) {
 			t.Errorf("%s: the files changed", magic)
 		}
+		check(t, os.MkdirAll(dir+".newer/earlier", 0o700))
+		aside, err := SetAside(dir)
+		check(t, err)
+		if !reflect.DeepEqual(before, takeSnapshot(t, aside)) || mustOpen(t, dir).Tenants() != 0 {
+			t.Errorf("%s: the cache was not set aside whole", magic)
+		}
 	}
 }
 
@@ -156,7 +185,7 @@ func TestFailedGrowthLeavesTheStoreUsable(t *testing.T) {
 	put(t, s, "a", 1, "a.test")
 	obstacle := indexPath(dir) + ".tmp"
 	check(t, os.MkdirAll(obstacle+"/"+hostmap.FileName, 0o700))
-	hosts := make([]string, 1000)
+	hosts := make([]string, 2000)
 	for n := range hosts {
 		hosts[n] = hostOf(n)
 	}

@@ -21,7 +21,7 @@ func (s *Store) Stage(flats [][]byte) ([]Location, error) {
 	locations := make([]Location, len(flats))
 	for from := 0; from < len(flats); {
 		to := from + oneAppend(records[from:])
-		err := s.do(func(entryFiles) error { return s.stage(entries[from:to], records[from:to], locations[from:to]) })
+		err := s.do(func() error { return s.stage(entries[from:to], records[from:to], locations[from:to]) })
 		if err != nil {
 			return nil, fmt.Errorf("stage: %w", err)
 		}
@@ -46,10 +46,11 @@ func (s *Store) stage(entries []summary, records []record, locations []Location)
 	for i, entry := range entries {
 		bindings[i] = entry.binding(0)
 	}
-	at, err := s.write(records, bindings)
+	at, err := s.write(records, bindings, s.urgencyOf(entries))
 	if err != nil {
 		return err
 	}
+	s.spare(at.segment())
 	for i, r := range records {
 		locations[i], bindings[i].Value.Location = at, uint64(at)
 		at = at.plus(r.size())
@@ -73,11 +74,11 @@ func (s *Store) Commit(swaps []Swap, mark []byte) error {
 		return fmt.Errorf("commit: the mark has %d bytes, and the limit is %d", len(mark), MaxMarkSize)
 	}
 	var refusal error // kept from do, which would take a damaged entry for a damaged index
-	err := s.do(func(files entryFiles) error {
+	err := s.do(func() error {
 		if err := s.checkFiles(); err != nil {
 			return err
 		}
-		p := newPlan(s.index, files)
+		p := newPlan(s.index, &s.files)
 		if err := p.add(swaps); err != nil || p.refusal != nil {
 			refusal = p.refusal
 			return err
@@ -93,18 +94,34 @@ func (s *Store) Commit(swaps []Swap, mark []byte) error {
 	return nil
 }
 
+// typicalBindingSize serves to estimate waste.
+const typicalBindingSize = 64
+
 func (s *Store) commit(p *plan, mark []byte) error {
-	next := state{end: s.log.end, tenants: s.tenants + p.gained, mark: s.mark, floor: s.floor}
+	next := s.state()
+	next.tenants += p.gained
+	if len(p.displaced) > 0 {
+		next.waste += p.waste + len(p.bindings)*typicalBindingSize
+	}
 	if mark != nil && !s.unreported && p.replacesAll(s.damaged) {
 		next.mark = bytes.Clone(mark)
 	}
 	if !p.changes {
 		return s.setMark(next.mark)
 	}
-	if _, err := s.write([]record{encodeCommit(next, p.bindings)}, p.bindings); err != nil {
+	if _, err := s.write([]record{encodeCommit(next, p.bindings)}, p.bindings, urgent); err != nil {
 		return err
 	}
-	s.tenants, s.mark = next.tenants, next.mark
+	s.tenants, s.mark, s.waste = next.tenants, next.mark, next.waste
+	for _, at := range p.deleted {
+		s.spare(at.segment())
+	}
+	s.touch(p.displaced...)
+	for _, b := range p.bindings {
+		if b.Kind == hostmap.Tenant {
+			s.touch(Location(b.Value.Location))
+		}
+	}
 	for at := range p.replaced {
 		delete(s.damaged, at)
 	}
@@ -120,18 +137,16 @@ func (s *Store) checkFiles() error {
 }
 
 // write appends records to the log, after making sure that the index has room for their bindings.
-func (s *Store) write(records []record, bindings []hostmap.Binding) (Location, error) {
+func (s *Store) write(records []record, bindings []hostmap.Binding, u urgency) (Location, error) {
 	if err := s.checkFiles(); err != nil {
 		return 0, err
 	}
-	if !s.index.Fits(bindings) {
-		grown, err := s.index.Grow(bindings, s.state().encode())
-		if err != nil {
+	if s.index.Load(bindings) > fullLoad {
+		if err := s.grow(bindings); err != nil && (u == ordinary || !isFull(err) || !s.index.Fits(bindings)) {
 			return 0, err
 		}
-		s.adopt(grown)
 	}
-	first, err := s.log.append(records)
+	first, err := s.log.appendWith(u, records)
 	if err != nil {
 		return 0, err
 	}
@@ -143,6 +158,9 @@ func (s *Store) write(records []record, bindings []hostmap.Binding) (Location, e
 func (s *Store) publish(bindings []hostmap.Binding) error {
 	if err := s.index.Apply(bindings); err != nil {
 		return err
+	}
+	if s.draft != nil && s.draft.Apply(bindings) != nil {
+		s.draft = nil
 	}
 	if s.tail >= s.maxTail {
 		_ = s.checkpoint() // the change is durable without it, and a failure has the index built again
@@ -156,5 +174,5 @@ func (s *Store) adopt(index *hostmap.Writer) {
 		_ = s.index.Retire() // failing that, readers find the new file by watching for it
 		_ = s.index.Close()
 	}
-	s.index, s.stale, s.tail = index, false, 0
+	s.index, s.draft, s.stale, s.tail = index, nil, false, 0
 }

@@ -1,6 +1,10 @@
 package master
 
-import "time"
+import (
+	"context"
+	"sync"
+	"time"
+)
 
 // After a scrub the master rests for scrubRest times as long as it took, and for minScrubPause at
 // least, however many requests meet damage meanwhile.
@@ -9,22 +13,39 @@ const (
 	minScrubPause = 2 * time.Second
 )
 
-// keepScrubbed checks the cache at the start, and whenever a worker has met damage, until the master
-// retires. Damage costs the cache its mark, which has the node offer every tenant again.
+// firstScrubDelay leaves the machine to the first requests after a start.
+const firstScrubDelay = time.Second
+
+// keepScrubbed checks the cache at leisure after the start, and at full speed whenever a worker has met
+// damage, until the master retires. Damage costs the cache its mark, which has the node offer every tenant again.
 func (m *master) keepScrubbed() {
+	patrol, callOff := context.WithCancel(m.duty)
+	var patrolling sync.WaitGroup
+	defer patrolling.Wait()
+	defer callOff()
+	patrolling.Go(func() {
+		if sleep(patrol, firstScrubDelay) {
+			m.scrub(patrol, m.store.Patrol)
+		}
+	})
 	for {
-		began := time.Now()
-		if err := m.store.Scrub(m.duty); err != nil && m.duty.Err() == nil {
-			m.log.Warn("cannot check the cache", "error", err)
-		}
-		if !sleep(m.duty, max(minScrubPause, scrubRest*time.Since(began))) {
-			return
-		}
 		select {
 		case <-m.damaged:
 		case <-m.duty.Done():
 			return
 		}
+		callOff()
+		began := time.Now()
+		m.scrub(m.duty, m.store.Scrub)
+		if !sleep(m.duty, max(minScrubPause, scrubRest*time.Since(began))) {
+			return
+		}
+	}
+}
+
+func (m *master) scrub(ctx context.Context, check func(context.Context) error) {
+	if err := check(ctx); err != nil && ctx.Err() == nil {
+		m.log.Warn("cannot check the cache", "error", err)
 	}
 }
 

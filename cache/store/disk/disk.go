@@ -18,7 +18,7 @@ var (
 	// ErrDamaged means that bytes are missing, or are not those that were written.
 	ErrDamaged = errors.New("damaged")
 	// ErrNewerFormat means that a file is sound, but this build cannot read it.
-	ErrNewerFormat = errors.New("written by a newer build of Lintel: run that build, or remove the cache directory")
+	ErrNewerFormat = errors.New("written by a newer build of Lintel")
 )
 
 // A frame is a magic string (8 bytes), a version (4), the body's length (4), the body and a checksum
@@ -64,7 +64,29 @@ func (f Format) Read(file *os.File, offset int64, minSize int) ([]byte, error) {
 }
 
 // Install durably renames a file that has been synced.
-func Install(temporary, path string) error {
+func Install(temporary, path string) error { return Sync((*os.File).Sync).Install(temporary, path) }
+
+// Sync makes a file or a directory durable. All that the cache trusts to outlive a power cut has
+// passed through one, so a test that stands here knows what may be lost.
+type Sync func(*os.File) error
+
+// Write durably makes a file of data. If it cannot, it leaves none.
+func (sync Sync) Write(path string, data []byte) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	if _, err = file.Write(data); err == nil {
+		err = sync(file)
+	}
+	if err := errors.Join(err, file.Close()); err != nil {
+		return errors.Join(err, os.Remove(path))
+	}
+	return nil
+}
+
+// Install durably renames a file that has been synced.
+func (sync Sync) Install(temporary, path string) error {
 	if err := os.Rename(temporary, path); err != nil {
 		return err
 	}
@@ -72,7 +94,7 @@ func Install(temporary, path string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(dir.Sync(), dir.Close())
+	return errors.Join(sync(dir), dir.Close())
 }
 
 // CatchFault turns a fault on a mapping, as from a truncated file, into ErrDamaged. Use it as
