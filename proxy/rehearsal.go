@@ -12,7 +12,6 @@ import (
 	"strings"
 	"time"
 
-	"lintel/cache/fault"
 	"lintel/cache/store"
 	"lintel/proxy/exchange"
 	"lintel/proxy/route"
@@ -20,10 +19,18 @@ import (
 
 const standInReply = "HTTP/1.1 200 OK\r\nContent-Type: text/plain\r\nContent-Length: 2\r\nConnection: close\r\n\r\nok"
 
+// Stage rehearses one tenant after another, with the same buffers.
+type Stage struct{ server *Server }
+
+// NewStage returns a stage that injects no fault.
+func NewStage() Stage {
+	return Stage{newServer(Config{Log: slog.New(slog.DiscardHandler)}, defaultSettings())}
+}
+
 // Rehearse does with a translated tenant what a worker will: it loads it, runs sample requests through
 // it, and releases it. It opens no socket.
-func Rehearse(flat []byte, faults fault.Injector) error {
-	s := newServer(Config{AllowFaults: faults.Allowed, Log: slog.New(slog.DiscardHandler)}, defaultSettings())
+func (stage Stage) Rehearse(flat []byte) error {
+	s := stage.server
 	r, err := s.compile(flat)
 	if err != nil {
 		return err

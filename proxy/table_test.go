@@ -9,7 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"lintel/cache/fault"
 	"lintel/cache/store"
 )
 
@@ -119,9 +118,9 @@ func TestSwapsUnderTrafficLoseNothing(t *testing.T) {
 
 func TestRehearse(t *testing.T) {
 	flat := flatTenant("shop", 1, deadOrigin(t))
-	check(t, Rehearse(flat, fault.Injector{}))
+	check(t, NewStage().Rehearse(flat))
 	for _, size := range []int{0, 3, len(flat) / 2} {
-		if Rehearse(slices.Clip(flat[:size]), fault.Injector{}) == nil {
+		if NewStage().Rehearse(slices.Clip(flat[:size])) == nil {
 			t.Errorf("the first %d bytes of a tenant passed", size)
 		}
 	}

@@ -140,33 +140,8 @@ func distinctMembers(r *report, at *place) []member {
 	return distinct
 }
 
-type field struct {
-	name            string
-	required, short bool
-	value           reflect.Value
-}
-
-func fieldsOf(target reflect.Value) []field {
-	fields := make([]field, 0, target.NumField())
-	for i := range target.NumField() {
-		tag := target.Type().Field(i).Tag
-		name, _, _ := strings.Cut(tag.Get("json"), ",")
-		if name == "" {
-			continue
-		}
-		options := tag.Get("tenant")
-		fields = append(fields, field{
-			name:     name,
-			required: strings.Contains(options, "required"),
-			short:    strings.Contains(options, "short"),
-			value:    target.Field(i),
-		})
-	}
-	return fields
-}
-
 func decodeStruct(r *report, at *place, target reflect.Value) {
-	fields := fieldsOf(target)
+	fields := fieldsOf(target.Type())
 	short := slices.IndexFunc(fields, func(f field) bool { return f.short })
 	description := "an object"
 	if short >= 0 {
@@ -174,7 +149,7 @@ func decodeStruct(r *report, at *place, target reflect.Value) {
 	}
 	switch {
 	case short >= 0 && at.node.kind == kindString:
-		decode(r, at, fields[short].value)
+		decode(r, at, target.Field(fields[short].index))
 	case expect(r, at, kindObject, description):
 		decodeFields(r, at, target, fields)
 	default:
@@ -194,7 +169,7 @@ func decodeFields(r *report, at *place, target reflect.Value, fields []field) {
 		switch i := slices.IndexFunc(fields, func(f field) bool { return f.name == m.key }); {
 		case i >= 0:
 			if m.value.present() {
-				decode(r, at.member(m), fields[i].value)
+				decode(r, at.member(m), target.Field(fields[i].index))
 			}
 		case slices.Contains(unsupported, m.key):
 			r.fault(at.member(m), "this version of Lintel does not support the field %s", quote(m.key))

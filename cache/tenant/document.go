@@ -25,7 +25,8 @@ type Document struct {
 	Fault        *Fault                 `json:"fault,omitempty"`
 
 	hasSecrets bool
-	tree       *node // of a profile, to tell its fields from a tenant's
+	canonical  []byte // kept from parsing
+	tree       *node  // of a profile, to tell its fields from a tenant's
 	effective  *Document
 }
 
@@ -73,8 +74,11 @@ func checkCount(r *report, at *place, count, limit int) {
 
 // Canonical returns the document as one line of JSON, without its name. Documents that differ
 // only in spelling give the same bytes, and parsing those bytes gives them again. It holds the
-// secrets, and no default that was left out.
+// secrets, and no default that was left out. The caller must not change the bytes.
 func (d *Document) Canonical() []byte {
+	if d.canonical != nil {
+		return d.canonical
+	}
 	unnamed := *d
 	unnamed.Name = ""
 	var body any = &unnamed

@@ -105,9 +105,7 @@ func canonicalDomain(written string) (string, error) {
 	if len(written) > utf8.UTFMax*maxDomainLength {
 		return "", domainTooLong()
 	}
-	// As browsers do it: real names have underscores, and hyphens in the third and fourth place.
-	profile := idna.New(idna.MapForLookup(), idna.BidiRule(), idna.StrictDomainName(false), idna.CheckHyphens(false))
-	domain, err := profile.ToASCII(written)
+	domain, err := toASCII(written)
 	if err != nil {
 		return "", errors.New("it is not a valid international domain name")
 	}
@@ -127,6 +125,15 @@ func canonicalDomain(written string) (string, error) {
 		return "", errors.New("it ends in a number, but is not an IP address such as 192.0.2.1")
 	}
 	return domain, nil
+}
+
+func toASCII(domain string) (string, error) {
+	foreign := func(r rune) bool { return !isLowerOrDigit(r) && r != '.' && r != '-' }
+	if !strings.ContainsFunc(domain, foreign) && !strings.Contains(domain, "xn--") {
+		return domain, nil
+	}
+	// As browsers do it: real names have underscores, and hyphens in the third and fourth place.
+	return idna.New(idna.MapForLookup(), idna.BidiRule(), idna.StrictDomainName(false), idna.CheckHyphens(false)).ToASCII(domain)
 }
 
 func checkDomainPart(part string) error {

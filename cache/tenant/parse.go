@@ -110,7 +110,8 @@ func parseText(r *report, text string, settleName func(*report, *place, *Documen
 		return nil, r.sorted()
 	}
 	// Every node parses the canonical form again, and escapes can make it the longer one.
-	if size := len(doc.Canonical()); size > MaxDocumentSize {
+	doc.canonical = doc.Canonical()
+	if size := len(doc.canonical); size > MaxDocumentSize {
 		return nil, refusal(1, "the document has %d bytes when written as JSON; the limit is %d", size, MaxDocumentSize)
 	}
 	return doc, nil

@@ -1,6 +1,7 @@
 package tenant
 
 import (
+	"encoding/json"
 	"strconv"
 	"strings"
 )
@@ -78,6 +79,9 @@ func itemURL(item *node) string {
 
 // skim parts a canonical document from its secrets. The document is nil if it is unreadable.
 func skim(name string, canonical []byte) (*Document, map[string]Secret) {
+	if !json.Valid(canonical) {
+		return nil, nil
+	}
 	tree, errs := readJSON(string(canonical))
 	if errs != nil {
 		return nil, nil

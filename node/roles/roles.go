@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 	"time"
 
@@ -85,6 +86,7 @@ func asChild(run func(child.Config) error) body {
 
 // runTaster ends when its master closes stdin, or dies.
 func runTaster(c *cli.Context, _ *slog.Logger) error {
+	runtime.GOMAXPROCS(1) // it does one thing at a time, and waking a second thread for each rehearsal only costs
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
 	done := make(chan error, 2)

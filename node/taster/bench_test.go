@@ -7,9 +7,9 @@ import (
 )
 
 func BenchmarkTaste(b *testing.B) {
-	sample := good(1)[0]
+	sample, p := good(1)[0], newPalate(fault.Injector{})
 	for b.Loop() {
-		if verdict := taste(sample, fault.Injector{}); verdict.Errors != nil {
+		if verdict := p.taste(sample); verdict.Errors != nil {
 			b.Fatal(verdict.Errors)
 		}
 	}

@@ -14,13 +14,16 @@ const (
 	maxStartTime = 5 * time.Second
 	// maxSilence is for a taster that is frozen so hard that it cannot enforce its own limits.
 	maxSilence = 2 * time.Second
+	// maxUnread is how many reports may wait for the pool.
+	maxUnread = 256
 )
 
 // child is a taster process, as the pool sees it. One goroutine at a time uses it.
 type child struct {
 	cmd     *exec.Cmd
 	stdin   io.Writer
-	reports chan report   // the first stands for the greeting
+	reports chan report // the first stands for the greeting; closed after the last
+	pulses  *time.Ticker
 	ended   chan struct{} // closed once the process is gone and has been waited for
 	cause   error         // why it ended; set before ended is closed
 	stopped chan struct{} // closed when nobody takes reports any more
@@ -42,7 +45,8 @@ func startChild(cmd *exec.Cmd) (*child, error) {
 	c := &child{
 		cmd:     cmd,
 		stdin:   stdin,
-		reports: make(chan report),
+		reports: make(chan report, maxUnread),
+		pulses:  time.NewTicker(pulse),
 		ended:   make(chan struct{}),
 		stopped: make(chan struct{}),
 	}
@@ -54,6 +58,7 @@ func startChild(cmd *exec.Cmd) (*child, error) {
 func (c *child) attend(stdout io.Reader) {
 	defer close(c.ended)
 	err := c.relay(gob.NewDecoder(stdout))
+	close(c.reports)
 	_ = c.cmd.Process.Kill() // it may have exited already
 	_ = c.cmd.Wait()         // the state is used below
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
@@ -93,20 +98,20 @@ func (c *child) send(samples []Sample) {
 
 // receive waits for the next report. Its errors complete the sentence "the taster …".
 func (c *child) receive(ctx context.Context, patience time.Duration) (report, error) {
-	ticker := time.NewTicker(pulse)
-	defer ticker.Stop()
 	for range patience / pulse {
 		select {
-		case next := <-c.reports:
+		case next, open := <-c.reports:
+			if !open {
+				<-c.ended
+				return report{}, c.cause
+			}
 			if next.Overrun != "" {
 				return report{}, errors.New(next.Overrun)
 			}
 			return next, nil
-		case <-c.ended:
-			return report{}, c.cause
 		case <-ctx.Done():
 			return report{}, ctx.Err()
-		case <-ticker.C:
+		case <-c.pulses.C:
 		}
 	}
 	return report{}, fmt.Errorf("hung for %v", patience)
@@ -127,6 +132,7 @@ func (c *child) receiveVerdict(ctx context.Context) (Verdict, error) {
 // stop ends the process, and returns when it is gone.
 func (c *child) stop() {
 	close(c.stopped)
+	c.pulses.Stop()
 	_ = c.cmd.Process.Kill() // it may have exited already
 	<-c.ended
 }

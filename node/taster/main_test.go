@@ -25,14 +25,18 @@ func TestMain(m *testing.M) {
 	if scratch == "" {
 		os.Exit(m.Run())
 	}
+	runtime.GOMAXPROCS(1) // as the real one has
+	p := newPalate(fault.Injector{})
 	err := run(markingStdin{scratch}, os.Stdout, func(sample Sample) Verdict {
 		misbehave(sample.Name, scratch)
-		return taste(sample, fault.Injector{})
+		return p.taste(sample)
 	})
 	if err != nil {
 		os.Exit(1)
 	}
 }
+
+func taste(sample Sample, faults fault.Injector) Verdict { return newPalate(faults).taste(sample) }
 
 // markingStdin leaves a file named after the process once that waits for work.
 type markingStdin struct{ scratch string }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 	"time"
 
 	"lintel/cache/fault"
@@ -13,7 +14,7 @@ import (
 // Run is the body of a taster process. It returns nil when in ends. After an error a document may
 // still be running away in the background, so the process must exit.
 func Run(in io.Reader, out io.Writer, faults fault.Injector) error {
-	return run(in, out, func(sample Sample) Verdict { return taste(sample, faults) })
+	return run(in, out, newPalate(faults).taste)
 }
 
 func run(in io.Reader, out io.Writer, taste func(Sample) Verdict) error {
@@ -34,39 +35,61 @@ func run(in io.Reader, out io.Writer, taste func(Sample) Verdict) error {
 	}
 }
 
+// reporter is the way to the pool, for the goroutine that tastes and the one that watches it.
+type reporter struct {
+	mu       sync.Mutex
+	encoder  *gob.Encoder
+	verdicts int // sent so far
+	metered  int // what that was when the meter started
+	meter    meter
+}
+
 // tasteBatch finishes reporting on each sample before it starts the next, so that whenever the
 // process dies, the pool knows on which.
 func tasteBatch(encoder *gob.Encoder, samples []Sample, taste func(Sample) Verdict) error {
 	if err := encoder.Encode(report{}); err != nil {
 		return err
 	}
+	r, done := &reporter{encoder: encoder, meter: startMeter()}, make(chan error, 1)
+	go func() {
+		var err error
+		for i := 0; i < len(samples) && err == nil; i++ {
+			err = r.send(taste(samples[i]))
+		}
+		done <- err
+	}()
 	ticker := time.NewTicker(pulse)
 	defer ticker.Stop()
-	for _, sample := range samples {
-		if err := tasteWatched(encoder, ticker.C, func() Verdict { return taste(sample) }); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func tasteWatched(encoder *gob.Encoder, pulses <-chan time.Time, taste func() Verdict) error {
-	meter := startMeter()
-	done := make(chan Verdict, 1)
-	go func() { done <- taste() }()
 	for {
 		select {
-		case verdict := <-done:
-			return encoder.Encode(report{Verdict: &verdict})
-		case <-pulses:
-			// This write is also how a taster that is stuck learns that its master has gone.
-			overrun := meter.overrun()
-			if err := encoder.Encode(report{Overrun: overrun}); err != nil {
+		case err := <-done:
+			return err
+		case <-ticker.C:
+			if err := r.watch(); err != nil {
 				return err
-			}
-			if overrun != "" {
-				return errors.New("the taster " + overrun)
 			}
 		}
 	}
+}
+
+func (r *reporter) send(verdict Verdict) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.verdicts++
+	return r.encoder.Encode(report{Verdict: &verdict})
+}
+
+// watch is called at every pulse. A sample is metered from the first pulse that it sees.
+func (r *reporter) watch() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.metered != r.verdicts {
+		r.metered, r.meter = r.verdicts, startMeter()
+	}
+	// This write is also how a taster that is stuck learns that its master has gone.
+	overrun := r.meter.overrun()
+	if err := r.encoder.Encode(report{Overrun: overrun}); err != nil || overrun == "" {
+		return err
+	}
+	return errors.New("the taster " + overrun)
 }

@@ -77,16 +77,24 @@ type Verdict struct {
 	Certificate *Certificate
 }
 
-func taste(sample Sample, faults fault.Injector) Verdict {
+// palate tastes one sample at a time.
+type palate struct {
+	faults fault.Injector
+	stage  proxy.Stage
+}
+
+func newPalate(faults fault.Injector) palate { return palate{faults, proxy.NewStage()} }
+
+func (p palate) taste(sample Sample) Verdict {
 	at := &shelf{stock: sample.Shared}
-	verdict := judge(sample, at, faults)
+	verdict := p.judge(sample, at)
 	if at.needs != nil {
 		return Verdict{Needs: at.needs}
 	}
 	return verdict
 }
 
-func judge(sample Sample, at *shelf, faults fault.Injector) Verdict {
+func (p palate) judge(sample Sample, at *shelf) Verdict {
 	if sample.Comparison != nil {
 		return compare(sample, at)
 	}
@@ -97,7 +105,7 @@ func judge(sample Sample, at *shelf, faults fault.Injector) Verdict {
 	// A stored revision must load on a new node, or in a rollback, after its certificate has expired.
 	admission := sample.Revision == 0 && sample.Purpose == Admit
 	if admission {
-		options.Now, options.RefuseFault = time.Now(), !faults.Allowed
+		options.Now, options.RefuseFault = time.Now(), !p.faults.Allowed
 	}
 	doc, err := tenant.ParseWith(options, sample.Document)
 	if masked, ok := errors.AsType[*tenant.MaskedError](err); ok && admission && len(sample.Previous) == 0 {
@@ -110,7 +118,7 @@ func judge(sample Sample, at *shelf, faults fault.Injector) Verdict {
 		return describe(doc, at)
 	}
 	flat := translate.Tenant(doc, sample.Revision)
-	if err := rehearse(doc, flat, at, faults); err != nil {
+	if err := p.rehearse(doc, flat, at); err != nil {
 		return refuse(err)
 	}
 	if sample.Purpose == Recheck {
@@ -133,7 +141,7 @@ func judge(sample Sample, at *shelf, faults fault.Injector) Verdict {
 	return verdict
 }
 
-func rehearse(doc *tenant.Document, flat []byte, at *shelf, faults fault.Injector) error {
+func (p palate) rehearse(doc *tenant.Document, flat []byte, at *shelf) error {
 	linked, err := at.link(doc, flat)
 	if err != nil {
 		return err
@@ -141,9 +149,9 @@ func rehearse(doc *tenant.Document, flat []byte, at *shelf, faults fault.Injecto
 	if err := translate.Verify(linked); err != nil {
 		return err
 	}
-	drill := faults.Arm(fb.GetRootAsTenant(linked, 0))
+	drill := p.faults.Arm(fb.GetRootAsTenant(linked, 0))
 	drill.At(fault.Taste)
-	if err := proxy.Rehearse(linked, fault.Injector{}); err != nil {
+	if err := p.stage.Rehearse(linked); err != nil {
 		return fmt.Errorf("a worker could not serve the document: %w", err)
 	}
 	drill.At(fault.Release)
