@@ -29,6 +29,7 @@ type Reader struct {
 	current atomic.Pointer[table] // nil once closed
 	moving  sync.Mutex            // held to change current
 	left    atomic.Int32          // files, since the watcher last had the garbage collected
+	damaged atomic.Bool           // since MetDamage was last asked
 	closed  chan struct{}
 }
 
@@ -67,6 +68,9 @@ func (r *Reader) Host(host []byte) (Value, bool) { return r.find(Exact, host) }
 // Tenant finds a tenant's live revision.
 func (r *Reader) Tenant(name []byte) (Value, bool) { return r.find(Tenant, name) }
 
+// MetDamage reports whether a lookup has missed for damage since the last call.
+func (r *Reader) MetDamage() bool { return r.damaged.Swap(false) }
+
 func (r *Reader) find(kind Kind, key []byte) (Value, bool) {
 	t := r.current.Load()
 	if t == nil {
@@ -77,7 +81,9 @@ func (r *Reader) find(kind Kind, key []byte) (Value, bool) {
 		if t = r.follow(); t == nil {
 			return Value{}, false
 		}
-		value, _, err = t.find(kind, key)
+		if value, _, err = t.find(kind, key); err != nil {
+			r.damaged.Store(true)
+		}
 	}
 	runtime.KeepAlive(t)
 	return value, err == nil && value.Location != 0

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 
 	"lintel/cache/hostmap"
 )
@@ -15,39 +14,43 @@ type EntryError struct {
 	Err      error
 }
 
-func (e *EntryError) Error() string { return fmt.Sprintf("cache entry %#x: %v", uint64(e.Location), e.Err) }
+func (e *EntryError) Error() string {
+	return fmt.Sprintf("cache entry %#x: %v", uint64(e.Location), e.Err)
+}
 func (e *EntryError) Unwrap() error { return e.Err }
 
 // Check notices, in a few system calls, that the hostmap or the end of the log has been deleted or
 // cut short, and recovers from that as a write would.
 func (s *Store) Check() error { return s.do(s.checkFiles) }
 
-// Examine adds to Damaged the tenants whose live entries these are, if they are damaged.
-// It goes through the index, but reads no other entry.
-func (s *Store) Examine(suspects []Location) error {
+// Examine adds to Damaged the tenant whose live entry this is, if it is damaged. It goes through the
+// index to find the name, but reads no other entry.
+func (s *Store) Examine(suspect Location) error {
 	var (
 		index *hostmap.Writer
 		next  uint64
+		done  bool
 	)
 	step := func() error {
 		if index != s.index { // a new file has its keys in other slots
 			index, next = s.index, 0
-			suspects = slices.DeleteFunc(suspects, func(at Location) bool {
-				_, sound, _ := s.files.read(at)
-				return sound || s.damaged[at] != ""
-			})
+			if _, sound, err := s.files.read(suspect); sound || err != nil || s.damaged[suspect] != "" {
+				done = true
+				return err
+			}
 		}
-		return index.Scan(next, next+stepSize, func(b hostmap.Binding) error {
-			at := Location(b.Value.Location)
-			if b.Kind != hostmap.Tenant || !slices.Contains(suspects, at) {
+		from := next
+		next += stepSize
+		done = next >= index.Slots()
+		return index.Scan(from, next, func(b hostmap.Binding) error {
+			if b.Kind != hostmap.Tenant || Location(b.Value.Location) != suspect {
 				return nil
 			}
-			suspects = slices.DeleteFunc(suspects, func(other Location) bool { return other == at })
-			_, _, err := s.live(string(b.Key))
-			return err
+			done = true
+			return s.noteDamaged(string(b.Key), suspect)
 		})
 	}
-	for ; len(suspects) > 0 && (index == nil || next < index.Slots()); next += stepSize {
+	for !done {
 		if err := s.do(step); err != nil {
 			return fmt.Errorf("examine: %w", err)
 		}

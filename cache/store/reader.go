@@ -60,7 +60,7 @@ func (r *Reader) Open(l Location) (*Entry, error) {
 		err = ErrDamaged
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cache entry %#x: %w", uint64(l), err)
+		return nil, &EntryError{l, err}
 	}
 	return entry, nil
 }
@@ -98,6 +98,9 @@ func mappedEntry(data []byte, l Location) (flat []byte, err error) {
 	defer disk.CatchFault(debug.SetPanicOnFault(true), &err)
 	return parseEntry(data, l)
 }
+
+// MetDamage reports whether a lookup has missed, since the last call, because the hostmap is damaged.
+func (r *Reader) MetDamage() bool { return r.index.MetDamage() }
 
 // Close makes later lookups miss. Entries stay valid until they are released.
 func (r *Reader) Close() error {

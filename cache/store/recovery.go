@@ -19,7 +19,11 @@ func (s *Store) load() (err error) {
 		err = s.replay()
 	}
 	if errors.Is(err, ErrDamaged) || errors.Is(err, fs.ErrNotExist) {
-		return s.rebuild(errors.Is(err, errLogDamaged))
+		err = s.rebuild(errors.Is(err, errLogDamaged))
+		if isFull(err) && s.index != nil { // readers make do with the old one until there is space
+			s.stale, s.mark = true, nil
+			return nil
+		}
 	}
 	return err
 }
@@ -84,6 +88,9 @@ func (s *Store) restore(now state) {
 func (s *Store) rebuild(lost bool) error {
 	s.pass = nil // what it has found out may hold no longer
 	s.log.seal() // a log that was cut short may have given out the Locations that come next
+	if err := s.reclaimDirectory(); err != nil {
+		return err
+	}
 	whole, err := findStretch(s.dir, 0)
 	if err != nil {
 		return err

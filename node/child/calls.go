@@ -47,8 +47,9 @@ const (
 type Account struct {
 	Tallies     []proxy.Tally // MaxTallies at most
 	Traffic     telemetry.Counts
-	Connections int  // open now
-	Damaged     bool // it has met a damaged entry in the cache
+	Connections int            // open now
+	Damaged     bool           // it has met damage in the cache
+	Unreadable  store.Location // the last damaged entry that it met, if any
 }
 
 // MaxTallies is as many as surely fit in one message.

@@ -59,16 +59,17 @@ type master struct {
 	watchdog   *watchdog.Watchdog
 	lastLeft   atomic.Pointer[time.Time] // when a child last said that it had been signalled
 
-	shards   shard.Map
-	applying chan struct{} // holds a token during an Apply
-	changes  atomic.Uint64 // that it has been given
-	trials   *trialSet
-	defence  defence
-	ledger   *ledger
-	gates    gates
-	warming  warming
-	meter    meter         // since the node last asked
-	damaged  chan struct{} // holds a token while a scrub is wanted
+	shards    shard.Map
+	applying  chan struct{} // holds a token during an Apply
+	changes   atomic.Uint64 // that it has been given
+	trials    *trialSet
+	defence   defence
+	ledger    *ledger
+	gates     gates
+	warming   warming
+	meter     meter         // since the node last asked
+	damaged   chan struct{} // holds a token while a scrub is wanted
+	examining sync.Mutex    // held while the owner of a damaged entry is looked for
 
 	mu    sync.Mutex
 	nodes map[*ipc.Peer]bool // attached

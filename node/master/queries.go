@@ -61,6 +61,7 @@ func (m *master) book(account child.Account) {
 	m.warming.learn(account.Tallies)
 	m.meter.add(&Totals{Traffic: account.Traffic})
 	if account.Damaged {
+		m.examine(account.Unreadable)
 		m.requestScrub()
 	}
 }

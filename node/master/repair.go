@@ -3,6 +3,7 @@ package master
 import (
 	"context"
 
+	"lintel/cache/store"
 	"lintel/node/ipc"
 )
 
@@ -32,11 +33,29 @@ func (c *Client) Renew(ctx context.Context, mark []byte) error {
 }
 
 func (m *master) condition(context.Context, ipc.None) (Condition, error) {
+	_ = m.store.Check() // what it cannot recover from fails the next Apply too, and is told then
 	c := Condition{Damaged: m.store.Damaged(), Mark: m.store.Mark()}
 	if c.Mark == nil { // the damage that cost it may have been found just now
 		c.Damaged = m.store.Damaged()
 	}
 	return c, nil
+}
+
+// examine finds out whose entry a worker could not read, long before a scrub would come to it.
+// It takes one at a time: a worker tells of any other again at the next request.
+func (m *master) examine(entry store.Location) {
+	if entry == 0 || !m.examining.TryLock() {
+		return
+	}
+	go func() {
+		defer m.examining.Unlock()
+		if m.awaitOpening(m.duty) != nil {
+			return
+		}
+		if err := m.store.Examine(entry); err != nil && m.duty.Err() == nil {
+			m.log.Warn("cannot check the cache", "error", err)
+		}
+	}()
 }
 
 func (m *master) renew(ctx context.Context, mark []byte) (ipc.None, error) {
