@@ -22,6 +22,7 @@ import (
 	"lintel/node/leader"
 	"lintel/node/master"
 	"lintel/node/reconcile"
+	"lintel/node/self"
 	"lintel/raftfsm"
 )
 
@@ -55,7 +56,7 @@ func Run(ctx context.Context, config Config) error {
 	serving := master.Config{
 		DataDir: dir.Path, NodeID: n.identity.ID, Workers: config.Workers, AuthorityFile: dir.AuthorityFile(),
 		TrustedProxies: config.TrustedProxies, ProxyProtocol: config.ProxyProtocol, AccessLog: config.AccessLog,
-		AllowFaults: config.AllowFaults,
+		AllowFaults: config.AllowFaults, TenantMemory: config.TenantMemory,
 	}
 	// A stop in mid-start could strand processes, and starting is quick.
 	if n.sockets, err = listen(context.WithoutCancel(ctx), config, serving, n.identity.PortOffset); err != nil {
@@ -110,6 +111,7 @@ func (n *node) control(stop context.Context) error {
 	n.announce()
 
 	var tasks sync.WaitGroup
+	tasks.Go(func() { self.ShedWhenIdle(ctx) })
 	tasks.Go(func() { end(c.Run(ctx)) })
 	tasks.Go(func() { end(server.Serve(n.admin)) })
 	tasks.Go(func() { agent.Run(ctx) })

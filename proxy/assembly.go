@@ -132,7 +132,7 @@ func (s *Server) lacksShared(r *revision) bool {
 
 func (s *Server) noteDamage(err error) {
 	if errors.Is(err, store.ErrDamaged) && s.config.Damaged != nil {
-		s.config.Damaged()
+		s.config.Damaged(err)
 	}
 }
 

@@ -53,7 +53,7 @@ func TestAScanNeitherGrowsAWorkerNorFlushesItsBusyTenants(t *testing.T) {
 	const busy = crowdRoom / 2
 	r.scan(0, busy)
 	r.scan(0, busy)
-	first := r.slot(0, "t0")
+	first := r.slot("t0")
 	r.scan(busy, crowd)
 	if loaded := len(s.Loaded()); loaded > crowdRoom*3/2 {
 		t.Errorf("%d tenants are loaded", loaded)
@@ -61,7 +61,7 @@ func TestAScanNeitherGrowsAWorkerNorFlushesItsBusyTenants(t *testing.T) {
 	for i := range busy {
 		equal(t, numbered(i)+" is loaded", s.HasLoaded(numbered(i)), true)
 	}
-	equal(t, "the slot of a busy tenant", r.slot(0, "t0"), first)
+	equal(t, "the slot of a busy tenant", r.slot("t0"), first)
 	r.wantTally(crowd+busy, 0)
 }
 

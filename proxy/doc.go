@@ -15,6 +15,9 @@
 // A phase that fails the exchange skips ahead to respond. Nothing skips conclude. A tunnel starts after
 // it, so that a WebSocket holds no revision.
 //
+// Revisions are loaded at their first request, and unloaded when they are no longer live, have long been
+// idle, or the budget needs their room. What a tenant shares with others is looked up for each request (assembly).
+//
 // A Server's methods are safe for concurrent use. Each connection has one goroutine, and gets a second
 // only for an upload, a dial, a slow origin or a tunnel. A panic in a phase costs one connection.
 package proxy

@@ -27,6 +27,7 @@ const hang = 20 * time.Second
 // rig is a node's cache with workers around it, each behind a listener that stands for the ingress.
 type rig struct {
 	t         testing.TB
+	dir       string
 	store     *store.Store
 	shards    shard.Map
 	workers   []*Server
@@ -86,7 +87,7 @@ func (f failOnError) Write(line []byte) (int, error) {
 
 func newRig(t testing.TB, workers int, adjust ...func(*settings)) *rig {
 	dir := t.TempDir()
-	r := &rig{t: t, store: must(store.Open(dir)), shards: shard.New("node", workers)}
+	r := &rig{t: t, dir: dir, store: must(store.Open(dir)), shards: shard.New("node", workers)}
 	cache := must(store.OpenReader(dir))
 	t.Cleanup(func() { cache.Close(); r.store.Close() })
 	settings := defaultSettings()

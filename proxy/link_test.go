@@ -1,14 +1,18 @@
 package proxy
 
 import (
+	"bytes"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/x509"
 	"encoding/pem"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -49,7 +53,7 @@ func TestUsersFollowTheirProfile(t *testing.T) {
 	equal(t, "the next request", r.dial(0).ask(get("t0")).body, "new")
 	origin.send(plainOK)
 	equal(t, "the request in flight", slow.reply().body, "ok")
-	equal(t, "links", len(r.slot(0, "t0").links), 1)
+	equal(t, "links", len(r.slot("t0").links), 1)
 	r.wantLoaded(0, "t0")
 }
 
@@ -94,6 +98,25 @@ func TestOnlyItsUsersFailForAMissingSharedThing(t *testing.T) {
 	equal(t, "another tenant", client.ask(get("shop")).body, "ok")
 	r.commit("profiles/saas", profile)
 	equal(t, "afterwards", client.ask(get("t0")).body, "ok")
+}
+
+func TestADamagedProfileIsReported(t *testing.T) {
+	const url = "http://damaged-profile.invalid"
+	r, _ := withUsers(t, url)
+	var reported atomic.Bool
+	config := r.workers[0].config
+	config.Damaged = func(error) { reported.Store(true) }
+	for _, path := range must(filepath.Glob(filepath.Join(r.dir, "*"))) {
+		if at := bytes.Index(must(os.ReadFile(path)), []byte("damaged-profile")); at >= 0 {
+			file := must(os.OpenFile(path, os.O_WRONLY, 0))
+			must(file.WriteAt([]byte("x"), int64(at)))
+			check(t, file.Close())
+		}
+	}
+	ref, _ := config.Cache.Find("t0")
+	_, err := newServer(config, defaultSettings()).assembleLive(ref.Location)
+	equal(t, "reported", reported.Load(), true)
+	equal(t, "the detail", unloadable(err).Detail, "profiles/saas, which the tenant uses, cannot be loaded")
 }
 
 func TestADividedProfileServesItsUsersBothRevisions(t *testing.T) {

@@ -54,7 +54,7 @@ type Config struct {
 	HTTPPort, HTTPSPort int
 	Recorder            *telemetry.Recorder
 	// Damaged, if set, is called when the cache turns out to be damaged. It must not block.
-	Damaged func()
+	Damaged func(error)
 	// TenantMemory is the bytes that this worker keeps loaded tenants in. 0 sets no limit.
 	TenantMemory int64
 	// AllowFaults lets a tenant's fault field act.
@@ -146,6 +146,7 @@ func (s *Server) tidy(ctx context.Context) {
 		case now := <-ticker.C:
 			s.origins.Tidy(now)
 			s.revisions.tidy(now)
+			s.samples.Tidy(now)
 		}
 		if now := s.begun.Load() + s.revisions.turns.Load(); now != work {
 			work, quiet = now, 0

@@ -100,7 +100,7 @@ func TestSlowClientsAreCutOff(t *testing.T) {
 func TestTunnelOutlivesItsRevision(t *testing.T) {
 	r, client, origin := scripted(t, upgrade()+"early")
 	equal(t, "the offer is passed on", strings.Contains(origin.head(), "Connection: Upgrade\r\nUpgrade: websocket\r\n"), true)
-	slot := r.slot(0, "shop")
+	slot := r.slot("shop")
 	origin.send(switching + "hello")
 	equal(t, "the switch is passed on", strings.HasSuffix(client.head(), "Connection: Upgrade\r\nUpgrade: websocket\r\n\r\n"), true)
 	client.expect("hello")

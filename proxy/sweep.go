@@ -32,6 +32,8 @@ func (s *Server) Hold(held map[store.Location]bool) {
 			t.sweepOne(l)
 		}
 	}
+	// Those that are held no longer may have been over the budget.
+	t.edit(func(gone *leavers) { t.trim(len(before)*(maxUses+1), gone) })
 }
 
 // stage spares a held slot from sweeps until it has been live, or its grace is over.

@@ -12,10 +12,10 @@ import (
 	"lintel/cache/store"
 )
 
-// slot returns a worker's slot for the tenant's live revision.
-func (r *rig) slot(worker int, name string) *slot {
+// slot returns the first worker's slot for the tenant's live revision.
+func (r *rig) slot(name string) *slot {
 	_, location, _ := r.store.Live(name)
-	table := &r.workers[worker].revisions
+	table := &r.workers[0].revisions
 	table.mu.RLock()
 	defer table.mu.RUnlock()
 	return table.slots[location]
@@ -29,7 +29,7 @@ func (r *rig) wantLoaded(worker int, names string) {
 func TestRequestFinishesOnItsRevision(t *testing.T) {
 	r, slow, origin := scripted(t, get("shop"))
 	origin.head()
-	old := r.slot(0, "shop")
+	old := r.slot("shop")
 	r.put("shop", namedOrigin(t, "new"))
 	r.workers[0].Sweep()
 	r.wantLoaded(0, "")
@@ -113,7 +113,7 @@ func TestSwapsUnderTrafficLoseNothing(t *testing.T) {
 	running.Wait()
 	r.wantTally(clients*each, 0)
 	equal(t, "slots", len(r.workers[0].revisions.slots), 1)
-	equal(t, "holders", r.slot(0, "shop").holders.Load(), 1)
+	equal(t, "holders", r.slot("shop").holders.Load(), 1)
 }
 
 func TestRehearse(t *testing.T) {

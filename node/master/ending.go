@@ -98,7 +98,7 @@ func (p *process) killed() bool {
 // evidenceOf finds none if the process left no witness.
 func evidenceOf(dir rundir.Dir, seat rundir.Seat) shield.Evidence {
 	testimony, _ := witness.Read(dir.Witness(seat))
-	return shield.Evidence{Running: testimony.Running, Held: testimony.Held}
+	return shield.Evidence{Running: testimony.Running, Held: testimony.Held, Profiles: testimony.Profiles}
 }
 
 // pulse answers the node's probe with the number of changes that the master has been given.

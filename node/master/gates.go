@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"lintel/cache/store"
+	"lintel/cache/tenant"
 	"lintel/node/child"
 	"lintel/node/ipc"
 	"lintel/node/rundir"
@@ -64,6 +65,9 @@ func (m *master) divide(ctx context.Context, divisions []Division) (ipc.None, er
 		}
 		division := proxy.Division{Succession: m.succession(d.Tenant, live), Withhold: d.Withhold}
 		_, workers := m.shardOf(d.Tenant)
+		if tenant.IsShared(d.Tenant) {
+			workers = m.serving() // its users are everywhere
+		}
 		for _, l := range linksOf(workers) {
 			shares[l.seat] = append(shares[l.seat], division)
 		}
@@ -100,6 +104,9 @@ type errand struct {
 func (m *master) startReaching(trials []*step) {
 	var errands []errand
 	for _, s := range trials {
+		if s.first && !s.hold {
+			continue
+		}
 		if succession := m.succession(s.Tenant, s.location); s.refusal == "" && (s.hold || succession.Predecessor != 0) {
 			reach := &Reach{Tenant: s.Tenant, Revision: s.Revision, Pending: true}
 			errands = append(errands, errand{reach, succession, m.shards.Of(store.KeyOf(s.Tenant))})
@@ -167,7 +174,9 @@ func (m *master) reaches() (list []Reach) {
 	m.gates.mu.Lock()
 	defer m.gates.mu.Unlock()
 	for tenant, r := range m.gates.reaches {
-		if (r.Pending || r.Unreachable != "") && m.trials.has(Trial{tenant, r.Revision}) {
+		// What can only be a warning gives way, or an import with dead origins would be listed whole.
+		matters := r.Pending || r.Unreachable != "" && (r.WasReachable || len(list) < maxHeld)
+		if matters && m.isOnTrial(Trial{tenant, r.Revision}) {
 			list = append(list, *r)
 		} else {
 			delete(m.gates.reaches, tenant)

@@ -116,6 +116,7 @@ func (m *master) blameQuarantine(seat int, e ending, served bool) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	var finding shield.Finding
+	e.evidence = m.narrow(e.evidence)
 	if _, named := e.evidence.Named(); named {
 		finding = d.journal.Blame(e.evidence, time.Now())
 	}
@@ -132,7 +133,11 @@ func (m *master) blameQuarantine(seat int, e ending, served bool) bool {
 	case !had:
 		d.inquest.Interrupted(seat)
 	default:
-		if guilty, alone := d.inquest.Failed(seat, d.freeSeats()); alone {
+		guilty, alone := d.inquest.Failed(seat, d.freeSeats())
+		if alone {
+			guilty, alone = m.culprit(guilty, e.evidence)
+		}
+		if alone {
 			m.veto(guilty, fmt.Sprintf("a worker %s while holding it alone, in quarantine", e.how))
 		}
 	}

@@ -60,7 +60,7 @@ func (c Config) Child(seat rundir.Seat, log *slog.Logger) child.Config {
 		DataDir: c.DataDir, NodeID: c.NodeID, Workers: c.Workers, Seat: seat, Log: log,
 		HTTPPort: portOf(c.HTTP), HTTPSPort: portOf(c.HTTPS),
 		TrustedProxies: c.TrustedProxies, ProxyProtocol: c.ProxyProtocol,
-		AccessLog: c.AccessLog, AuthorityFile: c.AuthorityFile, AllowFaults: c.AllowFaults,
+		AccessLog: c.AccessLog, AuthorityFile: c.AuthorityFile, AllowFaults: c.AllowFaults, TenantMemory: c.TenantMemory,
 	}
 }
 

@@ -86,6 +86,17 @@ func (k *Keeper) Note(now time.Time, tenant string, tls bool, method, host, targ
 	k.current.thin()
 }
 
+// Tidy frees the samples that are too old for Recent, which otherwise only a later request would.
+func (k *Keeper) Tidy(now time.Time) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	for _, w := range []*window{&k.previous, &k.current} {
+		if w.number < periodOf(now)-1 {
+			*w = window{}
+		}
+	}
+}
+
 // covers allows for a request that began just before the window did.
 func (w *window) covers(number int64) bool {
 	return w.tenants != nil && (number == w.number || number == w.number-1)
