@@ -28,8 +28,8 @@ func decodeCertificate(r *report, root *place) *Document {
 func isBundle(text string) bool {
 	before, _, found := strings.Cut(text, pemBegin)
 	for line := range strings.Lines(before) {
-		line = strings.TrimLeft(line, " \t\"'")
-		if strings.HasPrefix(line, "{") || strings.HasPrefix(line, "certificate") || strings.HasPrefix(line, "key") {
+		word, _, _ := strings.Cut(line, ":")
+		if word = strings.Trim(word, " \t\"'"); strings.HasPrefix(word, "{") || word == "certificate" || word == "key" {
 			return false
 		}
 	}

@@ -68,5 +68,6 @@ func lostLineBreaks(text string) bool {
 	hosts, origins := strings.Contains(text, "hosts:"), strings.Contains(text, "origins:")
 	runOn := strings.HasPrefix(text, "#") || strings.HasPrefix(text, "---") ||
 		strings.Contains(strings.ReplaceAll(text, " ", ""), ":-") || strings.Count(text, ": ") > 1
-	return hosts && origins || (hosts || origins) && runOn
+	certificate := strings.Contains(text, "certificate:") || strings.Contains(text, "certificate_ref:")
+	return hosts && origins || (hosts || origins || certificate) && runOn
 }
