@@ -11,6 +11,8 @@ const (
 	maxBackoff   = 2 * time.Second
 	// steadyLife is how long a process must live for its death not to count as part of a crash loop.
 	steadyLife = 5 * time.Second
+	// startedLife takes its place for a child that was killed from outside.
+	startedLife = 200 * time.Millisecond
 )
 
 // backoff paces the replacements in one seat.

@@ -53,6 +53,8 @@ func (s *slot) keepFilled() {
 			forget(p)
 			if asked = e.asked; e.failed && s.seat.Role == rundir.Worker {
 				s.m.blameWorker(e)
+			} else if !e.failed && time.Since(born) >= startedLife {
+				pace = backoff{}
 			}
 		} else if s.m.duty.Err() == nil {
 			s.m.log.Error("cannot start a child", "child", s.seat, "error", err)

@@ -14,7 +14,7 @@ import (
 
 // A table is levels of buckets of slots. Each level has four times the buckets of the one before, and
 // a page takes the first free slot of its buckets. So nothing ever moves, the file is as long as its
-// busiest day needed, and a million pages take six levels.
+// busiest day needed, and a million pages take seven levels.
 //
 // A slot is a checksum, a key, the strikes, and the live swap followed by the earlier ones.
 const (

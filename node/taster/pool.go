@@ -91,7 +91,8 @@ func (p *Pool) keepSpare(ctx context.Context) {
 				continue
 			}
 		case ctx.Err() == nil:
-			if failures++; failures <= maxSetbacks {
+			// The first may be a signal to the whole group, which met a taster too young to handle it.
+			if failures++; failures > 1 && failures <= maxSetbacks {
 				p.log.Warn("a taster did not start", "error", err)
 			}
 			if failures >= maxSetbacks {

@@ -11,7 +11,7 @@ import (
 
 const (
 	// redialInterval is small beside the time that a worker takes to start.
-	redialInterval = 10 * time.Millisecond
+	redialInterval = 3 * time.Millisecond
 	// redialAfterError keeps a worker that we cannot understand from filling the log.
 	redialAfterError = time.Second
 	// quarantineCheck is the longest that a suspect's first connection waits for its worker to be dialled.
