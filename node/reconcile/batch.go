@@ -2,8 +2,10 @@ package reconcile
 
 import (
 	"math"
+	"slices"
 
 	"lintel/node/master"
+	"lintel/pipeline"
 	"lintel/pipeline/ring"
 	"lintel/raftfsm"
 )
@@ -12,8 +14,8 @@ const (
 	// A batch ends at this many tenants, or this many bytes of documents.
 	batchTenants = 1000
 	batchBytes   = 8 << 20
-	// besideNews is how many tenants that were put aside may go in a batch that has news, and delay it.
-	besideNews = batchTenants / 4
+	// shortBatch takes the place of batchTenants for what was put aside, while something small is on its way.
+	shortBatch = 300
 	// longRun is how many tenants of one rollout are news, before the rest are put aside.
 	longRun = 100
 	// longBacklog is how many log entries a node may be behind before it puts them all aside.
@@ -59,14 +61,23 @@ func emptyBatch(v raftfsm.View, node string, from place) batch {
 
 func nextBatch(v raftfsm.View, node string, from place) batch {
 	b := emptyBatch(v, node, from)
-	for taken := map[kindOfNews]int{}; b.takeNews(v, taken); {
+	// News has batches of its own, which take turns with those of what was put aside.
+	if from.asideNext {
+		b.handled = b.cursor.Index - 1
+	} else {
+		for taken := map[kindOfNews]int{}; b.takeNews(v, taken); {
+		}
+		if b.applied-b.handled > longBacklog {
+			b.putBacklogAside(v)
+		}
 	}
-	if b.applied-b.handled > longBacklog {
-		b.putBacklogAside(v)
+	if b.asideNext = len(b.indexes) > 0 && len(b.aside) > 0; b.asideNext {
+		return b
 	}
 	room := batchTenants
-	if len(b.indexes) > 0 {
-		room = besideNews
+	isSmall := func(r pipeline.Rollout) bool { return !b.aside.has(r.ID) }
+	if len(b.aside) > 0 && (from.asideNext || slices.ContainsFunc(v.Running(), isSmall)) {
+		room = shortBatch
 	}
 	room = b.takeTurns(v, &b.aside, room, b.addOrPostpone)
 	if b.handled == b.applied && len(b.aside) == 0 {

@@ -132,7 +132,7 @@ func TestNothingSmallWaitsForAnImport(t *testing.T) {
 	changed := f.commit(tenants("small", 1))
 
 	served := f.next()
-	if !slices.Contains(served, "small00000") || f.handled < changed || len(served) > 1+longRun+besideNews {
+	if !slices.Contains(served, "small00000") || f.handled < changed || len(served) > 1+longRun {
 		t.Errorf("the first batch has %d tenants, and has handled %d of %d", len(served), f.handled, changed)
 	}
 	if !slices.Equal(f.behind(), []string{"import"}) || f.finished() > advanced || f.last {
@@ -143,7 +143,7 @@ func TestNothingSmallWaitsForAnImport(t *testing.T) {
 	f.commit(raftfsm.Command{Decisions: []pipeline.Decision{
 		{Rollout: "import", Action: pipeline.Revert, Failures: []pipeline.Failure{{Tenant: failed, Revision: 1}}},
 	}})
-	if !slices.Contains(f.next(), failed) {
+	if !slices.Contains(append(f.next(), f.next()...), failed) {
 		t.Error("the rollback of one member waits for the others")
 	}
 	f.finish()
@@ -173,7 +173,7 @@ func TestALongBacklogOfSmallChangesIsPutAside(t *testing.T) {
 	writers.Wait()
 	f.commit(tenants("running", 1))
 
-	if served := f.next(); !slices.Contains(served, "running00000") || f.handled != f.applied || f.last {
+	if served := append(f.next(), f.next()...); !slices.Contains(served, "running00000") || f.handled != f.applied || f.last {
 		t.Errorf("the running rollout waits for the backlog: handled %d of %d", f.handled, f.applied)
 	}
 	f.finish()

@@ -14,8 +14,9 @@ const maxStretches = 64
 // their order hardly matters: whatever is long is put aside, and a rollback or a
 // small change never waits for an import.
 type place struct {
-	cursor raftfsm.Cursor
-	aside  stretches
+	cursor    raftfsm.Cursor
+	aside     stretches
+	asideNext bool // it is their turn
 	// removals hold shared things to delete. They wait for all else, since any
 	// tenant that the node has yet to come to may still use them there.
 	removals stretches
@@ -58,7 +59,8 @@ func compareCursors(a, b raftfsm.Cursor) int {
 }
 
 func (p place) clone() place {
-	return place{p.cursor, slices.Clone(p.aside), slices.Clone(p.removals)}
+	p.aside, p.removals = slices.Clone(p.aside), slices.Clone(p.removals)
+	return p
 }
 
 // behind names, once each, the rollouts that are put aside.

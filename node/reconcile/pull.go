@@ -73,7 +73,9 @@ func (p *puller) catchUp(ctx context.Context) error {
 				trusted = true
 				continue
 			}
-			if err := p.carryOutAndReadOn(ctx, b); err != nil {
+			if err := p.carryOutAndReadOn(ctx, b); !p.resumed {
+				continue
+			} else if err != nil {
 				return err
 			}
 		}
@@ -125,13 +127,26 @@ func (p *puller) keepAuthority() error {
 	return err
 }
 
+// carryOutAndReadOn reads the next batch while the master works on this one.
 func (p *puller) carryOutAndReadOn(ctx context.Context, b batch) error {
+	ctx, cancel := context.WithCancel(ctx)
 	var (
-		reading sync.WaitGroup
-		ahead   *batch
+		beside    sync.WaitGroup
+		ahead     *batch
+		restarted bool
 	)
+	if len(b.indexes) > longRun { // a new master should have the news first
+		beside.Go(func() {
+			select {
+			case <-p.master.Restarted():
+				restarted = true
+				cancel()
+			case <-ctx.Done():
+			}
+		})
+	}
 	if !b.last && p.isCurrent(b) {
-		reading.Go(func() {
+		beside.Go(func() {
 			if next, err := p.read(b.place); err == nil {
 				ahead = &next
 			}
@@ -141,9 +156,11 @@ func (p *puller) carryOutAndReadOn(ctx context.Context, b batch) error {
 	// the trials, which only a living master remembers, and what was refused.
 	next := mark{Node: p.mark.Node, Index: min(b.finished(), b.oldestTrial-1, p.refusedAt-1), Whole: p.mark.Whole || b.last}
 	err := p.carryOut(ctx, b, &next)
-	if reading.Wait(); err == nil {
+	cancel()
+	if beside.Wait(); err == nil {
 		p.mark, p.ahead = next, ahead
 	}
+	p.resumed = !restarted
 	return err
 }
 
