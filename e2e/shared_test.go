@@ -174,3 +174,25 @@ func TestAChangeToAProfileIsTastedAgainstEveryImportedUser(t *testing.T) {
 	s.refuse("/v1/profiles/saas", originsOf(origin), "would break zz,", `there is no origin group "api"`)
 	s.refuse("/v1/profiles/saas", "{}", "and at least 95 more")
 }
+
+func TestOfTwoRacingChangesThatDoNotFitOneIsRefused(t *testing.T) {
+	t.Parallel()
+	s := newSharing(t)
+	origins := originsOf(harness.NewOrigin(t, "blue", http.StatusOK))
+	for i := range 5 {
+		profile, statuses := fmt.Sprint("/v1/profiles/p", i), make(chan int, 2)
+		s.expect(http.StatusAccepted, http.MethodPut, profile, origins)
+		for path, body := range map[string]string{
+			profile:                        "labels: {origins: none}",
+			fmt.Sprint("/v1/tenants/t", i): fmt.Sprintf("hosts: [t%d.test]\nprofile: p%d", i, i),
+		} {
+			go func() {
+				r, _ := s.Try(http.MethodPut, path, body)
+				statuses <- r.Status
+			}()
+		}
+		if first, second := <-statuses, <-statuses; min(first, second) != http.StatusAccepted || max(first, second) != http.StatusUnprocessableEntity {
+			t.Errorf("they were answered with %d and %d", first, second)
+		}
+	}
+}

@@ -92,6 +92,12 @@ func reading(flat []byte) []string {
 	return all
 }
 
+func checkAlone(t *rapid.T, part []byte) {
+	if tried, err := translate.Alone(part); err != nil || translate.Verify(tried) != nil {
+		t.Fatalf("a part cannot be tried alone: %v, %v", err, translate.Verify(tried))
+	}
+}
+
 func TestALinkedTenantReadsAsItsMergedDocument(t *testing.T) {
 	newPair := func() tenanttest.Pair { return tenanttest.NewPair(t, time.Now(), "shop.example") }
 	pairs, shelf := map[string]object{}, map[string]*tenant.Document{}
@@ -130,11 +136,8 @@ func TestALinkedTenantReadsAsItsMergedDocument(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			for _, part := range [][]byte{flat, profile} {
-				if tried, err := translate.Alone(part); err != nil || translate.Verify(tried) != nil {
-					t.Fatalf("a part cannot be tried alone: %v, %v", err, translate.Verify(tried))
-				}
-			}
+			checkAlone(t, flat)
+			checkAlone(t, profile)
 
 			want, wantErr := parse("shop", merged, nil)
 			judged, err := parse("shop", own, func(name string) *tenant.Document { return shelf[name] })
