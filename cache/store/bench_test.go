@@ -4,6 +4,7 @@ import (
 	"flag"
 	"math/rand/v2"
 	"os"
+	"syscall"
 	"testing"
 )
 
@@ -17,6 +18,10 @@ func BenchmarkCache(b *testing.B) {
 	}
 	put(b, s, "wild", 1, "*.wild.example.com")
 	b.Logf("%d tenants, a hostmap of %d MiB", tenants, stat(b, indexPath(dir)).Size()>>20)
+
+	for range 2 { // as the master does once an import is over
+		check(b, s.Tidy(b.Context(), nothingNeeded))
+	}
 
 	r := mustRead(b, dir)
 	spread := make([]string, 1<<17)
@@ -36,16 +41,19 @@ func BenchmarkCache(b *testing.B) {
 		}
 	})
 	b.Run("StageAndCommit", func(b *testing.B) {
+		defer reportCPU(b, cpuTime(b))
 		for revision := uint64(2); b.Loop(); revision++ {
 			put(b, s, nameOf(0), revision, hostOf(0))
 		}
 	})
 	b.Run("Batch/unchanged", func(b *testing.B) {
+		defer reportCPU(b, cpuTime(b))
 		for b.Loop() {
 			offer(b, s, 1)
 		}
 	})
 	b.Run("Batch/changed", func(b *testing.B) {
+		defer reportCPU(b, cpuTime(b))
 		for revision := uint64(2); b.Loop(); revision++ {
 			offer(b, s, revision)
 		}
@@ -80,6 +88,17 @@ func BenchmarkCache(b *testing.B) {
 	}
 	crash(b, s)
 	b.Run("Open/killed", opens(dir, false))
+}
+
+func cpuTime(b *testing.B) int64 {
+	var usage syscall.Rusage
+	check(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return usage.Utime.Nano() + usage.Stime.Nano()
+}
+
+// reportCPU adds a figure that depends less on the disk, and on what else the machine does.
+func reportCPU(b *testing.B, since int64) {
+	b.ReportMetric(float64(cpuTime(b)-since)/float64(b.N), "cpu-ns/op")
 }
 
 // offer gives 1,000 tenants a revision, as the master does.

@@ -75,6 +75,19 @@ type entryFiles struct {
 	dir       string
 	open      map[segmentID]*openFile
 	operation uint64
+
+	// A batch's entries mostly lie side by side, so what was read past one is tried for the next.
+	ahead   []byte
+	aheadAt Location // where that would be, had the segment not been compacted
+}
+
+// readAhead is how much is read at a time once an operation is seen to read in order.
+const readAhead = 32 << 10
+
+// begin starts an operation.
+func (f *entryFiles) begin() {
+	f.operation++
+	f.ahead, f.aheadAt = nil, 0
 }
 
 type openFile struct {
@@ -114,11 +127,7 @@ func (f *entryFiles) segment(id segmentID) (segment, error) {
 // read reports an entry that is damaged or gone as not sound. An error is the node's own trouble,
 // such as having no descriptor left.
 func (f *entryFiles) read(at Location) (s summary, sound bool, err error) {
-	var flat []byte
-	file, err := f.segment(at.segment())
-	if err == nil {
-		flat, err = file.entry(at)
-	}
+	flat, err := f.flat(at)
 	if isLoss(err) {
 		return summary{}, false, nil
 	}
@@ -127,6 +136,31 @@ func (f *entryFiles) read(at Location) (s summary, sound bool, err error) {
 	}
 	s, err = summarize(flat)
 	return s, err == nil, err
+}
+
+func (f *entryFiles) flat(at Location) ([]byte, error) {
+	data := f.ahead
+	flat, err := parseEntry(data, at)
+	if err != nil {
+		file, err := f.segment(at.segment())
+		if err != nil {
+			return nil, err
+		}
+		size := firstRead
+		if at == f.aheadAt {
+			size = readAhead
+		}
+		var place int
+		if place, data, err = file.find(at, size); err != nil {
+			return nil, err
+		}
+		if flat, err = file.finish(at, place, data); err != nil {
+			return nil, err
+		}
+	}
+	size := claimedSize(data)
+	f.ahead, f.aheadAt = data[min(size, len(data)):], at.plus(size)
+	return flat, nil
 }
 
 // isLoss tells bytes that are gone from bytes that cannot be read just now.

@@ -66,9 +66,9 @@ func TestFullDisk(t *testing.T) {
 	wantServed(t, r, "a.test", "a@2")
 	wantMark(t, s, "b@1")
 
-	for turn := range 101 {
+	for turn := 0; turn%2 == 0 || s.index.Load(nil) <= fullLoad+0.02; turn++ { // until the index too is on its last room
 		check(t, s.Commit([]Swap{{Name: "a", Location: revisions[turn%2]}}, []byte("back")))
-		if refused(); turn%20 == 0 {
+		if refused(); turn%50 == 0 {
 			crash(t, s)
 			s = mustOpenTuned(t, dir, usualTuning())
 			wantMark(t, s, "back")

@@ -13,16 +13,24 @@ type plan struct {
 	index *hostmap.Writer
 	files *entryFiles
 
-	bindings  []hostmap.Binding
-	changes   bool // whether any binding differs from the index
-	gained    int  // tenants
-	waste     int  // bytes of entries that are replaced
-	deleted   []Location
-	displaced []Location // entries that were live or in a lineage, and may be neither afterwards
-	replaced  map[Location]struct{}
-	staying   map[Location]struct{} // replaced by themselves
-	claimed   map[hostKey]struct{}
-	refusal   error // a swap names no sound entry of its tenant
+	bindings []hostmap.Binding
+	changes  bool // whether any binding differs from the index
+	gained   int  // tenants
+	replaced map[Location]struct{}
+	claimed  map[hostKey]struct{}
+	refusal  error // a swap names no sound entry of its tenant
+
+	successions []succession
+	waste       int        // bytes of the entries that are replaced
+	deleted     []Location // the last entries of tenants that go
+	displaced   []Location // entries that were in service, and may not be afterwards
+}
+
+// succession is a live entry giving way to another, or with 0 to none.
+type succession struct {
+	name      []byte
+	old, live Location
+	revision  uint64 // live's
 }
 
 type hostKey struct {
@@ -31,7 +39,7 @@ type hostKey struct {
 }
 
 func newPlan(index *hostmap.Writer, files *entryFiles) *plan {
-	return &plan{index: index, files: files, replaced: map[Location]struct{}{}, staying: map[Location]struct{}{}, claimed: map[hostKey]struct{}{}}
+	return &plan{index: index, files: files, replaced: map[Location]struct{}{}, claimed: map[hostKey]struct{}{}}
 }
 
 func (p *plan) add(swaps []Swap) error {
@@ -47,7 +55,7 @@ func (p *plan) add(swaps []Swap) error {
 			return err
 		}
 	}
-	return p.removeHosts()
+	return p.retire()
 }
 
 func (p *plan) swap(swap Swap) error {
@@ -63,7 +71,7 @@ func (p *plan) swap(swap Swap) error {
 	if swap.Location == 0 {
 		if old.Location != 0 {
 			p.remove(hostmap.Tenant, name)
-			return p.succeed(name, Location(old.Location), 0, 0)
+			p.successions = append(p.successions, succession{name: name, old: Location(old.Location)})
 		}
 		return nil
 	}
@@ -90,41 +98,33 @@ func (p *plan) swap(swap Swap) error {
 		p.bind(kind, key, holder, value)
 		p.claimed[hostKey{kind, string(key)}] = struct{}{}
 	}
-	if old.Location == 0 {
-		return nil
+	if old.Location != 0 && old != value {
+		p.successions = append(p.successions, succession{name, Location(old.Location), swap.Location, entry.revision})
 	}
-	return p.succeed(name, Location(old.Location), swap.Location, entry.revision)
+	return nil
 }
 
-// succeed keeps a tenant's lineage when live, which is 0 for a deletion, takes the place of old.
-func (p *plan) succeed(name []byte, old, live Location, revision uint64) error {
-	if old == live {
-		p.staying[old] = struct{}{}
-		return nil
-	}
-	was, err := p.index.Get(hostmap.Earlier, name)
+// extendLineage is given the old entry, which is the zero summary if that is damaged.
+func (p *plan) extendLineage(s succession, old summary) error {
+	was, err := p.index.Get(hostmap.Earlier, s.name)
 	if err != nil {
 		return err
 	}
-	entry, sound, err := p.files.read(old)
-	if err != nil {
-		return err
-	}
-	p.waste += entry.size
-	p.displaced = append(p.displaced, old, lineageOf(was)[0], lineageOf(was)[1])
-	if live == 0 && sound {
-		p.deleted = append(p.deleted, old)
-		p.bindings = append(p.bindings, entry.binding(old)) // so that Cached finds it for a while
-	}
-	if !sound || entry.revision == revision {
-		old = 0
-	}
+	earlier := lineageOf(was)
+	p.waste += old.size
+	p.displaced = append(p.displaced, s.old, earlier[0], earlier[1])
 	var next lineage
-	if live != 0 {
-		next = lineageOf(was).after(old, live)
+	switch sound := old.name != ""; {
+	case s.live != 0 && sound && old.revision != s.revision:
+		next = earlier.after(s.old, s.live)
+	case s.live != 0:
+		next = earlier.after(0, s.live)
+	case sound:
+		p.deleted = append(p.deleted, s.old)
+		p.bindings = append(p.bindings, old.binding(s.old)) // so that Cached finds it for a while
 	}
-	if next.value() != was {
-		p.bind(hostmap.Earlier, name, was, next.value())
+	if next != earlier {
+		p.bind(hostmap.Earlier, s.name, was, next.value())
 	}
 	return nil
 }
@@ -147,14 +147,16 @@ func (p *plan) remove(kind hostmap.Kind, key []byte) {
 	p.changes = true
 }
 
-// removeHosts removes the hosts that replaced revisions still hold and no swap has claimed.
-func (p *plan) removeHosts() error {
+// retire puts replaced revisions in their lineages, and removes the hosts that they still hold and
+// no swap has claimed.
+func (p *plan) retire() error {
 	unreadable := map[Location]bool{}
-	for at := range p.replaced {
-		if _, stays := p.staying[at]; stays { // it has claimed all its hosts again
-			continue
-		}
+	for _, s := range p.successions {
+		at := s.old
 		entry, sound, err := p.files.read(at)
+		if err == nil {
+			err = p.extendLineage(s, entry)
+		}
 		if err != nil {
 			return err
 		}

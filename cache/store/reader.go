@@ -73,7 +73,7 @@ func (r *Reader) open(l Location) (*Entry, error) {
 		return nil, err
 	}
 	defer file.close()
-	place, head, err := file.find(l)
+	place, head, err := file.find(l, firstRead)
 	if err != nil {
 		return nil, err
 	}

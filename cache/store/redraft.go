@@ -6,12 +6,20 @@ import (
 	"lintel/cache/hostmap"
 )
 
+// Past crowdedLoad the index is written anew in the background. A batch does not wait for that beyond
+// batchLoad, nor a small change beyond fullLoad, so an import leaves room for the changes that follow it.
+// The rest is for urgent writes on a full disk.
 const (
-	// Past crowdedLoad the index is written anew in the background. Past fullLoad a change waits for that,
-	// and the room that is left is for urgent writes on a full disk.
 	crowdedLoad = 0.8
-	fullLoad    = 0.9
+	batchLoad   = 0.88
+	fullLoad    = 0.93
+	minBatch    = 100 // bindings
 )
+
+func (s *Store) mustGrowFor(bindings []hostmap.Binding) bool {
+	load := s.index.Load(bindings)
+	return load > fullLoad || load > batchLoad && len(bindings) >= minBatch
+}
 
 // scanKept visits those bindings in a range of slots that a new index needs. Cached finds an entry
 // that is in service by its tenant's name, so only one in its grace needs a key of its own.

@@ -96,15 +96,15 @@ func (s segment) named() bool {
 // firstRead is enough for most entries to take one system call.
 const firstRead = 1024
 
-// find gives a record's place in the file, and its first bytes.
-func (s segment) find(at Location) (place int, head []byte, err error) {
+// find gives a record's place in the file, and up to size bytes from there.
+func (s segment) find(at Location, size int) (place int, head []byte, err error) {
 	place = at.offset()
 	if s.packing.packed() {
 		if place, err = s.packing.place(s.File, at); err != nil {
 			return 0, nil, err
 		}
 	}
-	head = make([]byte, firstRead)
+	head = make([]byte, size)
 	n, err := s.ReadAt(head, int64(place))
 	if errors.Is(err, io.EOF) {
 		err = nil
@@ -121,12 +121,4 @@ func (s segment) finish(at Location, place int, data []byte) ([]byte, error) {
 		}
 	}
 	return parseEntry(data, at)
-}
-
-func (s segment) entry(at Location) ([]byte, error) {
-	place, head, err := s.find(at)
-	if err != nil {
-		return nil, err
-	}
-	return s.finish(at, place, head)
 }

@@ -237,7 +237,7 @@ func (s *Store) do(operation func() error) (err error) {
 	if s.lock == nil {
 		return os.ErrClosed
 	}
-	s.files.operation++
+	s.files.begin()
 	for range 2 {
 		if s.stale {
 			if err := s.rebuild(false); err != nil {

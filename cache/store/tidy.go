@@ -20,7 +20,7 @@ const (
 	// grace is how long, at least, an entry is kept after it was staged or its tenant was deleted.
 	grace = time.Hour
 	// quietTail is how much of the log Tidy leaves for the next Open to replay.
-	quietTail = 64 << 10
+	quietTail = 32 << 10
 	// A cache that gains more than importPace tenants from one Tidy to the next would outgrow a draft.
 	importPace = 500
 )

@@ -141,7 +141,7 @@ func (s *Store) write(records []record, bindings []hostmap.Binding, u urgency) (
 	if err := s.checkFiles(); err != nil {
 		return 0, err
 	}
-	if s.index.Load(bindings) > fullLoad {
+	if s.mustGrowFor(bindings) {
 		if err := s.grow(bindings); err != nil && (u == ordinary || !isFull(err) || !s.index.Fits(bindings)) {
 			return 0, err
 		}
