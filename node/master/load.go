@@ -39,6 +39,7 @@ func (c *candidate) undecided() bool { return !c.loaded && c.refusal == "" }
 // load is phase one of a swap: the workers of each trial's shard load it, or it is refused.
 //
 // The two workers of a shard take turns, so that a revision which kills one never reaches the other.
+// What they need not hold is loaded by the first alone.
 // One that is absent or stuck is passed over, and waited for only if its partner is too.
 func (m *master) load(ctx context.Context, trials []*step) error {
 	if len(trials) == 0 {
@@ -50,7 +51,7 @@ func (m *master) load(ctx context.Context, trials []*step) error {
 	}
 	turns := len(candidates[0].shard)
 	for turn := range turns {
-		candidates = slices.DeleteFunc(candidates, func(c *candidate) bool { return c.refusal != "" })
+		candidates = slices.DeleteFunc(candidates, func(c *candidate) bool { return c.refusal != "" || c.loaded && !c.hold })
 		if err := m.loadTurn(ctx, candidates, turn, loadPatience); err != nil {
 			return err
 		}

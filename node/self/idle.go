@@ -21,20 +21,20 @@ const (
 func ShedWhenIdle(ctx context.Context) {
 	tick := time.NewTicker(idleInterval)
 	defer tick.Stop()
-	allocated, least := memoryUse()
+	before, least := memoryUse()
 	for {
 		select {
 		case <-tick.C:
 		case <-ctx.Done():
 			return
 		}
-		before, held := allocated, uint64(0)
-		if allocated, held = memoryUse(); allocated-before < idleAllocation && held > least+worthShedding {
+		allocated, held := memoryUse()
+		if allocated-before < idleAllocation && held > least+worthShedding {
 			runtime.GC() // what is in a sync.Pool outlives one collection
 			debug.FreeOSMemory()
 			_, least = memoryUse()
 		}
-		least = min(least, held)
+		before, least = allocated, min(least, held)
 	}
 }
 

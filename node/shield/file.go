@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"lintel/cache/store"
 	"lintel/cache/store/disk"
@@ -76,7 +77,7 @@ func (f *vetoFile) write(pages []Page, all func() []Page) error {
 }
 
 func (f *vetoFile) rewrite(lines []byte) error {
-	draft, data := f.path+".new", append(lines, bytes.Repeat([]byte{'\n'}, reserve)...)
+	draft, data := f.path+".new", slices.Concat(lines, bytes.Repeat([]byte{'\n'}, reserve))
 	err := writeAt(draft, os.O_TRUNC, data, 0, f.end+len(lines) > 0)
 	if err == nil {
 		err = disk.Install(draft, f.path)
