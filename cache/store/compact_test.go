@@ -22,7 +22,7 @@ func kept(r *Reader, at Location) bool {
 func TestFilesLevelOff(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	s, r := mustOpen(t, dir), mustRead(t, dir)
+	s := mustOpen(t, dir)
 	s.minWaste = 64 << 10
 	put(t, s, "quiet", 1, "quiet.test")
 	for change := range 10_000 {
@@ -38,7 +38,7 @@ func TestFilesLevelOff(t *testing.T) {
 	crash(t, s)
 	check(t, os.Remove(indexPath(dir)))
 	wantMark(t, mustOpen(t, dir), "tenant-4@9999")
-	r = mustRead(t, dir)
+	r := mustRead(t, dir)
 	for host, want := range map[string]string{"quiet.test": "quiet@1", "once-9999.test": "tenant-4@9999", "once-9994.test": "miss", "once-0.test": "miss"} {
 		wantServed(t, r, host, want)
 	}

@@ -17,18 +17,18 @@ const (
 // pacer spaces out the steps of background work.
 type pacer struct {
 	ctx   context.Context
-	ratio time.Duration // of rest to work
-	began time.Time     // this stint
+	ratio int       // of rest to work
+	began time.Time // this stint
 }
 
-func newPacer(ctx context.Context, ratio time.Duration) *pacer {
+func newPacer(ctx context.Context, ratio int) *pacer {
 	return &pacer{ctx: ctx, ratio: ratio, began: time.Now()}
 }
 
 func (p *pacer) pause() error {
 	if worked := time.Since(p.began); worked >= stint {
 		select {
-		case <-time.After(min(p.ratio*worked, maxRest)):
+		case <-time.After(min(time.Duration(p.ratio)*worked, maxRest)):
 		case <-p.ctx.Done():
 		}
 		p.began = time.Now()

@@ -139,8 +139,8 @@ func (s *Store) Cached(name string, revision uint64, digest string) (found Locat
 		return ok
 	}
 	err := s.do(func() error {
-		entry, at, err := s.live(name)
-		if err != nil || matches(entry, at) {
+		current, live, err := s.live(name)
+		if err != nil || matches(current, live) {
 			return err
 		}
 		staged, err := s.index.Get(hostmap.Revision, revisionKey(name, revision, digest))
@@ -148,6 +148,9 @@ func (s *Store) Cached(name string, revision uint64, digest string) (found Locat
 			return err
 		}
 		earlier, err := s.lineage([]byte(name))
+		if revision > current.revision && max(earlier[0], earlier[1]) < live {
+			earlier = lineage{} // a tenant that has only gone forward has no later revision there
+		}
 		for _, at := range [...]Location{Location(staged.Location), earlier[0], earlier[1]} {
 			if at == 0 {
 				continue
