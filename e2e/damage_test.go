@@ -169,20 +169,20 @@ func TestDamageToAStoppedNodesCacheIsMended(t *testing.T) {
 
 func TestDamageToARunningNodesCacheIsMended(t *testing.T) {
 	t.Parallel()
+	e := newEstate(t, oneNode(t))
+	e.Restart() // so that no tenant is loaded, and the first requests meet the damage
 	for _, h := range harms() {
-		t.Run(h.name, func(t *testing.T) {
-			t.Parallel()
-			e := newEstate(t, oneNode(t))
-			e.Restart() // so that no tenant is loaded, and the first requests meet the damage
-			processes := pids(e.Node, "master", "ingress", "worker")
-			h.do(e)
-			e.awaitServed()
-			e.awaitTranslations(h.translated)
-			e.Deploy("blog", e.origins[victimHost].Document("blog.test"))
-			expect(t, "processes", pids(e.Node, "master", "ingress", "worker"), processes)
-			e.expectWhole()
-		})
+		t.Log(h.name)
+		processes := pids(e.Node, "master", "ingress", "worker")
+		h.do(e)
+		e.awaitServed()
+		e.awaitTranslations(h.translated)
+		expect(t, "processes after "+h.name, pids(e.Node, "master", "ingress", "worker"), processes)
+		e.Restart()
+		e.awaitTranslations(0)
 	}
+	e.Deploy("blog", e.origins[victimHost].Document("blog.test"))
+	e.expectWhole()
 }
 
 func TestOneNodeOfThreeServesAndMendsWithNoQuorum(t *testing.T) {

@@ -65,7 +65,8 @@ func nextBatch(v raftfsm.View, node string, from place) batch {
 	if from.asideNext {
 		b.handled = b.cursor.Index - 1
 	} else {
-		for taken := map[kindOfNews]int{}; b.takeNews(v, taken); {
+		for again, taken := true, map[kindOfNews]int{}; again; {
+			again = b.takeNews(v, taken)
 		}
 		if b.applied-b.handled > longBacklog {
 			b.putBacklogAside(v)
