@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -22,8 +21,9 @@ type control struct {
 	recorder *telemetry.Recorder
 	log      *slog.Logger
 
-	damaged atomic.Bool // since the last account
-	loads   atomic.Uint64
+	damaged    atomic.Bool   // since the last account
+	unreadable atomic.Uint64 // the Location of the last such entry
+	loads      atomic.Uint64
 
 	mu   sync.Mutex
 	held map[store.Location]bool
@@ -44,6 +44,7 @@ func (c *control) handlers() []ipc.Handler {
 		child.Divide.Handle(c.divide),
 		child.Reach.Handle(c.reach),
 		child.Recent.Handle(c.recent),
+		child.Warm.Handle(c.warm),
 	}
 }
 
@@ -68,13 +69,16 @@ func (c *control) hold(_ context.Context, _ *ipc.Peer, locations []store.Locatio
 	defer c.mu.Unlock()
 	held := make(map[store.Location]bool, len(locations))
 	for _, location := range locations {
+		held[location] = true
+	}
+	c.server.Hold(held)
+	for _, location := range locations {
 		if !c.held[location] {
 			c.loads.Add(1)
 			if err := c.server.Load(location); err != nil {
 				c.log.Warn("cannot load a revision that is on trial", "error", err)
 			}
 		}
-		held[location] = true
 	}
 	c.held = held
 	c.server.Sweep()
@@ -103,8 +107,16 @@ func (c *control) account() child.Account {
 		Tallies:     tallies[:min(len(tallies), child.MaxTallies)],
 		Traffic:     c.recorder.DrainCounts(),
 		Connections: c.server.Connections(),
-		Damaged:     c.damaged.Swap(false),
+		Damaged:     c.damaged.Swap(false) || c.cache.MetDamage(),
+		Unreadable:  store.Location(c.unreadable.Swap(0)),
 	}
+}
+
+func (c *control) noteDamage(err error) {
+	if entry, ok := errors.AsType[*store.EntryError](err); ok {
+		c.unreadable.Store(uint64(entry.Location))
+	}
+	c.damaged.Store(true)
 }
 
 func (c *control) failed(_ context.Context, _ *ipc.Peer, id string) ([]telemetry.FailedRequest, error) {
@@ -123,7 +135,7 @@ func (c *control) loaded(context.Context, *ipc.Peer, ipc.None) ([]uint64, error)
 }
 
 func (c *control) hasLoaded(_ context.Context, _ *ipc.Peer, name string) (bool, error) {
-	return slices.Contains(c.server.Loaded(), name), nil
+	return c.server.HasLoaded(name), nil
 }
 
 func (c *control) describe(_ context.Context, _ *ipc.Peer, name string) ([]proxy.Description, error) {

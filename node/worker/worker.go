@@ -68,7 +68,7 @@ func Run(config child.Config) error {
 		HTTPPort:       c.HTTPPort,
 		HTTPSPort:      c.HTTPSPort,
 		Recorder:       control.recorder,
-		Damaged:        func() { control.damaged.Store(true) },
+		Damaged:        control.noteDamage,
 		Log:            c.Log,
 	})
 	control.server = server
