@@ -197,7 +197,9 @@ func (b *batch) add(v raftfsm.View, target raftfsm.Target) {
 	if _, has := b.indexes[target.Tenant]; has {
 		return
 	}
-	b.addTaste(v, target)
+	if b.addTaste(v, target); target.Taste.Number == 1 {
+		return // no ring has had the tenant yet, so there is nothing to remove
+	}
 	b.addUses(v, target.Serve)
 	phase := tenantsOnly
 	switch {

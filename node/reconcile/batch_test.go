@@ -95,10 +95,10 @@ func (f *follower) commit(c raftfsm.Command) uint64 {
 }
 
 // decide takes a rollout a step further.
-func (f *follower) decide(id string, action pipeline.Action) uint64 {
+func (f *follower) decide(id string, action pipeline.Action) {
 	var rollout pipeline.Rollout
 	f.view(func(v raftfsm.View) { rollout, _ = v.Rollout(id) })
-	return f.commit(raftfsm.Command{Decisions: []pipeline.Decision{
+	f.commit(raftfsm.Command{Decisions: []pipeline.Decision{
 		{Rollout: id, Action: action, Step: rollout.Step},
 	}})
 }
@@ -128,14 +128,16 @@ func TestNothingSmallWaitsForAnImport(t *testing.T) {
 	const size = 8 * batchTenants
 	f := follow(t)
 	f.commit(tenants("import", size))
-	advanced := f.decide("import", pipeline.Advance)
+	f.decide("import", pipeline.Advance)
+	var advanced uint64
+	f.view(func(v raftfsm.View) { advanced = v.Tenant("import00000").Touched.Index })
 	changed := f.commit(tenants("small", 1))
 
 	served := f.next()
 	if !slices.Contains(served, "small00000") || f.handled < changed || len(served) > 1+longRun {
 		t.Errorf("the first batch has %d tenants, and has handled %d of %d", len(served), f.handled, changed)
 	}
-	if !slices.Equal(f.behind(), []string{"import"}) || f.finished() > advanced || f.last {
+	if !slices.Equal(f.behind(), []string{"import"}) || f.finished() != advanced-1 || f.last {
 		t.Errorf("behind on %v, finished to %d, last %v; want the import at %d unfinished", f.behind(), f.finished(), f.last, advanced)
 	}
 

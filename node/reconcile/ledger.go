@@ -158,6 +158,9 @@ func (l *ledger) current(v raftfsm.View) (current []pipeline.Evidence) {
 		troubled := m.Refusal != "" || m.Unsure
 		telling := m.Comparable && (m.Traffic.New.Blemished() || m.Paired.New.Requests > 0)
 		switch tenant := v.Tenant(key.Tenant); {
+		case m.Evidence == pipeline.Evidence{Rollout: m.Rollout, Tenant: m.Tenant, Revision: m.Revision}:
+			delete(l.members, key) // a new tenant whose origins were tried, and no more
+			continue
 		case key.Revision == tenant.Pending:
 		case key.Revision != tenant.Complete, !troubled && !isJudged(v, key.Tenant, key.Revision):
 			delete(l.members, key)

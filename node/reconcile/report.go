@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"lintel/node/master"
@@ -16,6 +17,7 @@ const (
 	rolloutInterval = 200 * time.Millisecond
 	idleInterval    = time.Second
 	minInterval     = 5 * time.Millisecond
+	bulkInterval    = 100 * time.Millisecond // takes the place of minInterval while nothing can be decided
 	reportTimeout   = 2 * time.Second
 )
 
@@ -23,6 +25,7 @@ const (
 type reporter struct {
 	*Agent
 	dividing bool
+	busy bool // rollouts are running, but all are large, and in the middle of a step
 }
 
 func (r *reporter) run(ctx context.Context) {
@@ -39,12 +42,16 @@ func (r *reporter) run(ctx context.Context) {
 		case r.dividing:
 			interval = bakingInterval
 		}
-		time.Sleep(minInterval)
+		least := minInterval
+		if r.busy && !r.dividing {
+			least = bulkInterval
+		}
+		time.Sleep(least)
 		select {
 		case <-r.progressed:
 		case <-applied:
 		case <-leaderChanged:
-		case <-time.After(interval - minInterval):
+		case <-time.After(interval - least):
 		case <-ctx.Done():
 		}
 	}
@@ -66,7 +73,10 @@ func (r *reporter) compose(ctx context.Context) (pipeline.Report, time.Duration,
 		report.Applied, report.Evidence, report.Bystanders = v.Applied(), r.evidence.current(v), r.evidence.bystanders
 		report.Handled, report.Ring, report.Trouble = r.progress.handled, r.progress.ring, r.progress.trouble
 		report.Behind, report.Batches = r.progress.behind, r.progress.batches
-		for _, rollout := range v.Running() {
+		running := v.Running()
+		r.busy = len(running) > 0
+		for _, rollout := range running {
+			r.busy = r.busy && (rollout.Sweeping || slices.Contains(report.Behind, rollout.ID))
 			interval = min(interval, rolloutInterval)
 			if rollout.Reached == report.Ring {
 				interval = bakingInterval
