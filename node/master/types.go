@@ -111,12 +111,14 @@ type Veto struct {
 type Observation struct {
 	Tallies []proxy.Tally
 	Deaths  []Death
+	Crashes []Crash
 	// Doubtful is set while a process may be hanging, spinning or growing, and has no verdict yet.
 	Doubtful bool
 
 	// Each of these is the whole current list.
 	Vetoes   []Veto
 	Suspects []Trial // under inquest
+	Cases    []Case  // without their Evidence
 	Reaches  []Reach
 }
 
