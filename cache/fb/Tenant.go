@@ -180,8 +180,46 @@ func (rcv *Tenant) CertificateRef() []byte {
 	return nil
 }
 
+func (rcv *Tenant) ShardSize() uint16 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(24))
+	if o != 0 {
+		return rcv._tab.GetUint16(o + rcv._tab.Pos)
+	}
+	return 0
+}
+
+func (rcv *Tenant) MutateShardSize(n uint16) bool {
+	return rcv._tab.MutateUint16Slot(24, n)
+}
+
+func (rcv *Tenant) Limits(obj *Limits) *Limits {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(26))
+	if o != 0 {
+		x := rcv._tab.Indirect(o + rcv._tab.Pos)
+		if obj == nil {
+			obj = new(Limits)
+		}
+		obj.Init(rcv._tab.Bytes, x)
+		return obj
+	}
+	return nil
+}
+
+func (rcv *Tenant) ClientLimits(obj *Limits) *Limits {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(28))
+	if o != 0 {
+		x := rcv._tab.Indirect(o + rcv._tab.Pos)
+		if obj == nil {
+			obj = new(Limits)
+		}
+		obj.Init(rcv._tab.Bytes, x)
+		return obj
+	}
+	return nil
+}
+
 func TenantStart(builder *flatbuffers.Builder) {
-	builder.StartObject(10)
+	builder.StartObject(13)
 }
 func TenantAddName(builder *flatbuffers.Builder, name flatbuffers.UOffsetT) {
 	builder.PrependUOffsetTSlot(0, flatbuffers.UOffsetT(name), 0)
@@ -221,6 +259,15 @@ func TenantAddProfile(builder *flatbuffers.Builder, profile flatbuffers.UOffsetT
 }
 func TenantAddCertificateRef(builder *flatbuffers.Builder, certificateRef flatbuffers.UOffsetT) {
 	builder.PrependUOffsetTSlot(9, flatbuffers.UOffsetT(certificateRef), 0)
+}
+func TenantAddShardSize(builder *flatbuffers.Builder, shardSize uint16) {
+	builder.PrependUint16Slot(10, shardSize, 0)
+}
+func TenantAddLimits(builder *flatbuffers.Builder, limits flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(11, flatbuffers.UOffsetT(limits), 0)
+}
+func TenantAddClientLimits(builder *flatbuffers.Builder, clientLimits flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(12, flatbuffers.UOffsetT(clientLimits), 0)
 }
 func TenantEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()

@@ -21,6 +21,8 @@ type Document struct {
 	OriginGroups map[string]OriginGroup `json:"origin_groups,omitempty"`
 	Routes       []Route                `json:"routes,omitempty"`
 	TLS          *TLS                   `json:"tls,omitempty"`
+	Limits       *Limits                `json:"limits,omitempty"`
+	ShardSize    *int                   `json:"shard_size,omitempty"`
 	Labels       map[string]string      `json:"labels,omitempty"`
 	Fault        *Fault                 `json:"fault,omitempty"`
 
@@ -31,7 +33,7 @@ type Document struct {
 }
 
 func (*Document) unsupportedFields() []string {
-	return []string{"rule_sets", "waf", "limits", "actions"}
+	return []string{"rule_sets", "waf", "actions"}
 }
 
 func (d *Document) check(r *report, at *place) {
@@ -56,6 +58,10 @@ func (d *Document) check(r *report, at *place) {
 	}
 	if d.TLS != nil {
 		d.TLS.checkCoverage(r, at.field("tls").field("certificate"), d.Hosts)
+	}
+	checkRange(r, at, "shard_size", d.ShardSize, 1, maxShardSize)
+	if whole {
+		d.Limits.checkBursts(r, at)
 	}
 	checkLabels(r, at.field("labels"), d.Labels)
 	if d.Fault != nil && r.refuseFault {

@@ -18,6 +18,8 @@ const (
 	maxHosts            = 10_000
 	maxLabels           = 100
 	maxLabelValueLength = 1024
+	maxShardSize        = 1024
+	maxAllowance        = 100_000_000 // of anything in `limits`
 )
 
 // Limits on origins.

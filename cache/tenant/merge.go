@@ -22,6 +22,8 @@ func (d *Document) merged(profile *Document) *Document {
 		OriginGroups: mergeMaps(d.OriginGroups, profile.OriginGroups, mergeGroups),
 		Routes:       listOr(d.Routes, profile.Routes),
 		TLS:          cmp.Or(d.TLS, profile.TLS),
+		Limits:       mergeObjects(d.Limits, profile.Limits, mergeLimits),
+		ShardSize:    cmp.Or(d.ShardSize, profile.ShardSize),
 		Labels:       mergeMaps(d.Labels, profile.Labels, func(own, _ string) string { return own }),
 		Fault:        mergeObjects(d.Fault, profile.Fault, mergeFaults),
 		hasSecrets:   d.hasSecrets || profile.hasSecrets,
@@ -53,6 +55,23 @@ func mergeProbes(own, under Probe) Probe {
 func mergeFaults(own, under Fault) Fault {
 	own.After = cmp.Or(own.After, under.After)
 	return own
+}
+
+func mergeLimits(own, under Limits) Limits {
+	both := mergeAllowances(own.Total(), under.Total())
+	return Limits{
+		RequestsPerSecond: both.RequestsPerSecond, Burst: both.Burst, Connections: both.Connections, RequestsInFlight: both.RequestsInFlight,
+		PerClient: mergeObjects(own.PerClient, under.PerClient, mergeAllowances),
+	}
+}
+
+func mergeAllowances(own, under Allowance) Allowance {
+	return Allowance{
+		RequestsPerSecond: cmp.Or(own.RequestsPerSecond, under.RequestsPerSecond),
+		Burst:             cmp.Or(own.Burst, under.Burst),
+		Connections:       cmp.Or(own.Connections, under.Connections),
+		RequestsInFlight:  cmp.Or(own.RequestsInFlight, under.RequestsInFlight),
+	}
 }
 
 func listOr[T any](own, under []T) []T {
@@ -124,6 +143,7 @@ func (d *Document) checkWhole(r *report, root *place) {
 	if len(d.Labels) > maxLabels {
 		r.fault(root.field("labels"), "has %d entries with the profile's; the limit is %d", len(d.Labels), maxLabels)
 	}
+	d.Limits.checkBursts(r, root)
 	if !d.checkGroups(r, root, true) {
 		return
 	}

@@ -11,6 +11,9 @@ const (
 	tenantName, tenantDigest, tenantHosts = 0, 2, 3
 	tenantRoutes, tenantTLS, tenantFault  = 5, 6, 7
 
+	tenantShardSize, tenantLimits, tenantClientLimits          = 10, 11, 12
+	limitsRate, limitsBurst, limitsConnections, limitsInFlight = 0, 1, 2, 3
+
 	groupOrigins, groupProbe                      = 1, 2
 	groupLatencyBand, groupAffinity, groupTimeout = 3, 4, 5
 
@@ -97,6 +100,20 @@ func (s stack) duration(slot int) *tenant.Duration {
 		return new(tenant.Duration(l.table.GetInt64(field)))
 	}
 	return nil
+}
+
+func (s stack) uint16(slot int) uint16 {
+	if l, field := s.top(slot); field != 0 {
+		return l.table.GetUint16(field)
+	}
+	return 0
+}
+
+func (s stack) uint32(slot int) uint32 {
+	if l, field := s.top(slot); field != 0 {
+		return l.table.GetUint32(field)
+	}
+	return 0
 }
 
 // byte reads an enum or a bool whose default is 0.

@@ -81,6 +81,7 @@ func (l linker) finish(own *fb.Tenant, certificate layer) {
 	}
 	tls := cmp.Or(pairs.whole(tenantTLS), stack{certificate}.whole(tenantTLS))
 	drill := l.fault()
+	total, perClient := l.limits(tenantLimits), l.limits(tenantClientLimits)
 
 	fb.TenantStart(b)
 	fb.TenantAddRevision(b, own.Revision())
@@ -91,6 +92,9 @@ func (l linker) finish(own *fb.Tenant, certificate layer) {
 	fb.TenantAddRoutes(b, routes)
 	fb.TenantAddTls(b, tls)
 	fb.TenantAddFault(b, drill)
+	fb.TenantAddShardSize(b, l.root.uint16(tenantShardSize))
+	fb.TenantAddLimits(b, total)
+	fb.TenantAddClientLimits(b, perClient)
 	fb.FinishTenantBuffer(b, fb.TenantEnd(b))
 
 	linked := fb.GetRootAsTenant(b.FinishedBytes(), 0)

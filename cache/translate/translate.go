@@ -37,6 +37,7 @@ func Tenant(doc *tenant.Document, revision uint64) []byte {
 		tls = keyPair(b, doc.TLS.Certificate, doc.TLS.Key)
 	}
 	drill := fault(b, doc.Fault)
+	total, perClient := limits(b, doc.Limits)
 	profile, certificate := optionalString(b, doc.ProfileUsed()), optionalString(b, doc.CertificateUsed())
 
 	fb.TenantStart(b)
@@ -48,6 +49,9 @@ func Tenant(doc *tenant.Document, revision uint64) []byte {
 	fb.TenantAddRoutes(b, routes)
 	fb.TenantAddTls(b, tls)
 	fb.TenantAddFault(b, drill)
+	fb.TenantAddShardSize(b, uint16(orZero(doc.ShardSize)))
+	fb.TenantAddLimits(b, total)
+	fb.TenantAddClientLimits(b, perClient)
 	fb.TenantAddProfile(b, profile)
 	fb.TenantAddCertificateRef(b, certificate)
 	fb.FinishTenantBuffer(b, fb.TenantEnd(b))

@@ -34,6 +34,9 @@ func verifyTenant(t *fb.Tenant, size int) error {
 	// A tenant may be translated before it has a name or a revision, so these need only be readable.
 	t.Name()
 	t.Revision()
+	t.ShardSize()
+	readLimits(t.Limits(nil))
+	readLimits(t.ClientLimits(nil))
 	switch {
 	case len(t.Digest()) != 2*sha256.Size:
 		return errors.New("it has no digest")
@@ -117,6 +120,15 @@ func verifyKeyPair(pair *fb.KeyPair) error {
 		return errors.New("a key pair lacks its certificate or its key")
 	}
 	return nil
+}
+
+func readLimits(l *fb.Limits) {
+	if l != nil {
+		l.RequestsPerSecond()
+		l.Burst()
+		l.Connections()
+		l.RequestsInFlight()
+	}
 }
 
 func verifyFault(f *fb.Fault) error {
