@@ -1,14 +1,6 @@
 package shard
 
-import (
-	"errors"
-	"fmt"
-	"os"
-	"sync/atomic"
-	"unsafe"
-
-	"golang.org/x/sys/unix"
-)
+import "sync/atomic"
 
 const (
 	// QuarantineSeats is how many quarantine workers a node may have. They are numbered after the others.
@@ -22,37 +14,21 @@ const (
 // and the other processes map, so all see a move at once. A nil Overrides moves nobody.
 type Overrides struct {
 	current atomic.Uint64 // 0 if nobody is moved, or else 1 + the bank in use
+	changes atomic.Uint64
 	// A cell is 0, or a tenant's key with 1 + its seat in place of the low byte. The bank that is not
 	// in use is the one written.
 	banks [2][bankSize]atomic.Uint64
 }
 
 // OpenOverrides maps the file at path for the life of the process, and makes it if need be.
-func OpenOverrides(path string) (*Overrides, error) {
-	const size = int(unsafe.Sizeof(Overrides{}))
-	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	info, err := file.Stat()
-	if err == nil && info.Size() < int64(size) {
-		_, err = file.WriteAt(make([]byte, size), 0) // real blocks, or a full disk would fault a store
-	}
-	var data []byte
-	if err == nil {
-		data, err = unix.Mmap(int(file.Fd()), 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
-	}
-	if err := errors.Join(err, file.Close()); err != nil {
-		return nil, fmt.Errorf("map %s: %w", path, err)
-	}
-	return (*Overrides)(unsafe.Pointer(&data[0])), nil //nolint:gosec // the mapping is page-aligned, and holds only words
-}
+func OpenOverrides(path string) (*Overrides, error) { return mapWords[Overrides](path) }
 
 // Set replaces all the moves by seats, which goes by tenants' keys. One caller at a time may use it.
 func (o *Overrides) Set(seats map[uint64]int) {
 	if o == nil {
 		return
 	}
+	defer o.changes.Add(1)
 	if len(seats) == 0 {
 		o.current.Store(0)
 		return
@@ -68,6 +44,13 @@ func (o *Overrides) Set(seats map[uint64]int) {
 		}
 	}
 	o.current.Store(spare + 1)
+}
+
+func (o *Overrides) generation() uint64 {
+	if o == nil {
+		return 0
+	}
+	return o.changes.Load()
 }
 
 // Any reports whether some tenant is in quarantine.

@@ -5,6 +5,9 @@
 // (rendezvous hashing). So a node's processes agree without talking, and two
 // tenants that share workers on one node are no likelier to on the next.
 //
+// A shard is the first two workers of that ranking, or as many as the tenant's document asks for, or
+// as many as Widths gives a busy tenant. So a wider shard contains the narrower one.
+//
 // Overrides takes suspects out of their shards, and gives each to a quarantine worker.
 //
 // A Map is safe for concurrent use, and cannot fail.
@@ -13,12 +16,25 @@ package shard
 import (
 	"crypto/sha256"
 	"encoding/binary"
+	"slices"
+	"sort"
 )
+
+// DefaultSize is the width of a shard that is neither fixed nor widened.
+const DefaultSize = 2
+
+// Sizes knows the widths that documents fix.
+type Sizes interface {
+	// ShardSize returns 0 for a tenant whose width is automatic.
+	ShardSize(key uint64) int
+}
 
 // Map places tenants on the workers of one node.
 type Map struct {
 	salts     []uint64 // one for each worker
 	overrides *Overrides
+	widths    *Widths
+	sizes     Sizes // nil if no width is fixed
 }
 
 // New returns the map of a node that has at least one worker.
@@ -36,6 +52,21 @@ func (m Map) With(overrides *Overrides) Map {
 	m.overrides = overrides
 	return m
 }
+
+// Widened returns the map in which busy tenants have their widths.
+func (m Map) Widened(widths *Widths) Map {
+	m.widths = widths
+	return m
+}
+
+// Sized returns the map in which documents fix widths.
+func (m Map) Sized(sizes Sizes) Map {
+	m.sizes = sizes
+	return m
+}
+
+// Generation changes whenever any shard does, and sometimes when none has.
+func (m Map) Generation() uint64 { return m.overrides.generation() + m.widths.generation() }
 
 // Quarantining reports whether some tenant is in quarantine.
 func (m Map) Quarantining() bool { return m.overrides.Any() }
@@ -55,20 +86,69 @@ func (m Map) Bars(key uint64, worker int) bool {
 	return m.overrides != nil && worker >= len(m.salts)
 }
 
-// Of returns the tenant's shard, best first: two workers, or the only one.
-func (m Map) Of(key uint64) []int {
-	first, second := m.Pair(key)
-	if first == second {
-		return []int{first}
+// Fixed reports whether the tenant's document, or its profile, sets its width.
+func (m Map) Fixed(key uint64) bool { return m.sizes != nil && m.sizes.ShardSize(key) > 0 }
+
+// Width is how many workers the tenant has while it is not in quarantine.
+func (m Map) Width(key uint64) int {
+	if m.sizes != nil {
+		if size := m.sizes.ShardSize(key); size > 0 {
+			return min(size, len(m.salts))
+		}
 	}
-	return []int{first, second}
+	return min(max(DefaultSize, m.widths.of(key)), len(m.salts))
 }
 
-// Has reports whether worker is in the tenant's shard. It does not allocate.
-func (m Map) Has(key uint64, worker int) bool {
-	first, second := m.Pair(key)
-	return worker == first || worker == second
+// Append appends the tenant's shard as it is now, best first, or else its quarantine worker. It does
+// not allocate if workers has room.
+func (m Map) Append(workers []int, key uint64) []int {
+	if seat, moved := m.overrides.Seat(key); moved {
+		return append(workers, len(m.salts)+seat)
+	}
+	return m.AppendRanking(workers, key, m.Width(key))
 }
+
+// AppendRanking appends the first width workers of the tenant's ranking. width is at least 1.
+func (m Map) AppendRanking(workers []int, key uint64, width int) []int {
+	start := len(workers)
+	var worst uint64 // of those chosen so far
+	for worker := range m.salts {
+		score := m.score(key, worker)
+		if len(workers)-start == width {
+			if score < worst {
+				continue
+			}
+			workers = workers[:len(workers)-1]
+		}
+		chosen := workers[start:]
+		rank := sort.Search(len(chosen), func(i int) bool { return m.score(key, chosen[i]) < score })
+		workers = slices.Insert(workers, start+rank, worker)
+		worst = m.score(key, workers[len(workers)-1])
+	}
+	return workers
+}
+
+// Has reports whether Append would give worker. It does not allocate.
+func (m Map) Has(key uint64, worker int) bool {
+	if seat, moved := m.overrides.Seat(key); moved {
+		return worker == len(m.salts)+seat
+	}
+	if worker >= len(m.salts) {
+		return false
+	}
+	rank, own := 0, m.score(key, worker)
+	for other := range m.salts {
+		if m.score(key, other) > own {
+			rank++
+		}
+	}
+	return rank < m.Width(key)
+}
+
+func (m Map) score(key uint64, worker int) uint64 { return mix(key ^ m.salts[worker]) }
+
+// Of returns the tenant's shard.
+func (m Map) Of(key uint64) []int { return m.Append(nil, key) }
 
 // Pair is Of without the allocation. A node's only worker is returned twice.
 func (m Map) Pair(key uint64) (first, second int) {
