@@ -135,3 +135,21 @@ func TestAPauseKillsNothing(t *testing.T) {
 	expect(t, "processes", pids(n, roles...), before)
 	expectNoFailedRequest(t, traffic, n, origin.Answer())
 }
+
+func TestAWorkerThatCrashesWhileItDrainsStillNamesTheRevision(t *testing.T) {
+	t.Parallel()
+	n, bad := oneNode(t, harness.Workers(1), harness.Flags("--allow-faults")), harness.NewOrigin(t, "bad", http.StatusOK)
+	setPolicy(t, n, `{"canary_bake": "10m"}`)
+	rollout := n.Put("shop", harness.WithFault(bad.Document(shop), "crash", "request", ""))
+	n.AwaitAnswer(shop, bad.Answer())
+
+	// Two requests in one write: the second has begun by the time that the first is answered.
+	conn, in := dialFront(t, n)
+	last := wireRequest(shop, http.MethodGet, "/fault")
+	fmt.Fprint(conn, wireGet(shop), last[:len(last)-1])
+	readWholeReply(t, in)
+	n.Signal("worker", 0, syscall.SIGTERM)
+	time.Sleep(100 * time.Millisecond) // for the master to hear of it; if it has not, this tests less
+	fmt.Fprint(conn, last[len(last)-1:])
+	expectText(t, n.AwaitRollout(rollout.ID, harness.Rollout.Ended).Reason, "while running it")
+}

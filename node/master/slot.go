@@ -118,7 +118,8 @@ func (s *slot) watch(p *process) (last *link) {
 // mourn records the end of p as a death, unless it was asked for.
 func (s *slot) mourn(p *process, last *link) ending {
 	e := p.autopsy(s.m.dir, s.seat)
-	if s.leaving.Load() || s.m.duty.Err() != nil || s.m.tenure.Err() != nil {
+	_, named := e.evidence.Named() // a worker that drains still serves, and may fail of what it serves
+	if s.leaving.Load() && !named || s.m.duty.Err() != nil || s.m.tenure.Err() != nil {
 		e = ending{cause: e.cause, asked: true}
 	}
 	if !e.asked {
