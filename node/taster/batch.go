@@ -6,11 +6,15 @@ import (
 	"lintel/cache/tenant"
 )
 
-// A batch is closed when it reaches either of these, which keeps short the wait for the next.
+// A batch is closed when it reaches either of these, which keeps short the wait for the next,
+// and shares a part of an import between two tasters.
 const (
-	maxBatchSamples = 1024
+	maxBatchSamples = 512
 	maxBatchBytes   = 4 << 20
 )
+
+// minBulk is the size from which a batch is likely to be followed by more.
+const minBulk = 128
 
 // task is one sample of one call.
 type task struct {
@@ -45,6 +49,9 @@ func (b *batch) samples() []Sample {
 func (b *batch) full() bool {
 	return len(b.tasks) >= maxBatchSamples || b.bytes >= maxBatchBytes
 }
+
+// bulk reports whether the batch may share a taster with others like it.
+func (b *batch) bulk() bool { return len(b.tasks) >= minBulk && !b.dangerous }
 
 // isolatedBatch takes work from a dangerous call.
 func isolatedBatch(c *call) *batch {

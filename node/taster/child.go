@@ -1,6 +1,7 @@
 package taster
 
 import (
+	"bufio"
 	"context"
 	"encoding/gob"
 	"errors"
@@ -21,7 +22,8 @@ const (
 // child is a taster process, as the pool sees it. One goroutine at a time uses it.
 type child struct {
 	cmd     *exec.Cmd
-	stdin   io.Writer
+	stdin   *gob.Encoder
+	stdout  *outlet
 	reports chan report // the first stands for the greeting; closed after the last
 	pulses  *time.Ticker
 	ended   chan struct{} // closed once the process is gone and has been waited for
@@ -30,34 +32,38 @@ type child struct {
 }
 
 func startChild(cmd *exec.Cmd) (*child, error) {
+	stdout, theirs, err := newOutlet()
+	if err != nil {
+		return nil, err
+	}
+	defer theirs.Close()
+	cmd.Stdout = theirs
 	stdin, err := cmd.StdinPipe()
-	if err != nil {
-		return nil, err
+	if err == nil {
+		err = cmd.Start()
 	}
-	stdout, err := cmd.StdoutPipe()
 	if err != nil {
-		stdin.Close()
-		return nil, err
-	}
-	if err := cmd.Start(); err != nil {
+		stdout.close()
 		return nil, err
 	}
 	c := &child{
 		cmd:     cmd,
-		stdin:   stdin,
+		stdin:   gob.NewEncoder(stdin),
+		stdout:  stdout,
 		reports: make(chan report, maxUnread),
 		pulses:  time.NewTicker(pulse),
 		ended:   make(chan struct{}),
 		stopped: make(chan struct{}),
 	}
-	go c.attend(stdout)
+	go c.attend()
 	return c, nil
 }
 
 // attend passes on what the process says, and reaps it when it has no more to say.
-func (c *child) attend(stdout io.Reader) {
+func (c *child) attend() {
 	defer close(c.ended)
-	err := c.relay(gob.NewDecoder(stdout))
+	err := c.relay(gob.NewDecoder(bufio.NewReaderSize(c.stdout, pipeSize)))
+	c.stdout.close()
 	close(c.reports)
 	_ = c.cmd.Process.Kill() // it may have exited already
 	_ = c.cmd.Wait()         // the state is used below
@@ -87,13 +93,17 @@ func (c *child) relay(decoder *gob.Decoder) error {
 		if err := decoder.Decode(&next); err != nil {
 			return err
 		}
+		if next.Verdict != nil {
+			c.stdout.owed.Add(-1)
+		}
 	}
 }
 
 // send hands over a batch without waiting: a frozen taster would never read it. If the write
 // fails, the process has ended, which receive reports.
 func (c *child) send(samples []Sample) {
-	go func() { _ = gob.NewEncoder(c.stdin).Encode(Pack(samples)) }()
+	c.stdout.owed.Store(int64(len(samples)))
+	go func() { _ = c.stdin.Encode(Pack(samples)) }()
 }
 
 // receive waits for the next report. Its errors complete the sentence "the taster …".

@@ -22,11 +22,19 @@ const (
 	maxRestartPause = time.Second
 )
 
+// Starting a taster costs as much as hundreds of plain documents. So one that has had a bulk batch
+// waits for another, for up to maxLinger, until it has had maxBulkBatches.
+const (
+	maxLinger      = 250 * time.Millisecond
+	maxBulkBatches = 32
+)
+
 // Pool runs taster processes.
 type Pool struct {
 	command func() *exec.Cmd
 	log     *slog.Logger
 	queue   *queue
+	encore  chan *batch // taken by a taster that lingers
 	cancel  context.CancelFunc
 	running sync.WaitGroup
 
@@ -38,7 +46,7 @@ type Pool struct {
 // stdin and stdout; those two are the pool's to set.
 func NewPool(command func() *exec.Cmd, log *slog.Logger) *Pool {
 	ctx, cancel := context.WithCancel(context.Background())
-	p := &Pool{command: command, log: log, queue: newQueue(), cancel: cancel}
+	p := &Pool{command: command, log: log, queue: newQueue(), encore: make(chan *batch), cancel: cancel}
 	p.running.Go(func() { p.keepSpare(ctx) })
 	return p
 }
@@ -132,11 +140,10 @@ func (p *Pool) dismiss(c *child) {
 func (p *Pool) employ(ctx context.Context, spare *child) bool {
 	for {
 		if b := p.queue.take(); b != nil {
-			p.running.Go(func() {
-				untasted := p.tasteBatch(ctx, spare, b)
-				p.dismiss(spare)
-				p.queue.release(b, untasted)
-			})
+			if p.offer(b) {
+				continue
+			}
+			p.running.Go(func() { p.work(ctx, spare, b) })
 			return true
 		}
 		select {
@@ -151,12 +158,46 @@ func (p *Pool) employ(ctx context.Context, spare *child) bool {
 	}
 }
 
+// offer reports whether a lingering taster has taken the batch.
+func (p *Pool) offer(b *batch) bool {
+	if !b.bulk() {
+		return false
+	}
+	select {
+	case p.encore <- b:
+		return true
+	default:
+		return false
+	}
+}
+
+// work is the rest of a taster's life.
+func (p *Pool) work(ctx context.Context, c *child, b *batch) {
+	for batches := 1; b != nil; batches++ {
+		untasted, alive := p.tasteBatch(ctx, c, b)
+		if !alive || !b.bulk() || batches == maxBulkBatches {
+			p.dismiss(c)
+			p.queue.release(b, untasted)
+			return
+		}
+		p.queue.release(b, nil)
+		select {
+		case b = <-p.encore:
+		case <-time.After(maxLinger):
+			b = nil
+		case <-ctx.Done():
+			b = nil
+		}
+	}
+	p.dismiss(c)
+}
+
 // tasteBatch returns the tasks that the taster did not live to start.
-func (p *Pool) tasteBatch(ctx context.Context, c *child, b *batch) (untasted []task) {
+func (p *Pool) tasteBatch(ctx context.Context, c *child, b *batch) (untasted []task, alive bool) {
 	c.send(b.samples())
 	if _, err := c.receive(ctx, maxSilence); err != nil {
 		p.queue.lose(b, fmt.Errorf("%w: it %w before it took any work", ErrBusy, err))
-		return b.tasks
+		return b.tasks, false
 	}
 	for i, t := range b.tasks {
 		verdict, err := c.receiveVerdict(ctx)
@@ -167,9 +208,9 @@ func (p *Pool) tasteBatch(ctx context.Context, c *child, b *batch) (untasted []t
 		if ctx.Err() == nil {
 			p.blame(t, b.retry, err)
 		}
-		return b.tasks[i+1:]
+		return b.tasks[i+1:], false
 	}
-	return nil
+	return nil, true
 }
 
 func (p *Pool) blame(t task, again bool, cause error) {

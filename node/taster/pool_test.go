@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"os"
 	"os/exec"
 	"slices"
 	"strconv"
@@ -199,4 +200,17 @@ func BenchmarkImport(b *testing.B) {
 		}
 	}
 	b.ReportMetric(float64(b.N*len(samples))/b.Elapsed().Seconds(), "tenants/s")
+}
+
+func TestBulkBatchesShareTastersAndStillNameTheGuilty(t *testing.T) {
+	const batches = 16
+	p := newTestPool(t)
+	for range batches {
+		p.checkTaste(t, good(minBulk), nil)
+	}
+	if started, err := os.ReadDir(p.scratch); err != nil || len(started) >= batches {
+		t.Errorf("%d tasters were started for %d batches (%v)", len(started), batches, err)
+	}
+	p.checkTaste(t, slices.Concat(good(minBulk), named("crash"), good(minBulk)), map[string]string{"crash": "crashed"})
+	p.awaitSpare(t, 0) // none lingers for good
 }
