@@ -39,9 +39,16 @@ func (stage Stage) Rehearse(flat []byte) error {
 	return s.rehearse(r)
 }
 
-// Rehearse is Load, but it releases the revision at once, and leaves nothing of it in the worker's pools.
-func (s *Server) Rehearse(l store.Location) error {
-	stage := newServer(Config{Cache: s.config.Cache, AllowFaults: s.config.AllowFaults, Witness: s.config.Witness, Log: slog.New(slog.DiscardHandler)}, s.settings)
+// Rehearsals lends use a function that is like Load, but releases each revision at once, and leaves
+// nothing of it in the worker's pools.
+func (s *Server) Rehearsals(use func(rehearse func(store.Location) error)) {
+	s.config.Cache.Burst(func(cache *store.Reader) {
+		stage := newServer(Config{Cache: cache, AllowFaults: s.config.AllowFaults, Witness: s.config.Witness, Log: slog.New(slog.DiscardHandler)}, s.settings)
+		use(func(l store.Location) error { return s.rehearseOn(stage, l) })
+	})
+}
+
+func (s *Server) rehearseOn(stage *Server, l store.Location) error {
 	slot, err := stage.revisions.hold(l)
 	if err != nil {
 		return err
@@ -72,7 +79,7 @@ func (s *Server) rehearse(r *revision) error {
 }
 
 func (s *Server) runSamples(r *revision) error {
-	standIn := s.origins.Custom(func(context.Context) (net.Conn, error) {
+	standIn := s.origins.StandIn(func(context.Context) (net.Conn, error) {
 		return &standInConn{reply: strings.NewReader(standInReply)}, nil
 	})
 	from := caller{peer: netip.IPv6Loopback()}

@@ -29,6 +29,28 @@ type Ref struct {
 type Reader struct {
 	dir   string
 	index *hostmap.Reader
+	kept  *keptFile // only in a Burst
+}
+
+// keptFile is the segment that was read last.
+type keptFile struct {
+	id segmentID
+	segment
+}
+
+func (k *keptFile) close() {
+	if k.File != nil {
+		k.segment.close()
+	}
+	*k = keptFile{}
+}
+
+// Burst calls read with a Reader for one goroutine, which keeps a file open from one entry to the
+// next. It is for many entries that were all written before the call.
+func (r *Reader) Burst(read func(*Reader)) {
+	burst := &Reader{dir: r.dir, index: r.index, kept: new(keptFile)}
+	defer burst.kept.close()
+	read(burst)
 }
 
 // OpenReader opens the cache in dir for reading.
@@ -68,11 +90,19 @@ func (r *Reader) Open(l Location) (*Entry, error) {
 // open reads from whichever file has the segment's name now. Compaction replaces that file in one
 // step, with one that has every kept entry, so there is no moment at which a reader misses.
 func (r *Reader) open(l Location) (*Entry, error) {
-	file, err := openSegment(r.dir, l.segment())
-	if err != nil {
-		return nil, err
+	file := r.kept
+	if file == nil {
+		file = new(keptFile)
+		defer file.close()
 	}
-	defer file.close()
+	if file.File == nil || file.id != l.segment() {
+		file.close()
+		opened, err := openSegment(r.dir, l.segment())
+		if err != nil {
+			return nil, err
+		}
+		*file = keptFile{l.segment(), opened}
+	}
 	place, head, err := file.find(l, firstRead)
 	if err != nil {
 		return nil, err

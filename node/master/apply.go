@@ -40,6 +40,9 @@ func (s *step) swap() shield.Swap {
 	return swap
 }
 
+// concernsWorkers is false if the step leaves them nothing to hold and nothing to release.
+func (s *step) concernsWorkers() bool { return !s.first || s.hold }
+
 func (s *step) refuse(reason string) {
 	s.refusal = strings.ToValidUTF8(reason[:min(len(reason), maxReasonSize)], "")
 }
@@ -68,7 +71,7 @@ func (m *master) apply(ctx context.Context, b batch) (outcome, error) {
 	if err == nil {
 		m.startReaching(trials)
 	}
-	if swapped || len(trials) > 0 {
+	if (swapped || len(trials) > 0) && slices.ContainsFunc(steps, (*step).concernsWorkers) {
 		m.settleAll()
 	}
 	return outcome{Refusals: refusalsOf(steps), Translated: translated}, err

@@ -16,6 +16,7 @@ import (
 
 // control answers the master's calls.
 type control struct {
+	cpu      cpuMeter
 	server   *proxy.Server
 	cache    *store.Reader
 	recorder *telemetry.Recorder
@@ -32,7 +33,7 @@ type control struct {
 func (c *control) handlers() []ipc.Handler {
 	return []ipc.Handler{
 		child.Load.Handle(c.each(c.server.Load)),
-		child.Rehearse.Handle(c.each(c.server.Rehearse)),
+		child.Rehearse.Handle(c.rehearse),
 		child.Hold.Handle(c.hold),
 		child.Abandon.Handle(c.abandon),
 		child.Pulse.Handle(c.pulse),
@@ -62,6 +63,11 @@ func (c *control) each(try func(store.Location) error) func(context.Context, *ip
 		}
 		return reasons, nil
 	}
+}
+
+func (c *control) rehearse(ctx context.Context, master *ipc.Peer, locations []store.Location) (reasons []string, err error) {
+	c.server.Rehearsals(func(rehearse func(store.Location) error) { reasons, err = c.each(rehearse)(ctx, master, locations) })
+	return reasons, err
 }
 
 func (c *control) hold(_ context.Context, _ *ipc.Peer, locations []store.Location) (ipc.None, error) {
@@ -106,6 +112,7 @@ func (c *control) account() child.Account {
 	return child.Account{
 		Tallies:     tallies[:min(len(tallies), child.MaxTallies)],
 		Traffic:     c.recorder.DrainCounts(),
+		CPU:         c.cpu.drain(),
 		Connections: c.server.Connections(),
 		Damaged:     c.damaged.Swap(false) || c.cache.MetDamage(),
 		Unreadable:  store.Location(c.unreadable.Swap(0)),

@@ -87,6 +87,10 @@ func (e *Endpoint) handshake(ctx context.Context, plain net.Conn, wanted fb.Prot
 // dial connects the trip to its origin. It does so on a goroutine of its own: this one is then free to
 // notice a client that leaves, and its stack, which an idle client keeps, stays small.
 func (t *Trip) dial(protocol fb.Protocol) (l link, err error) {
+	if e := t.member.endpoint; e.instant {
+		l, _, err = e.open(context.Background(), protocol)
+		return l, err
+	}
 	limit := dialTimeout
 	if t.choice.more() {
 		limit = hastyDialTimeout

@@ -33,6 +33,7 @@ type Endpoint struct {
 	key      endpointKey
 	protocol fb.Protocol
 	custom   DialFunc // if set, there is no host and no TLS
+	instant  bool     // custom never waits
 	host     *host
 	tls      *tls.Config // nil if it is plain
 	fleeting bool        // serves one probe, and is not tidied
@@ -52,6 +53,13 @@ type Endpoint struct {
 // It is spoken to in HTTP/1.1.
 func (p *Pool) Custom(dial DialFunc) *Endpoint {
 	return &Endpoint{pool: p, protocol: fb.ProtocolHTTP1, custom: dial, holders: 1}
+}
+
+// StandIn is Custom for a dial that never waits, and so needs no watching.
+func (p *Pool) StandIn(dial DialFunc) *Endpoint {
+	e := p.Custom(dial)
+	e.instant = true
+	return e
 }
 
 // CustomHTTP2 is Custom for h2c. A request to upgrade still goes in HTTP/1.1, through the same dial.
