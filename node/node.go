@@ -112,6 +112,7 @@ func (n *node) control(stop context.Context) error {
 
 	var tasks sync.WaitGroup
 	tasks.Go(func() { self.ShedWhenIdle(ctx) })
+	tasks.Go(func() { self.KeepHeadroom(ctx) })
 	tasks.Go(func() { end(c.Run(ctx)) })
 	tasks.Go(func() { end(server.Serve(n.admin)) })
 	tasks.Go(func() { agent.Run(ctx) })

@@ -29,11 +29,31 @@ func (r *Revision) fields(p *packer) {
 	p.text(&r.Rollout)
 	p.text((*string)(&r.State))
 	p.number(&r.GoodAt)
-	p.flag(&r.Deleted)
-	p.text(&r.Digest)
-	p.texts(&r.Hosts)
-	p.labels(&r.Labels)
-	p.texts(&r.Uses)
+	p.content(&r.Content)
+}
+
+func (l *Proposal) fields(p *packer) {
+	p.text(&l.Tenant)
+	p.bytes(&l.Document)
+	p.bytes(&l.View)
+	p.flag(&l.If.Exists)
+	p.flag(&l.If.Absent)
+	p.numbers(&l.If.OneOf)
+	p.numbers(&l.If.NoneOf)
+	p.number(&l.If.Base)
+	p.number(&l.If.Checked)
+	line := uint64(l.Line)
+	p.number(&line)
+	l.Line = int(line)
+	p.content(&l.Content)
+}
+
+func (p *packer) content(c *Content) {
+	p.flag(&c.Deleted)
+	p.text(&c.Digest)
+	p.texts(&c.Hosts)
+	p.labels(&c.Labels)
+	p.texts(&c.Uses)
 }
 
 var errCutShort = errors.New("it ends in the middle of a field")
@@ -89,6 +109,23 @@ func (p *packer) text(s *string) {
 		*s, p.data = string(p.data[:n]), p.data[n:]
 	} else {
 		p.data = append(p.data, *s...)
+	}
+}
+
+func (p *packer) bytes(b *[]byte) {
+	if n := p.length(len(*b)); p.reading {
+		*b, p.data = append([]byte(nil), p.data[:n]...), p.data[n:]
+	} else {
+		p.data = append(p.data, *b...)
+	}
+}
+
+func (p *packer) numbers(list *[]uint64) {
+	if n := p.length(len(*list)); p.reading && n > 0 {
+		*list = make([]uint64, n)
+	}
+	for i := range *list {
+		p.number(&(*list)[i])
 	}
 }
 

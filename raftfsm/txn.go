@@ -20,7 +20,7 @@ const typicalRecord = 192
 type txn struct {
 	bolt    *bbolt.Tx
 	err     error
-	buckets map[blobs]*bbolt.Bucket
+	buckets map[blobs]*bbolt.Cursor // one each, as bbolt's Get would allocate one for every key
 }
 
 func (t *txn) check(err error) {
@@ -31,23 +31,26 @@ func (t *txn) check(err error) {
 
 // open returns nil for a bucket that nothing has been put in.
 func (b blobs) open(t *txn) *bbolt.Bucket {
-	bucket := t.buckets[b]
-	if bucket != nil {
-		return bucket
+	if cursor := t.buckets[b]; cursor != nil {
+		return cursor.Bucket()
 	}
-	if bucket = t.bolt.Bucket([]byte(b)); bucket != nil {
+	bucket := t.bolt.Bucket([]byte(b))
+	if bucket != nil {
 		if t.buckets == nil {
-			t.buckets = map[blobs]*bbolt.Bucket{}
+			t.buckets = map[blobs]*bbolt.Cursor{}
 		}
-		bucket.FillPercent, t.buckets[b] = pageFill, bucket
+		bucket.FillPercent, t.buckets[b] = pageFill, bucket.Cursor()
 	}
 	return bucket
 }
 
 // get returns bytes that are valid only within the transaction.
 func (b blobs) get(t *txn, key []byte) []byte {
-	if bucket := b.open(t); bucket != nil {
-		return bucket.Get(key)
+	if b.open(t) == nil {
+		return nil
+	}
+	if found, value := t.buckets[b].Seek(key); bytes.Equal(found, key) {
+		return value
 	}
 	return nil
 }

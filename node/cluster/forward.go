@@ -25,12 +25,20 @@ var ErrNoQuorum = errors.New("the cluster has no leader: a majority of its voter
 func (c *Cluster) Propose(ctx context.Context, command raftfsm.Command) (raftfsm.Result, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, commitTimeout, ErrNoQuorum)
 	defer cancel()
-	result, err := atLeader(ctx, c, proposeCall, command, electionPatience)
+	result, err := atLeader(ctx, c, proposeAt, command, electionPatience)
 	// A node that enrols another may itself be waiting to get the log.
 	if err != nil || command.Enrol != nil {
 		return result, err
 	}
 	return result, c.reach(ctx, result.Index)
+}
+
+// proposeAt spares the leader's own commands, which may be large, the way through JSON and a socket.
+func proposeAt(ctx context.Context, c *Cluster, leader string, command raftfsm.Command) (raftfsm.Result, error) {
+	if leader == c.Self() {
+		return c.Replica.Propose(ctx, command)
+	}
+	return proposeCall.send(ctx, c, leader, command)
 }
 
 // Sync returns once this node's state shows every write acknowledged, anywhere,
@@ -46,7 +54,7 @@ func (c *Cluster) TrySync(ctx context.Context) bool {
 func (c *Cluster) sync(ctx context.Context, patience time.Duration) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, commitTimeout, ErrNoQuorum)
 	defer cancel()
-	index, err := atLeader(ctx, c, readIndexCall, nothing{}, patience)
+	index, err := atLeader(ctx, c, readIndexCall.send, nothing{}, patience)
 	if err != nil {
 		return err
 	}
@@ -79,14 +87,17 @@ func (c *Cluster) reach(ctx context.Context, index uint64) error {
 	}
 }
 
+// sender makes a call at a node.
+type sender[In, Out any] func(ctx context.Context, c *Cluster, node string, in In) (Out, error)
+
 // atLeader makes a call at the leader, following it through elections until
 // patience has run out. Calls are harmless to repeat.
-func atLeader[In, Out any](ctx context.Context, c *Cluster, call call[In, Out], in In, patience time.Duration) (out Out, err error) {
+func atLeader[In, Out any](ctx context.Context, c *Cluster, send sender[In, Out], in In, patience time.Duration) (out Out, err error) {
 	deadline := time.Now().Add(patience)
 	for {
 		if leader, changed := c.Replica.Leader(); leader != "" {
 			attempt, cancel := whileOpen(ctx, changed)
-			out, err = call.send(attempt, c, leader, in)
+			out, err = send(attempt, c, leader, in)
 			cancel()
 			if !errors.Is(err, raftfsm.ErrNotLeader) && !errors.Is(err, errNoAnswer) {
 				return out, err

@@ -47,7 +47,7 @@ func (c *Cluster) MembersIn(v raftfsm.View) []Member {
 // Report sends this node's report straight to the leader, and brings back its
 // divisions. Neither goes through Raft.
 func (c *Cluster) Report(ctx context.Context, report pipeline.Report) ([]pipeline.Division, error) {
-	return atLeader(ctx, c, reportCall, report, 0)
+	return atLeader(ctx, c, reportCall.send, report, 0)
 }
 
 // SetDivisions sets what this node, as leader, answers to reports.

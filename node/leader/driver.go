@@ -14,6 +14,8 @@ const (
 	// The engine looks at the reports every busyTick while a rollout runs.
 	busyTick = 10 * time.Millisecond
 	idleTick = 250 * time.Millisecond
+	// perEvidence lengthens busyTick, so that thousands of members do not take a core.
+	perEvidence = 20 * time.Microsecond
 	// maxSoaked bounds the soaks that one log entry ends.
 	maxSoaked = 256
 )
@@ -32,13 +34,15 @@ func (d *driver) drive(ctx context.Context) (time.Duration, error) {
 	)
 	err := d.cluster.State.Read(func(v raftfsm.View) {
 		now := pipeline.Cluster{Now: time.Now(), Policy: v.Policy(), Rollouts: v.Running(), IsLive: v.IsLive, Progress: v.Progress}
+		evidence := 0
 		for _, m := range d.cluster.MembersIn(v) {
+			evidence += len(m.Report.Evidence)
 			now.Nodes = append(now.Nodes, asNode(m))
 		}
 		orders = d.engine.Step(now)
 		soaked = slices.DeleteFunc(v.Soaked(now.Now, maxSoaked), func(id string) bool { return slices.Contains(orders.Unsure, id) })
 		if len(now.Rollouts) > 0 || len(orders.Divisions) > 0 {
-			pause = busyTick
+			pause = min(busyTick+time.Duration(evidence)*perEvidence, idleTick)
 		}
 	})
 	d.cluster.SetDivisions(orders.Divisions)

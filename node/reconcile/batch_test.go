@@ -132,6 +132,7 @@ func TestNothingSmallWaitsForAnImport(t *testing.T) {
 	var advanced uint64
 	f.view(func(v raftfsm.View) { advanced = v.Tenant("import00000").Touched.Index })
 	changed := f.commit(tenants("small", 1))
+	f.decide("small", pipeline.Advance)
 
 	served := f.next()
 	if !slices.Contains(served, "small00000") || f.handled < changed || len(served) > 1+longRun {
@@ -156,6 +157,14 @@ func TestNothingSmallWaitsForAnImport(t *testing.T) {
 	}
 }
 
+func TestANewTenantIsOnlyTastedBeforeTheCanary(t *testing.T) {
+	f := follow(t)
+	f.commit(tenants("new", 3))
+	if served := f.next(); len(served) != 0 || len(f.taste) != 3 {
+		t.Errorf("%v are served, and %d tasted", served, len(f.taste))
+	}
+}
+
 func TestALongBacklogOfSmallChangesIsPutAside(t *testing.T) {
 	const rollouts, size = 30, longRun
 	f := follow(t)
@@ -174,6 +183,7 @@ func TestALongBacklogOfSmallChangesIsPutAside(t *testing.T) {
 	}
 	writers.Wait()
 	f.commit(tenants("running", 1))
+	f.decide("running", pipeline.Advance)
 
 	if served := append(f.next(), f.next()...); !slices.Contains(served, "running00000") || f.handled != f.applied || f.last {
 		t.Errorf("the running rollout waits for the backlog: handled %d of %d", f.handled, f.applied)

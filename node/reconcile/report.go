@@ -25,7 +25,7 @@ const (
 type reporter struct {
 	*Agent
 	dividing bool
-	busy bool // rollouts are running, but all are large, and in the middle of a step
+	busy     bool // rollouts are running, but all are large, and in the middle of a step
 }
 
 func (r *reporter) run(ctx context.Context) {

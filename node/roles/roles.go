@@ -71,6 +71,7 @@ func runMaster(c *cli.Context, log *slog.Logger) error {
 	if err != nil {
 		return err
 	}
+	go self.KeepHeadroom(c.Context)
 	return master.Run(config, os.Stdout, log)
 }
 
