@@ -27,6 +27,8 @@ type stagedImport struct {
 	Result    Result `json:"result"`
 	// Contested are the lines that ask for another tenant's host, which a later line may yet give up.
 	Contested Result `json:"contested"`
+	// FirstUsers holds, for up to maxListed shared things, the first waiting line that uses each, without its document.
+	FirstUsers []Proposal `json:"first_users,omitempty"`
 	// Committed is set once it has a rollout.
 	Committed bool `json:"committed,omitempty"`
 }
@@ -98,7 +100,31 @@ func (a *applier) stageLine(s *sifter, im *stagedImport, c Change, p Proposal) b
 	if im.Changes++; p.Deleted {
 		im.Deletions++
 	}
+	im.noteFirstUser(p)
 	return true
+}
+
+func (im *stagedImport) noteFirstUser(p Proposal) {
+	for _, shared := range p.Uses {
+		known := slices.ContainsFunc(im.FirstUsers, func(first Proposal) bool { return first.Uses[0] == shared })
+		if !known && len(im.FirstUsers) < maxListed {
+			im.FirstUsers = append(im.FirstUsers, Proposal{
+				Tenant: p.Tenant, Line: p.Line, Content: Content{Uses: []string{shared}}, If: Precondition{Checked: p.If.Checked},
+			})
+		}
+	}
+}
+
+// overtaken rejects the first user of each shared thing that has changed or gone since it was staged.
+// Admission would fail all such lines one by one, and let the rest of the import go ahead.
+func (v View) overtaken(rollout string, im stagedImport) Result {
+	s := v.importSifter(rollout)
+	for _, p := range im.FirstUsers {
+		if code, message := s.objectionToUses(p); code != "" {
+			s.reject(Rejection{code, message, p.Line})
+		}
+	}
+	return s.Result
 }
 
 func (v View) importSifter(rollout string) *sifter {
@@ -130,6 +156,9 @@ func (a *applier) commitImport(c Change) Result {
 	result := im.Result
 	if im.Changes > maxEntangled {
 		result.absorb(im.Contested)
+	}
+	if !c.Partial {
+		result.absorb(a.overtaken(c.Rollout, im))
 	}
 	if result.Refused = result.Rejected > 0 && !c.Partial; result.Refused {
 		return result

@@ -123,6 +123,9 @@ func (a *applier) steer(s Steering) Result {
 		return refusal(NotFound, fmt.Sprintf("there is no rollout %q on record", s.Rollout))
 	case s.Verb == Abort && rollout.State == pipeline.RolledBack && rollout.Live == 0:
 	case s.Verb == Abort && (open || rollout.Soaking):
+		if shared, used := a.wouldRemoveUsed(rollout); used {
+			return refusal(InUse, fmt.Sprintf("an abort would remove %s, which is now used by %s: change or delete them first", shared, a.describeUsers(shared)))
+		}
 		a.tellOf(rollout, "aborted", "its tenants go back")
 		a.abandon(&rollout, "aborted by "+a.author)
 	case !open:

@@ -130,6 +130,20 @@ func (s *sifter) objectionToUses(p Proposal) (Code, string) {
 	return "", ""
 }
 
+// wouldRemoveUsed finds a shared thing that a rollout has brought into being, and that others have
+// come to use in its soak. Until the soak, its users follow it back by their Needs.
+func (v View) wouldRemoveUsed(rollout pipeline.Rollout) (shared string, found bool) {
+	if !rollout.Soaking || rollout.Size != 1 {
+		return "", false
+	}
+	for _, m := range v.members(rollout.ID, "", 1) {
+		if v.UserCount(m.tenant) > 0 && v.Tenant(m.tenant).Complete == m.revision && !v.Before(m.tenant, m.revision).Exists() {
+			return m.tenant, true
+		}
+	}
+	return "", false
+}
+
 func (v View) describeUsers(shared string) string {
 	var names []string
 	for name := range v.Users(shared, "") {

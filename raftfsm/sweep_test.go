@@ -117,6 +117,38 @@ func TestReferencesStayWhole(t *testing.T) {
 	expect(t, "going back past a revision whose profile is gone", see(f, func(v View) uint64 { return v.Tenant("shop").Complete }), 0)
 }
 
+func TestAnImportIsRefusedWholeIfWhatItUsesChangesBeforeItsCommit(t *testing.T) {
+	for code, meanwhile := range map[Code]Proposal{
+		StaleBase:        thing("certificates/c", "2"),
+		UnknownReference: deletion("profiles/p"),
+		"":               thing("profiles/other", "1"),
+	} {
+		f := newFixture(t)
+		f.part = 1
+		f.ship(thing("certificates/c", "1"))
+		f.ship(using(thing("profiles/p", "1"), 0, "certificates/c"))
+		lines := []Proposal{proposal("a", "a"), using(proposal("b", "b"), see(f, View.Applied), "profiles/p")}
+		f.do(Command{Stage: &Change{Rollout: "import", Proposals: lines}})
+		f.ship(meanwhile)
+		result := f.do(Command{Change: &Change{Rollout: "import", Staged: len(lines)}})
+		f.sweepAll()
+		expect(t, "the refusal", result.code(), code)
+		expect(t, "tenants", see(f, View.TenantCount), map[bool]int{true: len(lines)}[code == ""])
+	}
+}
+
+func TestAnAbortDoesNotRemoveASharedThingThatIsInUse(t *testing.T) {
+	f := newFixture(t)
+	abort := func(id string) Code { return f.do(Command{Steer: &Steering{Rollout: id, Verb: Abort}}).code() }
+	first := f.ship(thing("profiles/p", "1"))
+	user := f.ship(using(proposal("shop", "a"), 0, "profiles/p"))
+	expect(t, "with a revision to go back to", abort(f.ship(thing("profiles/p", "2"))), "")
+	expect(t, "with none", abort(first), InUse)
+	expect(t, "the profile", see(f, func(v View) uint64 { return v.Tenant("profiles/p").Complete }), 1)
+	abort(user)
+	expect(t, "once its user has gone", abort(first), "")
+}
+
 func TestASelectorNeedsEveryLabel(t *testing.T) {
 	f := newFixture(t)
 	for i := range 13 {
