@@ -17,6 +17,7 @@ const (
 	Tenant   Kind = 3 // a tenant's name, for its live revision
 	Revision Kind = 4 // one stored revision, live or not
 	Earlier  Kind = 5 // a tenant's name, for the revisions that were live before
+	Sizing   Kind = 6 // a tenant's key, for what it says of its shard's width
 )
 
 // HostKey returns the key for one of a tenant's hosts.

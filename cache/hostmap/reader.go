@@ -68,6 +68,9 @@ func (r *Reader) Host(host []byte) (Value, bool) { return r.find(Exact, host) }
 // Tenant finds a tenant's live revision.
 func (r *Reader) Tenant(name []byte) (Value, bool) { return r.find(Tenant, name) }
 
+// Sizing finds what a tenant says of its shard's width.
+func (r *Reader) Sizing(key []byte) (Value, bool) { return r.find(Sizing, key) }
+
 // MetDamage reports whether a lookup has missed for damage since the last call.
 func (r *Reader) MetDamage() bool { return r.damaged.Swap(false) }
 

@@ -24,6 +24,7 @@ type summary struct {
 	revision     uint64
 	size         int // of the FlatBuffer
 	hosts        [][]byte
+	sizing       sizing
 }
 
 func summarize(flat []byte) (s summary, err error) {
@@ -36,6 +37,9 @@ func summarize(flat []byte) (s summary, err error) {
 	s = summary{name: string(tenant.Name()), digest: string(tenant.Digest()), revision: tenant.Revision(), size: len(flat)}
 	if s.name == "" || len(s.name) > maxNameSize {
 		return summary{}, fmt.Errorf("a tenant's name must have 1 to %d bytes, not %d", maxNameSize, len(s.name))
+	}
+	if s.sizing.size = tenant.ShardSize(); s.sizing.size == 0 && len(tenant.Profile()) > 0 {
+		s.sizing.profile = KeyOf(string(tenant.Profile()))
 	}
 	for i := range tenant.HostsLength() {
 		host := tenant.Hosts(i)

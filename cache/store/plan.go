@@ -73,7 +73,7 @@ func (p *plan) swap(swap Swap) error {
 			p.remove(hostmap.Tenant, name)
 			p.successions = append(p.successions, succession{name: name, old: Location(old.Location)})
 		}
-		return nil
+		return p.setSizing(swap.Name, sizing{})
 	}
 	entry, sound, err := p.files.read(swap.Location)
 	switch {
@@ -85,6 +85,9 @@ func (p *plan) swap(swap Swap) error {
 	case entry.name != swap.Name:
 		p.refusal = fmt.Errorf("the entry given for tenant %q belongs to %q", swap.Name, entry.name)
 		return nil
+	}
+	if err := p.setSizing(swap.Name, entry.sizing); err != nil {
+		return err
 	}
 	p.gained += headcount(name)
 	value := valueOf(swap.Name, swap.Location)

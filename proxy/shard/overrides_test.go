@@ -2,6 +2,7 @@ package shard
 
 import (
 	"path/filepath"
+	"slices"
 	"testing"
 )
 
@@ -25,15 +26,14 @@ func TestOverridesMoveOnlySuspectsForEveryProcess(t *testing.T) {
 		writer.Set(seats)
 		for i := range uint64(5000) {
 			key := mix(i)
-			home, partner := plain.Pair(key)
-			want := [2]int{home, partner}
+			want := plain.Of(key)
+			home := want[0]
 			seat, moved := seats[key]
 			if moved {
-				want = [2]int{workers + seat, workers + seat}
+				want = []int{workers + seat}
 			}
-			first, second := m.Pair(key)
-			if [2]int{first, second} != want || m.Bars(key, home) != moved || m.Bars(key, workers+seat) == moved {
-				t.Fatalf("with %d suspects, tenant %d is on %d and %d, not %v", suspects, i, first, second, want)
+			if !slices.Equal(m.Of(key), want) || m.Bars(key, home) != moved || m.Bars(key, workers+seat) == moved {
+				t.Fatalf("with %d suspects, tenant %d is on %v, not %v", suspects, i, m.Of(key), want)
 			}
 		}
 	}

@@ -10,6 +10,8 @@
 //
 // Overrides takes suspects out of their shards, and gives each to a quarantine worker.
 //
+// A Widener decides those widths, and OddsOf says how often shards overlap.
+//
 // A Map is safe for concurrent use, and cannot fail.
 package shard
 
@@ -147,26 +149,8 @@ func (m Map) Has(key uint64, worker int) bool {
 
 func (m Map) score(key uint64, worker int) uint64 { return mix(key ^ m.salts[worker]) }
 
-// Of returns the tenant's shard.
+// Of is Append for those who can afford an allocation.
 func (m Map) Of(key uint64) []int { return m.Append(nil, key) }
-
-// Pair is Of without the allocation. A node's only worker is returned twice.
-func (m Map) Pair(key uint64) (first, second int) {
-	if seat, moved := m.overrides.Seat(key); moved {
-		return len(m.salts) + seat, len(m.salts) + seat
-	}
-	var best, nextBest uint64
-	for worker, salt := range m.salts {
-		switch score := mix(key ^ salt); {
-		case score >= best:
-			second, nextBest = first, best
-			first, best = worker, score
-		case score >= nextBest:
-			second, nextBest = worker, score
-		}
-	}
-	return first, second
-}
 
 // mix is the SplitMix64 finaliser. It is a bijection, so scores never tie.
 func mix(x uint64) uint64 {
