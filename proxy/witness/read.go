@@ -18,6 +18,8 @@ var errFormat = errors.New("it is not in this version's format")
 type Testimony struct {
 	// Running is the revisions that it was running code for: sorted, and each once.
 	Running []store.Location
+	// Requests is those stretches of Running that serve a request.
+	Requests []Request
 	// Profiles has, for those of Running that were linked with a profile, its revision.
 	Profiles map[store.Location]store.Location
 	// Held is the revisions that it had loaded, and how long before the reading it loaded each.
@@ -59,6 +61,9 @@ func (file *layout) testify() Testimony {
 	for i := range file.running {
 		if l := store.Location(file.running[i].location.Load()); l != 0 {
 			t.Running = append(t.Running, l)
+			if request, ok := file.running[i].testify(); ok && request.Location == l {
+				t.Requests = append(t.Requests, request)
+			}
 			if profile := file.running[i].profile.Load(); profile != 0 {
 				t.Profiles[l] = store.Location(profile)
 			}

@@ -1,5 +1,6 @@
 // Package witness keeps, in a small mapped file, which revisions a process holds and which it is
-// running code for. Another process can read that after a crash, or while the writer is stopped.
+// running code for, on whose request. Another process can read that after a crash, or while the
+// writer is stopped.
 //
 // A Record is safe for concurrent use, and stays mapped for the life of its process. It is bounded,
 // and never fails or waits: what does not fit is left out, so testimony can be short but not false.
@@ -40,6 +41,7 @@ const fileSize = int(unsafe.Sizeof(layout{}))
 type stretch struct {
 	location atomic.Uint64
 	profile  atomic.Uint64 // that the revision is linked with, or 0
+	request  note
 }
 
 type holding struct {
@@ -116,6 +118,7 @@ func (r *Record) EnterLinked(l, profile store.Location) Mark {
 // of a panic.
 func (m Mark) Leave() {
 	if m.slot != nil {
+		m.slot.request.erase()
 		if m.slot.profile.Load() != 0 {
 			m.slot.profile.Store(0)
 		}
