@@ -46,6 +46,8 @@ func (s *State) apply(t *txn, index uint64, c Command) Result {
 		a.endSoaks(c.Soaked)
 	case c.Steer != nil:
 		result = a.steer(*c.Steer)
+	case c.Ruling != nil:
+		result = a.rule(*c.Ruling)
 	default:
 		t.check(errors.New("it asks for nothing that this build knows"))
 	}

@@ -16,6 +16,7 @@ func (l live) wanted() Revision {
 	return l.complete
 }
 
+func (l live) exists() bool    { return l.complete.Exists() || l.pending.Exists() }
 func (l live) hosts() []string { return union(l.complete.Hosts, l.pending.Hosts) }
 func (l live) uses() []string  { return union(l.complete.Uses, l.pending.Uses) }
 
@@ -34,6 +35,9 @@ func (a *applier) move(before, after Tenant) {
 	a.touch(after)
 	if IsShared(after.Name) {
 		return
+	}
+	if was.exists() && !is.exists() {
+		a.lift(after.Name)
 	}
 	a.relabel(after.Name, was.wanted().Labels, is.wanted().Labels)
 	switch existed, exists := was.wanted().Exists(), is.wanted().Exists(); {

@@ -40,6 +40,8 @@ type Command struct {
 	Sweep string `json:"sweep,omitempty"`
 	// Soaked names rollouts whose soak is over.
 	Soaked []string `json:"soaked,omitempty"`
+	// Ruling records that a tenant enters or leaves quarantine.
+	Ruling *Ruling `json:"ruling,omitempty"`
 }
 
 // Steering is an operator's word on a rollout.
@@ -185,6 +187,7 @@ const (
 	Repeated           Code = "repeated"
 	UnknownReference   Code = "unknown_reference"
 	InUse              Code = "in_use"
+	QuarantineFull     Code = "quarantine_full"
 )
 
 func (c Command) encode() ([]byte, error) {

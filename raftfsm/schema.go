@@ -24,6 +24,7 @@ const (
 	events      table[Event]            = "events"      // id →
 	imports     table[stagedImport]     = "imports"     // rollout →
 	sweeps      table[sweep]            = "sweeps"      // rollout →
+	orders      table[Order]            = "orders"      // tenant →
 
 	documents blobs = "documents" // tenant/revision → the document
 	views     blobs = "views"     // tenant/revision → the masked document, where it differs
@@ -37,6 +38,7 @@ const (
 	running   blobs = "running"   // index → rollout
 	soaking   blobs = "soaking"   // end time, rollout → rollout
 	closed    blobs = "closed"    // sequence → rollout, oldest first
+	rulings   blobs = "rulings"   // node → the id of its last ruling
 )
 
 // A rollout has buckets of its own, which are dropped whole.
@@ -58,6 +60,7 @@ const (
 	checkpointsKey = "checkpoints"
 	eventsKey      = "events"
 	closedKey      = "closed"
+	ordersKey      = "orders" // how often they have changed
 	policyKey      = "policy"
 	authorityKey   = "authority"
 )
