@@ -12,6 +12,7 @@ import (
 	"lintel/proxy/exchange"
 	"lintel/proxy/handoff"
 	"lintel/proxy/http1"
+	"lintel/proxy/share"
 )
 
 // maxConnections bounds a worker's connections where the limit on descriptors does not.
@@ -25,11 +26,15 @@ type caller struct {
 	relayed   bool // it is another worker, which says for whom each request is
 
 	certificate *certs.Certificate // nil without TLS
+	seat        *share.Seat        // nil on the relay. Whoever serves the connection last leaves it
 
 	// The ingress chose this worker for the tenant of the server name, or else of the first request,
 	// knowing more than the shard map does: which workers are alive.
 	started   bool
 	handedFor uint64
+
+	counted *countedConn // nil in a rehearsal
+	stay    *stay        // nil in a rehearsal
 }
 
 // ServeConn takes over c. It does not block.
@@ -38,6 +43,7 @@ func (s *Server) ServeConn(c handoff.Conn) {
 	if !c.Peer.IsValid() {
 		from.peer = addressOf(c.RemoteAddr())
 	}
+	from.seat = s.shares.Arrive(c.TCPConn)
 	if c.TLS {
 		s.startTLS(c, from)
 	} else {
@@ -52,21 +58,28 @@ func (s *Server) start(conn net.Conn, preread []byte, from caller) {
 	c := http1.NewServerConn(conn, preread, s.settings.buffers, &s.settings.client)
 	if !s.conns.add(c) {
 		c.Abort()
+		from.seat.Leave()
 		return
 	}
+	c.MeterHeads(from.seat)
 	go s.serveHTTP1(c, from)
 }
 
 func (s *Server) serveHTTP1(c *http1.ServerConn, from caller) {
 	defer s.conns.remove(c)
 	defer s.survive(c)
+	defer func() { from.seat.Leave() }()
 	asked := c.Await()
 	if asked && !from.tls && !from.wrongPort {
 		if conn, ok := c.OpensHTTP2(); ok {
 			s.startHTTP2(conn, from)
+			from.seat = nil
 			return
 		}
 	}
+	from.stay = &stay{conn: c}
+	from.counted = &countedConn{conn: c}
+	defer from.counted.release()
 	for asked {
 		p := s.newPassage(&from)
 		p.TLS = from.tls
@@ -80,6 +93,7 @@ func (s *Server) serveHTTP1(c *http1.ServerConn, from caller) {
 		s.recycle(p)
 		reusable := c.Finish()
 		if tunnel != nil {
+			from.seat.Tunnel()
 			c.Join(tunnel)
 		}
 		asked = reusable && c.Await()

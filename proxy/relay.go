@@ -3,10 +3,12 @@ package proxy
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"net"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
@@ -24,6 +26,9 @@ const (
 	// the origin gives up first, and says why. A worker that hangs is ended by the master.
 	relaySilence  = 25 * time.Hour
 	acceptBackoff = 50 * time.Millisecond
+	// usualWidth is the widest shard that is relayed to without an allocation.
+	usualWidth     = 64
+	maxRelayGroups = 4096
 )
 
 // relays are the ways to the other workers' shards, each of which is treated as a group of origins.
@@ -35,7 +40,7 @@ type relays struct{ http1, http2 relayRoutes }
 type relayRoutes struct {
 	mu      sync.Mutex
 	workers map[int]*origin.Endpoint
-	shards  map[[2]int]*origin.Group
+	shards  map[string]*origin.Group // by their workers' numbers, in order
 }
 
 // relay directs a request to its tenant's shard, so that this worker never loads that tenant.
@@ -53,18 +58,25 @@ func (s *Server) relay(p *passage, key uint64) {
 }
 
 func (s *Server) shardGroup(key uint64, r *relayRoutes, endpoint func(origin.DialFunc) *origin.Endpoint) *origin.Group {
-	first, second := s.config.Shards.Pair(key)
-	pair := [2]int{min(first, second), max(first, second)}
+	workers := s.config.Shards.Append(make([]int, 0, usualWidth), key)
+	slices.Sort(workers)
+	name := make([]byte, 0, 2*usualWidth)
+	for _, worker := range workers {
+		name = binary.BigEndian.AppendUint16(name, uint16(worker))
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if group := r.shards[pair]; group != nil {
+	if group := r.shards[string(name)]; group != nil {
 		return group
 	}
 	if r.shards == nil {
-		r.workers, r.shards = map[int]*origin.Endpoint{}, map[[2]int]*origin.Group{}
+		r.workers, r.shards = map[int]*origin.Endpoint{}, map[string]*origin.Group{}
+	}
+	if len(r.shards) == maxRelayGroups {
+		clear(r.shards) // the connections belong to the endpoints, which stay
 	}
 	var endpoints []*origin.Endpoint
-	for _, worker := range pair {
+	for _, worker := range workers {
 		if r.workers[worker] == nil {
 			r.workers[worker] = endpoint(func(ctx context.Context) (net.Conn, error) {
 				return s.config.DialRelay(ctx, worker)
@@ -72,8 +84,9 @@ func (s *Server) shardGroup(key uint64, r *relayRoutes, endpoint func(origin.Dia
 		}
 		endpoints = append(endpoints, r.workers[worker])
 	}
-	r.shards[pair] = origin.NewGroup(endpoints, relaySilence)
-	return r.shards[pair]
+	group := origin.NewGroup(endpoints, relaySilence)
+	r.shards[string(name)] = group
+	return group
 }
 
 // acceptRelayed restores what the first worker knew of a request. If it cannot, it fails the request.

@@ -28,6 +28,8 @@ type Tally struct {
 	Errors   uint64 // those of the requests that got a 5xx or a reply cut short, from the origin or from Lintel
 	Faults   uint64 // those of the errors that Lintel is to blame for
 	Misses   uint64 // those of the requests that got a 4xx, or a failure that any client can provoke
+	Limited  uint64 // those of the requests that were refused for a limit
+	Capped   bool   // some were for a limit of the whole tenant, not of one client
 	// Waits counts the times to a reply's head: up to 25, 50, 100, 200, 400 and 800 ms, and longer. A long
 	// one is counted before it ends, and so is one that the client gave up on.
 	Waits [waitBuckets]uint64
@@ -39,6 +41,8 @@ func (t *Tally) Add(more Tally) {
 	t.Errors += more.Errors
 	t.Faults += more.Faults
 	t.Misses += more.Misses
+	t.Limited += more.Limited
+	t.Capped = t.Capped || more.Capped
 	for i, n := range more.Waits {
 		t.Waits[i] += n
 	}
@@ -116,6 +120,14 @@ func (t *tally) count(r result, w wait) {
 	}
 }
 
+// noteLimited comes before the request is counted, which lists the tally.
+func (t *tally) noteLimited(capped bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.counts.Limited++
+	t.counts.Capped = t.counts.Capped || capped
+}
+
 // DrainTallies returns the counts since the last call, where they are not zero. A revision that was
 // released and loaded again in that time appears twice.
 func (s *Server) DrainTallies() []Tally {
@@ -152,7 +164,7 @@ func (p *passage) countAll(r result, w wait) {
 // endWait comes before the reply's head is sent.
 func (p *passage) endWait() {
 	if p.tally != nil && !p.overdue {
-		p.wait = waitOf(time.Since(p.outcome.Began) - p.trip.ClientTime())
+		p.wait = waitOf(time.Since(p.outcome.Began) - p.queued - p.trip.ClientTime())
 	}
 	p.abandoned = p.Failure != nil && p.Failure.Status == 0
 }

@@ -1,6 +1,8 @@
 package child
 
 import (
+	"time"
+
 	"lintel/cache/store"
 	"lintel/node/ipc"
 	"lintel/node/rundir"
@@ -47,6 +49,7 @@ const (
 type Account struct {
 	Tallies     []proxy.Tally // MaxTallies at most
 	Traffic     telemetry.Counts
+	CPU         time.Duration
 	Connections int            // open now
 	Damaged     bool           // it has met damage in the cache
 	Unreadable  store.Location // the last damaged entry that it met, if any

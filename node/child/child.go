@@ -91,13 +91,17 @@ func Begin(config Config) (*Child, error) {
 	return c, nil
 }
 
-// Shards returns the node's shard map, with the master's overrides if they can be had.
-func (c *Child) Shards() shard.Map {
+// Shards returns the node's shard map, with the master's overrides and widths if they can be had.
+func (c *Child) Shards(sizes shard.Sizes) shard.Map {
 	overrides, err := shard.OpenOverrides(c.Dir.Overrides())
 	if err != nil {
 		c.Log.Warn("cannot tell which tenants are in quarantine", "error", err)
 	}
-	return shard.New(c.NodeID, c.Workers).With(overrides)
+	widths, err := shard.OpenWidths(c.Dir.Widths())
+	if err != nil {
+		c.Log.Warn("cannot tell which shards are widened", "error", err)
+	}
+	return shard.New(c.NodeID, c.Workers).Sized(sizes).Widened(widths).With(overrides)
 }
 
 // Go runs a task that the child is of no use without. Its error ends Stay.

@@ -18,7 +18,7 @@ import (
 
 // App returns the lintel command.
 func App() *cli.App {
-	commands := []*cli.Command{nodeCommand(), stopCommand(), demoCommand(), versionCommand()}
+	commands := []*cli.Command{nodeCommand(), stopCommand(), demoCommand(), shardsCommand(), versionCommand()}
 	for _, command := range commands {
 		command.OnUsageError, command.Before = usageError, refuseArguments
 		command.HideHelpCommand = true

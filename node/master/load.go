@@ -38,18 +38,19 @@ func (c *candidate) undecided() bool { return !c.loaded && c.refusal == "" }
 
 // load is phase one of a swap: the workers of each trial's shard load it, or it is refused.
 //
-// The two workers of a shard take turns, so that a revision which kills one never reaches the other.
+// The workers of a shard take turns, so that a revision which kills one never reaches another.
 // What they need not hold is loaded by the first alone.
-// One that is absent or stuck is passed over, and waited for only if its partner is too.
+// One that is absent or stuck is passed over, and waited for only if the others are too.
 func (m *master) load(ctx context.Context, trials []*step) error {
 	if len(trials) == 0 {
 		return nil
 	}
 	candidates := make([]*candidate, len(trials))
+	turns := 0
 	for i, s := range trials {
-		candidates[i] = &candidate{step: s, shard: m.shards.Of(store.KeyOf(s.Tenant))}
+		candidates[i] = &candidate{step: s, shard: m.comingShard(s)}
+		turns = max(turns, len(candidates[i].shard))
 	}
-	turns := len(candidates[0].shard)
 	for turn := range turns {
 		candidates = slices.DeleteFunc(candidates, func(c *candidate) bool { return c.refusal != "" || c.loaded && !c.hold })
 		if err := m.loadTurn(ctx, candidates, turn, loadPatience); err != nil {
@@ -85,7 +86,9 @@ func (s *slot) available() *link {
 func (m *master) loadTurn(ctx context.Context, candidates []*candidate, turn int, patience time.Duration) error {
 	shares := map[int][]*candidate{}
 	for _, c := range candidates {
-		shares[c.shard[turn]] = append(shares[c.shard[turn]], c)
+		if turn < len(c.shard) {
+			shares[c.shard[turn]] = append(shares[c.shard[turn]], c)
+		}
 	}
 	var wg sync.WaitGroup
 	failures := make([]error, len(m.workers))

@@ -18,7 +18,7 @@ func (c *Client) supervise(s *session) {
 	dog := watchdog.New(c.log)
 	for s != nil {
 		born := time.Now()
-		stop := s.master.guard(dog, c.dir, rundir.Seat{Role: rundir.Master}, s.peer)
+		stop := s.master.guard(dog, c.dir, rundir.Seat{Role: rundir.Master}, 0, s.peer)
 		select {
 		case <-s.peer.Done():
 			stop()

@@ -18,7 +18,7 @@ const (
 	Taster  = "taster"
 	Ingress = "ingress"
 	Worker  = "worker"
-	// Quarantine is a worker that serves only suspects.
+	// Quarantine is a worker that serves only the tenants in quarantine.
 	Quarantine = "quarantine"
 )
 
@@ -42,6 +42,9 @@ func CacheOf(dataDir string) string { return filepath.Join(dataDir, "cache") }
 // JournalOf returns where the shield of dataDir keeps its journal.
 func JournalOf(dataDir string) string { return filepath.Join(dataDir, "shield") }
 
+// DocketOf returns where the shield of dataDir keeps its convictions and the operators' orders.
+func DocketOf(dataDir string) string { return filepath.Join(JournalOf(dataDir), "docket.json") }
+
 // WarmListOf returns where the warm list of dataDir is kept.
 func WarmListOf(dataDir string) string { return filepath.Join(dataDir, "warm") }
 
@@ -50,6 +53,9 @@ func (d Dir) Witness(seat Seat) string { return d.file(seat.String() + ".witness
 
 // Overrides says which tenants are in quarantine.
 func (d Dir) Overrides() string { return d.file("overrides") }
+
+// Widths says which tenants' shards are widened.
+func (d Dir) Widths() string { return d.file("widths") }
 
 // Retrial is a master's note to the next one.
 func (d Dir) Retrial() string { return d.file("retrial.json") }
@@ -65,6 +71,12 @@ func (d Dir) RelaySocket(worker int) string { return d.file(fmt.Sprintf("relay-%
 
 // AccessLogSocket is where the node takes lines of the access log from the workers.
 func (d Dir) AccessLogSocket() string { return d.file("access-log.sock") }
+
+// SteeringSocket is where the ingress takes calls from the node.
+func (d Dir) SteeringSocket() string { return d.file("steering.sock") }
+
+// Briefing is what the ingress last heard of the other nodes, and the key that it proves to them.
+func (d Dir) Briefing() string { return d.file("briefing.json") }
 
 // Settings is the file that says what the living processes were started with.
 func (d Dir) Settings() string { return d.file("settings.json") }

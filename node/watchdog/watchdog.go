@@ -9,6 +9,7 @@
 package watchdog
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"runtime"
@@ -34,6 +35,8 @@ type Subject struct {
 	Work func() uint64
 	// MemoryLimit is in bytes, of resident memory that no file backs. 0 is none.
 	MemoryLimit uint64
+	// Threads is how many it may run at once. 0 is as many as this process may.
+	Threads int
 }
 
 // Watchdog watches processes side by side, and so can tell a sick one from a busy machine.
@@ -58,7 +61,7 @@ func (w *Watchdog) Watch(s Subject, verdict func(cause string)) (stop func()) {
 	d := &ward{
 		Subject: s, verdict: verdict, cancel: cancel,
 		asks: make(chan struct{}, 1),
-		file: dossier{memoryLimit: s.MemoryLimit, countsWork: s.Work != nil, cores: runtime.GOMAXPROCS(0)},
+		file: dossier{memoryLimit: s.MemoryLimit, countsWork: s.Work != nil, cores: cmp.Or(s.Threads, runtime.GOMAXPROCS(0))},
 	}
 	d.answered.Store(true)
 	go d.probeWhenAsked(ctx)
