@@ -146,6 +146,9 @@ func unloadable(err error) *exchange.Failure {
 		}
 		detail = fmt.Sprintf("%s, which the tenant uses, %s", shared.name, why)
 	}
+	if errors.Is(err, errLoadsPaused) {
+		detail += "; " + errLoadsPaused.Error()
+	}
 	return &exchange.Failure{
 		Blame: exchange.BlameProxy, Status: http.StatusServiceUnavailable,
 		Kind: "proxy_configuration_error", Detail: detail, Cause: err,

@@ -1,10 +1,15 @@
 package proxy
 
-import "lintel/proxy/origin"
+import (
+	"lintel/proxy/breaker"
+	"lintel/proxy/origin"
+)
 
 // Description is how a tenant stands on this node.
 type Description struct {
 	Origins []origin.Status
+	// Breakers are those that are open. The master gathers them from all the tenant's workers.
+	Breakers []breaker.Status
 }
 
 // Describe loads the tenant's live revision if need be. That does not count as using it.

@@ -34,9 +34,9 @@ type Fate struct {
 // Recent returns this worker's samples of the tenants' requests.
 func (s *Server) Recent(tenants []string) sample.Set { return s.samples.Recent(time.Now(), tenants) }
 
-// remember offers a request to its tenant's sample, before any phase has rewritten it.
+// remember offers a request to its tenant's sample, before any phase has rewritten it. It is optional work.
 func (s *Server) remember(p *passage) {
-	if p.revision != nil && p.Failure == nil {
+	if p.revision != nil && p.Failure == nil && !s.overloaded() {
 		s.samples.Note(p.outcome.Began, p.revision.tenant, p.TLS, p.Request.Method, p.host, p.Request.Target)
 	}
 }

@@ -40,6 +40,9 @@ func explain(p *passage) {
 	p.replyItself(f.Status, fmt.Appendf(nil, "%d %s: %s.\nRequest id: %s\n", f.Status, http.StatusText(f.Status), f.Detail, p.ID))
 	h.Add(p.Text("Cache-Control"), p.Text("no-store"))
 	h.Add(p.Text("Proxy-Status"), fmt.Appendf(nil, "%s; error=%s; details=%q", product, f.Kind, f.Detail))
+	if f.RetryAfter > 0 {
+		h.Add(p.Text("Retry-After"), fmt.Appendf(nil, "%d", int64((f.RetryAfter+time.Second-1)/time.Second)))
+	}
 	stamp(p)
 	_ = p.Client.Respond(&p.Exchange) // the exchange has failed already
 }

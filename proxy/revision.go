@@ -28,6 +28,7 @@ type revision struct {
 	loopMark []byte
 	groups   []*origin.Group
 	cost     int64
+	limits   *limits // nil if it has none
 
 	shared      bool
 	profile     string // that it is to be linked with
@@ -147,6 +148,7 @@ func (s *Server) compileWith(flat []byte, lent *certs.Set) (r *revision, err err
 		}
 		r.groups = append(r.groups, group)
 	}
+	r.limits = limitsOf(t)
 	r.fault = fault.Injector{Allowed: s.config.AllowFaults}.Arm(t)
 	return r, nil
 }

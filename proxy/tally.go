@@ -28,7 +28,7 @@ type Tally struct {
 	Errors   uint64 // those of the requests that got a 5xx or a reply cut short, from the origin or from Lintel
 	Faults   uint64 // those of the errors that Lintel is to blame for
 	Misses   uint64 // those of the requests that got a 4xx, or a failure that any client can provoke
-	Limited  uint64 // those of the requests that were refused for a limit
+	Limited  uint64 // refused for a limit, as the tenant asked, and so not among the requests
 	Capped   bool   // some were for a limit of the whole tenant, not of one client
 	// Waits counts the times to a reply's head: up to 25, 50, 100, 200, 400 and 800 ms, and longer. A long
 	// one is counted before it ends, and so is one that the client gave up on.
@@ -57,6 +57,7 @@ const (
 	miss
 	originError
 	proxyError
+	overLimit
 )
 
 // wait is how long a request waited for its reply's head. The zero value is none to count.
@@ -95,11 +96,13 @@ func (t *tally) count(r result, w wait) {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if r != nothing {
+	if r != nothing && r != overLimit {
 		t.counts.Requests++
 	}
 	switch r {
 	case nothing, success:
+	case overLimit:
+		t.counts.Limited++
 	case miss:
 		t.counts.Misses++
 	case originError:
@@ -120,12 +123,11 @@ func (t *tally) count(r result, w wait) {
 	}
 }
 
-// noteLimited comes before the request is counted, which lists the tally.
-func (t *tally) noteLimited(capped bool) {
+// noteCapped comes before the request is counted, which lists the tally.
+func (t *tally) noteCapped() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.counts.Limited++
-	t.counts.Capped = t.counts.Capped || capped
+	t.counts.Capped = true
 }
 
 // DrainTallies returns the counts since the last call, where they are not zero. A revision that was
@@ -171,7 +173,7 @@ func (p *passage) endWait() {
 
 func (p *passage) count() {
 	r := p.result()
-	if r == nothing && !p.abandoned {
+	if r == nothing && !p.abandoned || r == overLimit {
 		p.wait = wait{}
 	}
 	p.countAll(r, p.wait)
@@ -180,6 +182,8 @@ func (p *passage) count() {
 func (p *passage) result() result {
 	f, status := p.Failure, p.Response.Status
 	switch {
+	case p.limited.refused:
+		return overLimit
 	case f == nil && status < http.StatusBadRequest:
 		return success
 	case f == nil && status < http.StatusInternalServerError, f != nil && f.Refused():

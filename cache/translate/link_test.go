@@ -40,7 +40,13 @@ func parts(pair tenanttest.Pair) *rapid.Generator[any] {
 		"origins": origins, "affinity": oneOf(true, false), "latency_band": oneOf("0s", "5ms"), "timeout": oneOf("60s", "2s"),
 		"probe": some(map[string]*rapid.Generator[any]{"path": oneOf("/", "/up"), "interval": oneOf("1s", "5s"), "timeout": oneOf("5s", "2s")}),
 	})
+	allowance := map[string]*rapid.Generator[any]{
+		"requests_per_second": oneOf(1, 5000), "burst": oneOf(2, 9), "connections": oneOf(3, 70000), "requests_in_flight": oneOf(4, 8),
+	}
+	limits := maps.Clone(allowance)
+	limits["per_client"] = some(allowance)
 	return some(map[string]*rapid.Generator[any]{
+		"limits": some(limits), "shard_size": oneOf(1, 1024),
 		"origins":       origins,
 		"origin_groups": some(map[string]*rapid.Generator[any]{"default": group, "api": group, "web": group}),
 		"routes": oneOf([]any{object{}}, []any{object{"origin_group": "web"}, object{"paths": []any{"/a/*"}, "origin_group": "api"}},
@@ -86,6 +92,12 @@ func reading(flat []byte) []string {
 	root := fb.GetRootAsTenant(flat, 0)
 	all := fields(flat)
 	all[0] = fmt.Sprintf("%s %d", root.Name(), root.Revision())
+	all = append(all, fmt.Sprint(root.ShardSize()))
+	for i, l := range []*fb.Limits{root.Limits(nil), root.ClientLimits(nil)} {
+		if l != nil {
+			all = append(all, fmt.Sprint(i, l.RequestsPerSecond(), l.Burst(), l.Connections(), l.RequestsInFlight()))
+		}
+	}
 	if f := root.Fault(nil); f != nil {
 		all = append(all, fmt.Sprint(f.Kind(), f.When(), f.After()))
 	}

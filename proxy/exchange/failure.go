@@ -1,5 +1,7 @@
 package exchange
 
+import "time"
+
 // Blame names who caused a failure. Rollouts are judged by it: nothing that a client does may make
 // a revision look bad.
 type Blame string
@@ -20,6 +22,9 @@ type Failure struct {
 	Kind   string // an error type of RFC 9209, for Proxy-Status
 	Detail string // shown to the client: Lintel's own words in plain ASCII, never what a peer sent
 	Cause  error  // for the log only; may be nil
+
+	// RetryAfter, if it is not 0, tells the client how long to wait.
+	RetryAfter time.Duration
 }
 
 // ClientGone is the failure of an exchange whose client has left, or has stopped reading.

@@ -22,6 +22,13 @@ const (
 	rewindWait = time.Second
 )
 
+// Repeats has a say in whether a tenant's unanswered requests are sent again, and hears how those ended.
+// Failover, and a request that could not be sent, are not its concern.
+type Repeats interface {
+	Allow(tenant string) bool
+	Report(tenant string, failure *exchange.Failure)
+}
+
 // progress is how far a request that failed had got.
 type progress uint8
 
@@ -64,7 +71,7 @@ func (t *Trip) tryOrigins() *exchange.Failure {
 			repeated = true
 			// From an origin that is down to one that is up is failover, which ends by itself.
 			failover := !t.choice.lastResort && failed.state(now).Down
-			if t.choice.lastResort && !hopeless || !failover && !g.spend() {
+			if t.choice.lastResort && !hopeless || !failover && !t.mayRepeat() {
 				return failure
 			}
 		}
@@ -154,6 +161,22 @@ func (t *Trip) rewind() bool {
 	alive := t.use(link{})
 	spent.discard()
 	return alive && (t.replay == nil || t.replay.rewind())
+}
+
+func (t *Trip) mayRepeat() bool {
+	g, judge := t.group, t.group.pool.config.Repeats
+	if judge != nil && !judge.Allow(g.tenant) || !g.spend() {
+		return false
+	}
+	t.repeated = judge != nil
+	return true
+}
+
+func (t *Trip) reportRepeat(failure *exchange.Failure) {
+	if t.repeated && !t.isAborted() {
+		t.group.pool.config.Repeats.Report(t.group.tenant, failure)
+	}
+	t.repeated = false
 }
 
 // earn adds a request's share to the budget for repeats. While that is full it writes nothing.

@@ -1,10 +1,13 @@
 package telemetry
 
 import (
+	"errors"
 	"sync/atomic"
 	"time"
 
+	"lintel/proxy/breaker"
 	"lintel/proxy/exchange"
+	"lintel/proxy/share"
 )
 
 // What requests are counted by. The lists are fixed, so nothing that a client sends adds to them.
@@ -32,6 +35,12 @@ type Counts struct {
 	Seconds      float64 // of all the requests together
 	SentBytes    uint64  // of replies' bodies
 	DroppedLines uint64  // of the access log
+	// Shed is the requests, and Closed the connections, that gave way to others.
+	Shed, Closed [len(share.Causes)]uint64
+
+	Limited   [Limits]uint64           // requests that were refused
+	Uncounted uint64                   // times that a limit had no room to count
+	Opened    [breaker.Features]uint64 // breakers
 }
 
 // Add adds other to c.
@@ -46,9 +55,20 @@ func (c *Counts) Add(other *Counts) {
 	for i, n := range other.Durations {
 		c.Durations[i] += n
 	}
+	for cause := range share.Causes {
+		c.Shed[cause] += other.Shed[cause]
+		c.Closed[cause] += other.Closed[cause]
+	}
 	c.Seconds += other.Seconds
 	c.SentBytes += other.SentBytes
 	c.DroppedLines += other.DroppedLines
+	for i, n := range other.Limited {
+		c.Limited[i] += n
+	}
+	c.Uncounted += other.Uncounted
+	for i, n := range other.Opened {
+		c.Opened[i] += n
+	}
 }
 
 // counters is Counts as requests add to it.
@@ -58,6 +78,10 @@ type counters struct {
 	microseconds atomic.Uint64
 	sentBytes    atomic.Uint64
 	droppedLines atomic.Uint64
+	shed, closed [len(share.Causes)]atomic.Uint64
+	limited      [Limits]atomic.Uint64
+	uncounted    atomic.Uint64
+	opened       [breaker.Features]atomic.Uint64
 }
 
 func (c *counters) count(e *ending) {
@@ -70,6 +94,18 @@ func (c *counters) count(e *ending) {
 	c.durations[bucket].Add(1)
 	c.microseconds.Add(uint64(e.took.Microseconds()))
 	c.sentBytes.Add(uint64(e.x.Sent))
+	if f := e.x.Failure; f != nil {
+		if cause, ok := errors.AsType[share.Cause](f.Cause); ok {
+			c.shed[cause].Add(1)
+		}
+	}
+}
+
+// CountClosed notes a connection that was closed to make room. A nil Recorder does nothing.
+func (r *Recorder) CountClosed(cause share.Cause) {
+	if r != nil {
+		r.counters.closed[cause].Add(1)
+	}
 }
 
 func protocolIndex(version string) int {
@@ -109,7 +145,17 @@ func (r *Recorder) DrainCounts() (drained Counts) {
 	for i := range c.durations {
 		drained.Durations[i] = c.durations[i].Swap(0)
 	}
+	for cause := range share.Causes {
+		drained.Shed[cause], drained.Closed[cause] = c.shed[cause].Swap(0), c.closed[cause].Swap(0)
+	}
 	drained.Seconds = float64(c.microseconds.Swap(0)) / 1e6
 	drained.SentBytes, drained.DroppedLines = c.sentBytes.Swap(0), c.droppedLines.Swap(0)
+	for i := range c.limited {
+		drained.Limited[i] = c.limited[i].Swap(0)
+	}
+	drained.Uncounted = c.uncounted.Swap(0)
+	for i := range c.opened {
+		drained.Opened[i] = c.opened[i].Swap(0)
+	}
 	return drained
 }
