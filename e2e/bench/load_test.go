@@ -142,3 +142,18 @@ func repeat(t *testing.T, clients int, address string, lasting time.Duration, do
 func secure(conn net.Conn) net.Conn {
 	return tls.Client(conn, &tls.Config{ServerName: host, InsecureSkipVerify: true, CurvePreferences: []tls.CurveID{tls.X25519}})
 }
+
+// wrkServed returns how many requests for a host got a 2xx.
+func wrkServed(address, host string, lasting time.Duration) (int64, error) {
+	output, err := exec.Command("wrk", "-t1", fmt.Sprint("-c", connections), fmt.Sprintf("-d%.0fs", lasting.Seconds()), "-H", "Host: "+host, "http://"+address+"/").CombinedOutput()
+	if err != nil {
+		return 0, fmt.Errorf("wrk: %w\n%s", err, output)
+	}
+	find := func(pattern string) (count int64) {
+		if match := regexp.MustCompile(pattern).FindSubmatch(output); match != nil {
+			count, _ = strconv.ParseInt(string(match[1]), 10, 64)
+		}
+		return count
+	}
+	return find(`(\d+) requests in`) - find(`3xx responses: (\d+)`), nil
+}

@@ -36,7 +36,12 @@ const (
 	clockTick    = 10 * time.Millisecond // of /proc/PID/stat
 )
 
-func TestMain(m *testing.M) { harness.Main(m) }
+func TestMain(m *testing.M) {
+	if order := os.Getenv(orderVariable); order != "" {
+		os.Exit(obey(order))
+	}
+	harness.Main(m)
+}
 
 func require(t *testing.T, tools ...string) {
 	for _, tool := range tools {
