@@ -8,18 +8,23 @@ import (
 
 // serveHTTP2 returns when the connection has ended. conn starts with the client's preface.
 func (s *Server) serveHTTP2(conn net.Conn, from caller) {
+	defer from.seat.Leave()
 	from.started = true
 	open := http2.NewServerConn
 	if from.relayed {
 		open = http2.NewSharedConn
 	}
 	c := open(conn, &s.settings.client, func(stream *http2.ServerStream) { s.serveStream(stream, from) })
+	from.stay = &stay{conn: c}
+	from.counted = &countedConn{conn: c}
+	defer from.counted.release()
 	if s.conns.add(c) {
 		defer s.conns.remove(c)
 	} else {
 		c.Abort()
 	}
 	defer s.survive(c)
+	c.Pace(func() { from.seat.Pace(http2.PacedFrames * frameCost) })
 	c.Serve()
 }
 

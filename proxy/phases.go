@@ -14,6 +14,7 @@ import (
 	"lintel/proxy/exchange"
 	"lintel/proxy/hostname"
 	"lintel/proxy/origin"
+	"lintel/proxy/share"
 	"lintel/proxy/telemetry"
 	"lintel/proxy/witness"
 )
@@ -33,7 +34,14 @@ type passage struct {
 	trip     origin.Trip
 	mark     witness.Mark // from when it has a revision until fetch
 	page     exchange.BytesBody
+	limited  limited
 	finished bool // respond has returned
+
+	turn     share.Turn
+	hasTurn  bool
+	queued   time.Duration // for its turn
+	progress progress
+	evicted  bool
 
 	tally     *tally // nil unless it holds a slot
 	wait      wait
@@ -53,6 +61,9 @@ func (s *Server) newPassage(from *caller) *passage {
 }
 
 func (s *Server) recycle(p *passage) {
+	if p.evicted {
+		return
+	}
 	p.Reset()
 	*p = passage{Exchange: p.Exchange}
 	s.passages.Put(p)
@@ -67,12 +78,22 @@ func (s *Server) serve(p *passage) {
 	if p.Failure == nil {
 		s.admit(p)
 	}
+	if !p.hasTurn {
+		s.awaitTurn(p, share.Nobody, 0) // it has failed already, and only its answer is paced
+	}
 	if p.trustedProxy.IsValid() && !p.outcome.Relayed {
 		s.believe(p)
 	}
+	if p.revision != nil && s.config.Signatures.Any() {
+		s.screen(p)
+	}
+	if p.revision != nil && p.revision.limits != nil && p.Failure == nil {
+		s.enforce(p, p.revision.limits)
+	}
 	if p.revision != nil {
 		p.mark = p.revision.enter()
-		if p.revision.fault != nil && asksForFault(p.Request.Target) {
+		p.mark.Serving(p.Peer, p.Request.Method, pathOf(p.Request.Target))
+		if p.revision.fault != nil && p.Failure == nil && asksForFault(p.Request.Target) {
 			p.revision.fault.At(fault.Request)
 		}
 	}
@@ -126,8 +147,12 @@ func (s *Server) admit(p *passage) {
 	if first {
 		p.from.handedFor = ref.Key
 	}
+	if !s.awaitTurn(p, ref.Key, 1) {
+		return
+	}
 	place := s.placeOf(ref)
-	ours := p.from.relayed || p.from.handedFor == ref.Key || s.config.Shards.Has(place, s.config.Worker)
+	displaced := s.review(p, ref.Key)
+	ours := p.from.relayed || p.from.handedFor == ref.Key && !displaced || s.config.Shards.Has(place, s.config.Worker)
 	if ours && !s.config.Shards.Bars(place, s.config.Worker) {
 		s.choose(p, ref.Location)
 	} else {
@@ -173,8 +198,9 @@ func fetch(p *passage) {
 		p.group = p.group.StandIn(p.standIn)
 	}
 	if p.tally != nil {
-		p.trip.SetAlarm(p, p.outcome.Began)
+		p.trip.SetAlarm(p, p.outcome.Began.Add(p.queued))
 	}
+	p.trip.SetMeter(&p.turn)
 	p.trip.Send(&p.Exchange, p.group)
 	p.outcome.Origin = p.trip.Origin()
 	if f := p.Failure; f != nil && f.Blame == exchange.BlameOrigin && p.revision == nil {
@@ -186,6 +212,9 @@ func fetch(p *passage) {
 func respond(p *passage) {
 	p.endWait()
 	if p.Failure == nil {
+		if p.progress.reach(responding); p.Response.Body != nil {
+			p.turn.Hold(bodyMemory(p.Response.Length))
+		}
 		stamp(p)
 		err := p.Client.Respond(&p.Exchange)
 		if broken, ok := errors.AsType[*exchange.BodyError](err); ok {
@@ -195,7 +224,7 @@ func respond(p *passage) {
 		}
 	}
 	p.provoked = p.isProvoked()
-	p.trip.Finish()
+	p.finishTrip()
 	if f := p.Failure; f != nil && f.Status != 0 && !p.Answered {
 		explain(p)
 	}
@@ -207,8 +236,10 @@ func (s *Server) conclude(p *passage) {
 	if !p.finished {
 		p.leaveMark() // the worker survives a request's panic
 		p.Failure = &exchange.Failure{Blame: exchange.BlameProxy, Detail: "a phase panicked"}
-		p.trip.Finish()
+		p.finishTrip()
 	}
+	p.endTurn()
+	p.limited.release()
 	s.config.Recorder.Record(&p.Exchange, &p.outcome)
 	if p.Failure != nil {
 		s.logFailure(p)

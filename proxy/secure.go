@@ -2,24 +2,20 @@ package proxy
 
 import (
 	"cmp"
-	"container/list"
 	"crypto/tls"
 	"net"
 	"net/netip"
 	"path/filepath"
-	"sync"
 	"time"
 
 	"lintel/proxy/certs"
 	"lintel/proxy/handoff"
 	"lintel/proxy/hostname"
 	"lintel/proxy/http1"
+	"lintel/proxy/share"
 )
 
 const (
-	// maxHandshakes bounds those under way in a worker. The oldest makes room, so that clients who stall
-	// cannot keep others out.
-	maxHandshakes = 4096
 	// ticketTidyInterval is how long a ticket key may outstay its time.
 	ticketTidyInterval = time.Minute
 
@@ -40,9 +36,6 @@ var (
 type secureState struct {
 	issuer  *certs.Issuer
 	tickets *certs.Tickets
-
-	mu         sync.Mutex
-	handshakes list.List // of *handshake, oldest first
 }
 
 // initTLS comes after conns.init.
@@ -94,12 +87,19 @@ type handshake struct {
 	server *Server
 	socket net.Conn
 	from   caller
+	turn   share.Turn
 }
 
 // Drain does nothing: the client has yet to make its first request.
 func (*handshake) Drain() {}
 
-func (h *handshake) Abort() { _ = h.socket.Close() }
+func (h *handshake) Abort() {
+	_ = h.socket.Close()
+	h.from.seat.Leave()
+}
+
+// Evict implements share.Holder.
+func (h *handshake) Evict(share.Cause) { _ = h.socket.Close() }
 
 // run leaves the serving to a new goroutine, because a handshake makes its own stack large.
 func (h *handshake) run(preread []byte) {
@@ -119,29 +119,27 @@ func (h *handshake) run(preread []byte) {
 }
 
 func (h *handshake) complete(conn *tls.Conn) error {
-	defer h.server.tls.leave(h.server.tls.enter(h))
+	defer h.turn.End()
 	if err := conn.SetDeadline(time.Now().Add(h.server.settings.client.Head)); err != nil {
 		return err
 	}
 	if err := conn.Handshake(); err != nil {
 		return err
 	}
+	h.from.seat.Settle()
 	return conn.SetDeadline(time.Time{})
 }
 
-func (t *secureState) enter(h *handshake) *list.Element {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.handshakes.Len() == maxHandshakes {
-		t.handshakes.Remove(t.handshakes.Front()).(*handshake).Abort()
+// awaitTurn comes before the costly part, and as soon as the tenant is known.
+func (h *handshake) awaitTurn(key uint64) error {
+	h.from.seat.Name(key)
+	h.server.shares.Prepare(&h.turn)
+	need := share.Need{Holder: h, Cost: share.HandshakeCost, Memory: turnMemory}
+	if verdict := h.turn.Begin(key, need, time.Now()); verdict.Shed {
+		h.server.config.Recorder.CountClosed(verdict.Cause)
+		return verdict.Cause
 	}
-	return t.handshakes.PushBack(h)
-}
-
-func (t *secureState) leave(place *list.Element) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.handshakes.Remove(place)
+	return nil
 }
 
 // config is for one connection, because the hooks for tickets are not told whose they are.
@@ -166,7 +164,10 @@ func (h *handshake) choose(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 	}
 	ref, ok := s.config.Cache.Lookup(host)
 	if !ok {
-		return nil, nil
+		return nil, h.awaitTurn(share.Nobody)
+	}
+	if err := h.awaitTurn(ref.Key); err != nil {
+		return nil, err
 	}
 	a, err := s.assembleLive(ref.Location)
 	if err == nil {

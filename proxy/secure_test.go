@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"container/list"
 	"crypto/tls"
 	"crypto/x509"
 	"io"
@@ -37,22 +36,6 @@ func (r *rig) dialHTTPS() *peer {
 func TestAHandshakeThatStallsIsCutOff(t *testing.T) {
 	client := newRig(t, 1, func(s *settings) { s.client.Head = 100 * time.Millisecond }).dialHTTPS()
 	client.expectEnd()
-}
-
-func TestTheOldestHandshakeMakesRoom(t *testing.T) {
-	var state secureState
-	oldest, oldestClient := net.Pipe()
-	other, _ := net.Pipe()
-	places := []*list.Element{state.enter(&handshake{socket: oldest})}
-	for range maxHandshakes {
-		places = append(places, state.enter(&handshake{socket: other}))
-	}
-	equal(t, "setting a deadline on the oldest", oldestClient.SetDeadline(time.Time{}), io.ErrClosedPipe)
-	check(t, other.SetDeadline(time.Time{}))
-	for _, place := range places {
-		state.leave(place)
-	}
-	equal(t, "handshakes left", state.handshakes.Len(), 0)
 }
 
 func TestADrainWaitsForAHandshakeAndItsRequest(t *testing.T) {

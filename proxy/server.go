@@ -14,11 +14,14 @@ import (
 	"time"
 
 	"lintel/cache/store"
+	"lintel/proxy/breaker"
 	"lintel/proxy/health"
 	"lintel/proxy/http1"
 	"lintel/proxy/origin"
 	"lintel/proxy/sample"
 	"lintel/proxy/shard"
+	"lintel/proxy/share"
+	"lintel/proxy/signature"
 	"lintel/proxy/telemetry"
 	"lintel/proxy/witness"
 )
@@ -40,8 +43,10 @@ const (
 type Config struct {
 	NodeID string
 	Worker int
-	Shards shard.Map
-	Cache  *store.Reader
+	// Workers is how many the node has, apart from those in quarantine.
+	Workers int
+	Shards  shard.Map
+	Cache   *store.Reader
 	// DialRelay connects to the listener that another worker has given to ServeRelay.
 	DialRelay func(ctx context.Context, worker int) (net.Conn, error)
 	// RunDir is where a node's workers keep what they share.
@@ -61,12 +66,15 @@ type Config struct {
 	AllowFaults bool
 	// Witness, if set, is told which revisions are loaded, and which have code running for them.
 	Witness *witness.Record
-	Log     *slog.Logger
+	// Signatures, if set, has the requests that are to be refused.
+	Signatures *signature.Table
+	Log        *slog.Logger
 }
 
 // settings are the same for every worker, and differ only in tests.
 type settings struct {
 	client      http1.Limits
+	bounds      share.Bounds
 	originRoots *x509.CertPool // nil means the system's
 	buffers     *http1.Buffers // here, so that rehearsals borrow the worker's
 }
@@ -75,6 +83,7 @@ func defaultSettings() settings {
 	return settings{
 		client:  http1.Limits{Head: headTimeout, Silence: silenceTimeout, Idle: idleTimeout, Tunnel: tunnelTimeout},
 		buffers: new(http1.Buffers),
+		bounds:  share.BoundsHere(1),
 	}
 }
 
@@ -90,8 +99,12 @@ type Server struct {
 	tallies   tallies
 	samples   sample.Keeper
 	relays    relays
+	moves     pacer
 	conns     connections
 	tls       secureState
+	breakers  breaker.Board
+	limits    limitTable
+	shares    *share.Scheduler // nil in a rehearsal
 
 	begun       atomic.Uint64 // requests
 	stopTidying context.CancelFunc
@@ -100,7 +113,9 @@ type Server struct {
 
 // NewServer returns a server that is ready for connections. Shutdown ends it.
 func NewServer(config Config) *Server {
-	return startServer(config, defaultSettings())
+	settings := defaultSettings()
+	settings.bounds = share.BoundsHere(config.Workers)
+	return startServer(config, settings)
 }
 
 func startServer(config Config, settings settings) *Server {
@@ -108,6 +123,8 @@ func startServer(config Config, settings settings) *Server {
 	var ctx context.Context
 	ctx, s.stopTidying = context.WithCancel(context.Background())
 	go s.tidy(ctx)
+	s.shares = newShares(config, settings.bounds)
+	go s.shares.Run(ctx)
 	return s
 }
 
@@ -115,8 +132,9 @@ func newServer(config Config, settings settings) *Server {
 	s := &Server{config: config, settings: settings, identity: newIdentity(config.NodeID, config.Worker)}
 	s.origins = origin.NewPool(origin.Config{
 		Buffers: settings.buffers, Roots: settings.originRoots, Health: openHealth(config), SecretFile: config.AuthorityFile, Log: config.Log,
+		Repeats: repeats{s}, MaxIdle: settings.bounds.IdleOrigins,
 	})
-	s.revisions = table{cache: config.Cache, compile: s.load, slots: map[store.Location]*slot{}, budget: budget{limit: config.TenantMemory}}
+	s.revisions = table{cache: config.Cache, compile: s.loadGuarded, slots: map[store.Location]*slot{}, budget: budget{limit: config.TenantMemory}}
 	s.conns.init()
 	s.initTLS()
 	return s
@@ -147,6 +165,7 @@ func (s *Server) tidy(ctx context.Context) {
 			s.origins.Tidy(now)
 			s.revisions.tidy(now)
 			s.samples.Tidy(now)
+			s.breakers.Tidy(now)
 		}
 		if now := s.begun.Load() + s.revisions.turns.Load(); now != work {
 			work, quiet = now, 0

@@ -13,8 +13,11 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"lintel/gossip"
+	"lintel/node/liaison"
 	"lintel/node/master"
 	"lintel/node/rundir"
+	"lintel/proxy/ingress"
+	"lintel/proxy/share"
 	"lintel/proxy/telemetry"
 )
 
@@ -26,6 +29,11 @@ type Snapshot struct {
 	MasterUp    bool
 	Status      master.Status
 	Measurement master.Measurement
+
+	Quarantine liaison.Counts
+	Signatures int
+
+	Steered ingress.Steered
 
 	HasLeader, IsLeader bool
 	Applied             uint64
@@ -47,8 +55,11 @@ func (s *Snapshot) Collect(out chan<- prometheus.Metric) {
 	p := page(out)
 	p.gauge("build_info", "Always 1; the label names the build.", "version")(1, s.Version)
 	p.traffic(&s.Measurement.Traffic)
+	p.limits(&s.Measurement.Traffic)
 	p.serving(s)
+	p.steering(s.Steered)
 	p.processes(s)
+	p.quarantine(s)
 	p.cluster(s)
 }
 
@@ -94,6 +105,12 @@ func (p page) traffic(c *telemetry.Counts) {
 	}
 	durations := describe("request_duration_seconds", "Time from a request's head to the end of its reply.")
 	p <- prometheus.MustNewConstHistogram(durations, count, c.Seconds, buckets)
+	shed := p.counter("shed_requests_total", "Requests that were over their tenant's fair share.", "cause")
+	closed := p.counter("shed_connections_total", "Connections that were closed to make room for others.", "cause")
+	for i, cause := range share.Causes {
+		shed(float64(c.Shed[i]), cause)
+		closed(float64(c.Closed[i]), cause)
+	}
 	p.counter("response_bytes_total", "Bytes of replies' bodies that were sent to clients.")(float64(c.SentBytes))
 	p.counter("access_log_dropped_lines_total", "Lines that the access log could not take.")(float64(c.DroppedLines))
 }
@@ -108,6 +125,15 @@ func (p page) serving(s *Snapshot) {
 	p.gauge("open_connections", "Connections that the workers hold.")(float64(s.Measurement.Connections))
 	p.gauge("tenants_cached", "Tenants in this node's cache.")(float64(s.Status.Tenants))
 	p.gauge("tenants_loaded", "Tenants that one worker at least has loaded.")(float64(s.Status.Loaded))
+}
+
+func (p page) steering(s ingress.Steered) {
+	steered := p.counter("steered_connections_total", "Connections that went to another node, or came from one.", "direction")
+	steered(float64(s.Out), "out")
+	steered(float64(s.In), "in")
+	declined := p.counter("steering_declined_total", "Times that no other node took a connection, or that this one did not.", "direction")
+	declined(float64(s.Unplaced), "out")
+	declined(float64(s.Declined), "in")
 }
 
 func (p page) processes(s *Snapshot) {

@@ -63,6 +63,9 @@ func NewServerConn(conn net.Conn, preread []byte, buffers *Buffers, limits *Limi
 	return c
 }
 
+// MeterHeads has h told of the heads that are slow to come.
+func (c *ServerConn) MeterHeads(h HeadHolder) { c.holder = h }
+
 // Await waits for the first byte of a request, and reports whether it came.
 func (c *ServerConn) Await() bool {
 	if !c.used {
@@ -129,6 +132,7 @@ func (c *ServerConn) ReadRequest(x *exchange.Exchange) {
 
 	var h hop
 	head, err := c.readHead(c.limits.Head)
+	c.holdHead(0)
 	if err == nil {
 		h, err = parseRequest(head, x)
 	}

@@ -113,6 +113,7 @@ func (w *wire) readHead(total time.Duration) ([]byte, error) {
 		if total > 0 {
 			if began.IsZero() {
 				began = time.Now()
+				w.holdHead(largeBuffer)
 			}
 			if w.readLimit = total - time.Since(began); w.readLimit <= 0 {
 				return nil, os.ErrDeadlineExceeded

@@ -17,6 +17,9 @@ type Waiter interface {
 	Silent(waited time.Duration) (time.Duration, error)
 }
 
+// HeadHolder is told of the memory that a head takes while the rest of it is awaited, and then of 0.
+type HeadHolder interface{ HoldHead(bytes int) }
+
 // wire is a connection with a borrowed read buffer and a limit on every wait.
 type wire struct {
 	conn    net.Conn
@@ -38,6 +41,9 @@ type wire struct {
 	written       atomic.Uint64 // counts writes, so that a waiting reader can tell that the other direction moves
 	waiter        Waiter        // if nil, a read fails at readLimit
 
+	holder   HeadHolder // may be nil
+	heldHead int
+
 	tryRead func(fd uintptr) bool // readSocket, bound once because binding allocates
 	readErr error                 // its result
 	eager   eagerWriter
@@ -58,6 +64,13 @@ func (w *wire) init(conn net.Conn, buffers *Buffers) {
 		w.socket, _ = socket.SyscallConn() // without it, all goes through conn
 	}
 	w.tryRead = w.readSocket
+}
+
+func (w *wire) holdHead(bytes int) {
+	if w.holder != nil && bytes != w.heldHead {
+		w.heldHead = bytes
+		w.holder.HoldHead(bytes)
+	}
 }
 
 // plain reports whether the bytes on the socket are those of the messages.

@@ -28,7 +28,10 @@ func (e resetError) Error() string { return "the peer reset the stream: " + h2.E
 
 // read takes frames until the connection can give no more, and says why.
 func (c *session) read() error {
-	for {
+	for frames := 1; ; frames++ {
+		if frames%PacedFrames == 0 && c.pace != nil {
+			c.pace()
+		}
 		f, h, err := c.nextFrame()
 		if err := c.take(f, h, err); err != nil {
 			return err

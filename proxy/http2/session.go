@@ -64,6 +64,7 @@ type session struct {
 	framer  *h2.Framer
 	decoder *hpack.Decoder
 	fields  fieldList
+	pace    func() // may be nil
 
 	mu        sync.Mutex
 	streams   map[uint32]*stream // those that are not closed

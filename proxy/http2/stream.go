@@ -43,6 +43,7 @@ type stream struct {
 	inflow      inflow
 	readStopped bool
 	readable    signal
+	meter       Meter // may be nil
 
 	sent         bool      // all of this end's message has been queued
 	extraWindow  int64     // what has been granted less what has been sent
@@ -120,7 +121,7 @@ func (s *stream) closeIfDone() {
 func (s *stream) release(code h2.ErrCode) {
 	s.reset(code, errAbandoned)
 	s.c.refund(0, &s.c.inflow, len(s.unread))
-	s.unread = nil
+	s.unread, s.meter = nil, nil
 	s.c.active--
 }
 
@@ -141,7 +142,9 @@ func (s *stream) receive(piece []byte, last bool) bool {
 		}
 		s.expected = left
 	}
+	had := cap(s.unread)
 	s.unread, s.received = append(s.unread, piece...), last
+	s.grew(cap(s.unread) - had)
 	s.closeIfDone()
 	s.readable.wake()
 	return true

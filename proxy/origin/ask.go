@@ -45,6 +45,7 @@ func (t *Trip) sendHTTP2(s *http2.OriginStream) error {
 	if err := s.Ask(&t.request, scheme, t.request.Authority); err != nil {
 		return err
 	}
+	s.Meter(t.meter)
 	if body := t.request.Body; body != nil {
 		t.bodyTaken = true
 		t.startUpload(func() error { return s.Stream(body) })
@@ -59,7 +60,7 @@ func (t *Trip) sendHTTP1(c *conn, wasIdle bool) error {
 	}
 	t.bodyTaken = t.request.Body != nil
 	if err := t.outgoing.SetRequest(&t.request, t.group.pool.config.Buffers); err != nil {
-		t.abort(http1.RequestFailure(err))
+		t.Abort(http1.RequestFailure(err))
 		return err
 	}
 	if !t.outgoing.Whole() {
@@ -102,7 +103,7 @@ func (t *Trip) inform(r *exchange.Response) {
 	}
 	began := time.Now()
 	if err := t.x.Client.Inform(r); err != nil {
-		t.abort(exchange.ClientGone(err))
+		t.Abort(exchange.ClientGone(err))
 	}
 	if !t.upload.running() {
 		t.clock.client += time.Since(began)

@@ -16,6 +16,8 @@ import (
 const (
 	maxIdle            = 4096
 	maxIdlePerEndpoint = 256
+	// idleSample is how many endpoints a full pool looks at, to find one that keeps more than its share.
+	idleSample = 16
 	// maxIdleTime is how long Tidy spares an idle connection, or an endpoint that nobody holds.
 	maxIdleTime = 30 * time.Second
 	// maxUnheld bounds the endpoints that are spared so. A scan of many tenants would leave one of each.
@@ -25,12 +27,14 @@ const (
 // Config is what a Pool works with. Only Buffers is required.
 type Config struct {
 	Buffers *http1.Buffers
+	MaxIdle int            // connections; 0 means maxIdle
 	Roots   *x509.CertPool // for origins that name no CA; nil means the system's
 	Health  *health.Table  // nil keeps what is learnt in each Group
 	// SecretFile holds a secret that is the same on every node, and keys the affinity cookies. It is
 	// read when it is first needed, and no cookie is set until it exists.
 	SecretFile string
 	Resolver   Resolver // nil means the system's
+	Repeats    Repeats  // nil leaves them to each group's budget alone
 	Log        *slog.Logger
 }
 
@@ -55,6 +59,9 @@ type Pool struct {
 func NewPool(config Config) *Pool {
 	if config.Resolver == nil {
 		config.Resolver = net.DefaultResolver
+	}
+	if config.MaxIdle == 0 {
+		config.MaxIdle = maxIdle
 	}
 	if config.Log == nil {
 		config.Log = slog.New(slog.DiscardHandler)
@@ -125,12 +132,32 @@ func (e *Endpoint) keepIdle(c *conn) bool {
 	p := e.pool
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.closed || e.fleeting || p.idle == maxIdle || len(e.idle) == maxIdlePerEndpoint {
+	if p.closed || e.fleeting || len(e.idle) == maxIdlePerEndpoint || p.idle == p.config.MaxIdle && !p.makeRoomFor(e) {
 		return false
 	}
 	e.idle = append(e.idle, c)
 	p.idle++
 	e.markUntidy()
+	return true
+}
+
+// makeRoomFor closes the oldest idle connection of an endpoint that has many more than e. It needs the lock.
+func (p *Pool) makeRoomFor(e *Endpoint) bool {
+	most, seen := e, 0
+	for other := range p.untidy {
+		if len(other.idle) > len(most.idle) {
+			most = other
+		}
+		if seen++; seen == idleSample {
+			break
+		}
+	}
+	if len(most.idle) <= 2*len(e.idle)+1 {
+		return false
+	}
+	most.idle[0].Abort() // nobody reads it, so this does not wait
+	most.idle = slices.Delete(most.idle, 0, 1)
+	p.idle--
 	return true
 }
 

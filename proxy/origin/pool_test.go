@@ -40,12 +40,12 @@ func TestIdleConnectionsAreBounded(t *testing.T) {
 				farEnds = append(farEnds, far)
 			}
 		}
-		if len(e.idle) > maxIdlePerEndpoint {
+		if len(e.idle) > maxIdlePerEndpoint || len(e.idle) < maxIdlePerEndpoint/4 { // the last finds the pool full
 			t.Fatalf("one endpoint keeps %d connections", len(e.idle))
 		}
 	}
-	if len(farEnds) != maxIdle {
-		t.Fatalf("the pool keeps %d connections, want %d", len(farEnds), maxIdle)
+	if pool.idle != maxIdle {
+		t.Fatalf("the pool keeps %d connections, want %d", pool.idle, maxIdle)
 	}
 	pool.Close()
 	for _, far := range farEnds {

@@ -179,7 +179,7 @@ func (p *prober) probe(ctx context.Context, m *member, host string) (int, *excha
 	aborted := make(chan struct{})
 	stop := context.AfterFunc(ctx, func() {
 		defer close(aborted)
-		trip.abort(gatewayTimeout("http_response_timeout", "the probe was not answered in time", nil))
+		trip.Abort(gatewayTimeout("http_response_timeout", "the probe was not answered in time", nil))
 	})
 	trip.Send(&x, NewGroup([]*Endpoint{e}, p.timeout))
 	if !stop() {

@@ -7,6 +7,7 @@ import (
 
 	"lintel/proxy/exchange"
 	"lintel/proxy/http1"
+	"lintel/proxy/http2"
 )
 
 // patience is how long an origin is silent before the client is watched. Faster requests never pay
@@ -27,10 +28,12 @@ type Trip struct {
 	outgoing  http1.Outgoing
 	upload    *upload // nil if the request went in one write
 
+	repeated     bool // and Repeats is yet to hear of it
 	owesContinue bool // the client is waiting for a 100
 	interim      int
 	stopWatching func()
 	clock        clock
+	meter        http2.Meter // may be nil
 
 	// The client's watcher and the upload may abort the trip from their goroutines.
 	mu         sync.Mutex
@@ -54,6 +57,7 @@ func (t *Trip) Send(x *exchange.Exchange, g *Group) {
 	g.prober.wake(&x.Request)
 	t.choice = choice{group: g, out: g.disabled, pinned: g.affinity.pinned(x.Request.Header), repeatable: t.idempotent() && t.whole()}
 	failure := t.tryOrigins()
+	t.reportRepeat(failure)
 	t.owesContinue, t.clock.alarm = false, nil
 	if failure != nil {
 		t.fail(failure)
@@ -61,6 +65,9 @@ func (t *Trip) Send(x *exchange.Exchange, g *Group) {
 	}
 	g.affinity.pin(x, t.member, t.choice.pinned)
 }
+
+// SetMeter may come before Send. m is told of what is buffered of a reply in HTTP/2.
+func (t *Trip) SetMeter(m http2.Meter) { t.meter = m }
 
 // Origin returns the URL of the origin that was tried last, if any. It is valid until Finish.
 func (t *Trip) Origin() string {
@@ -77,7 +84,7 @@ func (t *Trip) whole() bool {
 
 func (t *Trip) watchClient() {
 	if t.stopWatching == nil {
-		t.stopWatching = t.x.Client.Watch(func() { t.abort(exchange.ClientGone(nil)) })
+		t.stopWatching = t.x.Client.Watch(func() { t.Abort(exchange.ClientGone(nil)) })
 	}
 }
 
@@ -88,7 +95,7 @@ func (t *Trip) unwatchClient() {
 	}
 }
 
-// use makes l the link that abort closes, and reports false if it is too late for that.
+// use makes l the link that Abort closes, and reports false if it is too late for that.
 func (t *Trip) use(l link) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -102,8 +109,8 @@ func (t *Trip) isAborted() bool {
 	return t.aborted != nil
 }
 
-// abort ends whatever the trip is waiting for. Any goroutine may call it.
-func (t *Trip) abort(why *exchange.Failure) {
+// Abort ends whatever the trip is waiting for. Any goroutine may call it, but not during Finish.
+func (t *Trip) Abort(why *exchange.Failure) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.aborted != nil {

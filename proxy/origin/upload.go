@@ -33,7 +33,7 @@ func (t *Trip) startUpload(send func() error) {
 		u.ended = time.Now()
 		// An origin that stops reading may still have answered, so only the client's fault ends the trip.
 		if broken, ok := errors.AsType[*exchange.BodyError](u.err); ok {
-			t.abort(http1.RequestFailure(broken.Err))
+			t.Abort(http1.RequestFailure(broken.Err))
 		}
 	}()
 }
