@@ -63,6 +63,8 @@ type Placement struct {
 	Revision int   `json:"revision"`
 	Loaded   bool  `json:"loaded"`
 	Shard    []int `json:"shard"`
+
+	Quarantined bool `json:"quarantined"`
 }
 
 // TenantList is one page of tenants.

@@ -85,7 +85,10 @@ func (m *master) stageOnly(ctx context.Context, changes []Change) (outcome, erro
 // stage gives each change a location in the cache, or a refusal.
 func (m *master) stage(ctx context.Context, changes []Change) (steps []*step, translated int, err error) {
 	m.changes.Add(uint64(len(changes)))
-	uncached := map[taster.Priority][]*step{}
+	var (
+		documents []*step
+		sought    []store.Sought
+	)
 	for _, change := range changes {
 		s := &step{Change: change}
 		steps = append(steps, s)
@@ -95,9 +98,12 @@ func (m *master) stage(ctx context.Context, changes []Change) (steps []*step, tr
 		if s.Revision == 0 {
 			return nil, 0, fmt.Errorf("the change to tenant %q has no revision", s.Tenant)
 		}
-		location, cached := m.store.Cached(s.Tenant, s.Revision, s.Digest)
-		switch {
-		case cached:
+		documents, sought = append(documents, s), append(sought, store.Sought{Name: s.Tenant, Revision: s.Revision, Digest: s.Digest})
+	}
+	uncached := map[taster.Priority][]*step{}
+	for i, location := range m.store.Cached(sought...) {
+		switch s := documents[i]; {
+		case location != 0:
 			s.location = location
 		case s.Rollback:
 			uncached[taster.Rollback] = append(uncached[taster.Rollback], s)
@@ -165,9 +171,6 @@ func (m *master) newTrials(steps []*step) (trials []*step) {
 	}
 	return trials
 }
-
-// isQuarantined reports whether a step only repeats a suspect, which no ordinary worker may load.
-func (m *master) isQuarantined(s *step) bool { return m.defence.isSuspect(s.Tenant) && m.isLive(s) }
 
 func (m *master) isLive(s *step) bool { return m.isLiveAt(s.Tenant, s.location) }
 

@@ -104,7 +104,7 @@ type errand struct {
 func (m *master) startReaching(trials []*step) {
 	var errands []errand
 	for _, s := range trials {
-		if s.first && !s.hold {
+		if _, inside := m.defence.caseOf(s.Tenant); inside || s.first && !s.hold { // no ordinary worker may load one in quarantine
 			continue
 		}
 		if succession := m.succession(s.Tenant, s.location); s.refusal == "" && (s.hold || succession.Predecessor != 0) {

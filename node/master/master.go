@@ -57,6 +57,7 @@ type master struct {
 	workers    []*slot
 	quarantine []*slot // filled on demand
 	watchdog   *watchdog.Watchdog
+	warden     *watchdog.Watchdog        // of the quarantine workers, whose troubles cast no doubt on the node
 	lastLeft   atomic.Pointer[time.Time] // when a child last said that it had been signalled
 
 	shards    shard.Map
@@ -67,6 +68,8 @@ type master struct {
 	ledger    *ledger
 	gates     gates
 	warming   warming
+	screening screening
+	widening  widening
 	meter     meter         // since the node last asked
 	damaged   chan struct{} // holds a token while a scrub is wanted
 	examining sync.Mutex    // held while the owner of a damaged entry is looked for
@@ -96,6 +99,8 @@ func Run(config Config, parent io.Writer, log *slog.Logger) error {
 	go func() {
 		await(m.duty, gatherPatience, m.gathered)
 		close(m.underway)
+		go m.keepWidening()
+		go m.patrol()
 		m.keepLearning()
 	}()
 
@@ -141,6 +146,7 @@ func newMaster(config Config, log *slog.Logger) *master {
 		applying: make(chan struct{}, 1),
 		trials:   newTrialSet(),
 		watchdog: watchdog.New(log),
+		warden:   watchdog.New(log),
 		ledger:   newLedger(),
 		damaged:  make(chan struct{}, 1),
 		nodes:    map[*ipc.Peer]bool{},
@@ -180,6 +186,7 @@ func (m *master) open() (err error) {
 	if m.store, err = m.openCache(); err != nil {
 		return fmt.Errorf("open the cache: %w", err)
 	}
+	m.openScreening()
 	if err := m.raiseShield(); err != nil {
 		return err
 	}
@@ -211,10 +218,17 @@ func (m *master) accept(l *net.UnixListener) {
 		callStatus.Handle(onDuty(m, m.status)),
 		callTenant.Handle(onDuty(m, m.tenant)),
 		callMeasure.Handle(onDuty(m, m.measure)),
-		callDescribe.Handle(onDuty(m, m.describe)),
+		callDescribe.Handle(onDuty(m, m.describeWithBreakers)),
 		callDivide.Handle(onDuty(m, m.divide)),
 		callFailed.Handle(onDuty(m, m.failed)),
+		callCases.Handle(onDuty(m, m.cases)),
+		callCrashes.Handle(onDuty(m, m.crashes)),
+		callConfine.Handle(onDuty(m, m.confine)),
+		callRelease.Handle(onDuty(m, m.release)),
+		callHear.Handle(onDuty(m, m.hear)),
 		callRecent.Handle(onDuty(m, m.recent)),
+		callSignatures.Handle(onDuty(m, m.signatures)),
+		callLift.Handle(onDuty(m, m.liftSignatures)),
 	}
 	for {
 		conn, err := l.AcceptUnix()

@@ -25,8 +25,8 @@ func (m *master) needed() iter.Seq[store.Location] {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	suspects := slices.Concat(d.retrial.Parts...)
-	for seat := range m.quarantine {
-		suspects = append(suspects, d.inquest.In(seat)...)
+	for _, c := range d.inquest.Cases() {
+		suspects = append(suspects, c.Suspect)
 	}
 	for _, s := range suspects {
 		locations = append(locations, s.Location)

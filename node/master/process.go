@@ -86,6 +86,14 @@ func (p *process) fate() (cause string, asked bool) {
 	return p.state.String(), p.state.Success() || interrupted
 }
 
+// cpuTime is what a process that is gone has used, or 0 if it was adopted.
+func (p *process) cpuTime() time.Duration {
+	if p.state == nil {
+		return 0
+	}
+	return p.state.UserTime() + p.state.SystemTime()
+}
+
 // forget lets go of processes, and does nothing to them.
 func forget(processes ...*process) {
 	for _, p := range processes {

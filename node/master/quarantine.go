@@ -1,157 +1,160 @@
 package master
 
 import (
-	"context"
-	"fmt"
-	"slices"
+	"maps"
 	"time"
 
 	"lintel/cache/store"
+	"lintel/node/rundir"
 	"lintel/node/shield"
+	"lintel/proxy/shard"
 )
 
-// reviewInterval is how often suspects' windows are looked at, while there are any.
-const reviewInterval = 50 * time.Millisecond
+const (
+	// reviewInterval is how often windows and terms are looked at, while a quarantine seat is staffed.
+	reviewInterval = 50 * time.Millisecond
 
-// freeSeats needs the lock.
-func (d *defence) freeSeats() (free []int) {
-	for seat, staffed := range d.staffed {
-		if !staffed {
-			free = append(free, seat)
-		}
-	}
-	return free
-}
+	// A convict's worker is restarted no sooner than leaves it a convictShare'th of a processor.
+	convictShare    = 5
+	maxConvictPause = 4 * time.Second
+)
 
-func (d *defence) isSuspect(tenant string) bool {
+// caseOf returns a tenant's, if it is in quarantine.
+func (d *defence) caseOf(tenant string) (shield.Case, bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	_, ok := d.suspects[tenant]
-	return ok
+	return d.inquest.Case(tenant)
 }
 
-// review clears suspects, and brings the overrides and the quarantine workers into line with the
-// inquest. It needs the lock.
-func (m *master) review() {
+// isQuarantined reports whether no ordinary worker may load a step's revision.
+func (m *master) isQuarantined(s *step) bool {
 	d := &m.defence
-	d.inquest.Review(time.Now(), func(s shield.Swap) bool {
-		page := d.journal.Page(s.Tenant)
-		_, vetoed := page.Vetoed(s.Revision)
-		return page.Live.Location == s.Location && !vetoed
-	})
-	suspects, seats := map[string]Trial{}, map[uint64]int{}
-	moved := false
-	for seat := range m.quarantine {
-		for _, s := range d.inquest.In(seat) {
-			key := store.KeyOf(s.Tenant)
-			suspects[s.Tenant], seats[key] = Trial{s.Tenant, s.Revision}, seat
-			now, ok := d.overrides.Seat(key)
-			moved = moved || !ok || now != seat
-			m.staff(seat)
-		}
-	}
-	if moved || len(suspects) != len(d.suspects) {
-		d.overrides.Set(seats)
-		go m.settleAll() // the ordinary workers hold again the trials that have come back
-	}
-	d.suspects = suspects
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	_, inside := d.inquest.Case(s.Tenant)
+	return inside && m.isLive(s) || d.inquest.Confines(s.Tenant)
 }
 
-// endLastQuarantine sends the last master's suspects home. A guilty one will be named again.
-func (m *master) endLastQuarantine() {
-	m.defence.overrides.Set(nil)
+// inheritQuarantine notes the last master's quarantine workers, which are drained. It needs the lock.
+func (m *master) inheritQuarantine() {
 	for seat, s := range m.quarantine {
 		if p, _ := findProcess(m.dir, s.seat); p != nil {
 			forget(p)
-			m.staff(seat)
+			m.defence.inquest.Inherited(seat)
 		}
 	}
 }
 
-// staff needs the lock.
-func (m *master) staff(seat int) {
-	if !m.defence.staffed[seat] {
-		m.defence.staffed[seat] = true
-		go m.quarantine[seat].serveSuspects()
+// review brings the overrides, the quarantine workers and the docket into line with the inquest. It needs the lock.
+func (m *master) review() {
+	d := &m.defence
+	d.inquest.Review(time.Now(), m.liveNow)
+	seats := map[uint64]int{}
+	clear(d.held[:])
+	for _, c := range d.inquest.Cases() {
+		seats[store.KeyOf(c.Tenant)] = c.Seat
+		d.held[c.Seat] = append(d.held[c.Seat], c.Location)
+	}
+	if !maps.Equal(seats, d.seats) {
+		d.seats = seats
+		d.overrides.Set(seats)
+		go m.settleAll() // the ordinary workers hold again the trials that have come back
+	}
+	for seat, s := range m.quarantine {
+		if d.inquest.Staffed(seat) && !d.staffed[seat] {
+			d.staffed[seat] = true
+			go s.serveQuarantine()
+		}
+	}
+	if d.staffed != [shard.QuarantineSeats]bool{} && !d.reviewing {
+		d.reviewing = true
+		go m.keepReviewing()
+	}
+	if docket, changed := d.inquest.Docket(); changed {
+		if err := docket.Save(rundir.DocketOf(m.config.DataDir)); err != nil {
+			m.log.Warn("the next master will not know who is in quarantine", "error", err)
+		}
 	}
 }
 
-// serveSuspects is keepFilled for as long as a seat has suspects. Each part gets a new process.
-func (s *slot) serveSuspects() {
-	ctx, cancel := context.WithCancel(s.m.duty)
-	defer cancel()
-	go func() {
-		for sleep(ctx, reviewInterval) {
-			s.reviewSeat()
+// keepReviewing returns when the last quarantine worker has ended.
+func (m *master) keepReviewing() {
+	d := &m.defence
+	for wanted := true; wanted && sleep(m.duty, reviewInterval); {
+		d.mu.Lock()
+		var ready [shard.QuarantineSeats]bool
+		for seat, s := range m.quarantine {
+			ready[seat] = s.available() != nil && !s.leaving.Load()
 		}
-	}()
-	for wanted := true; wanted && ctx.Err() == nil; {
+		d.inquest.Loaded(ready, time.Now())
+		m.review()
+		for seat, s := range m.quarantine {
+			if l := s.link.Load(); l != nil && len(d.held[seat]) == 0 {
+				s.dismiss(l.pid)
+			}
+		}
+		wanted = d.staffed != [shard.QuarantineSeats]bool{}
+		d.reviewing = wanted
+		d.mu.Unlock()
+	}
+}
+
+// liveNow returns a tenant's live revision. It reads nothing if that is still the known one. It needs the lock.
+func (m *master) liveNow(known shield.Swap) (shield.Swap, bool) {
+	ref, ok := m.defence.entries.Find(known.Tenant)
+	if !ok || ref.Location == known.Location {
+		return known, ok
+	}
+	return m.liveAt(ref.Location)
+}
+
+// serveQuarantine is keepFilled for as long as a seat has tenants.
+func (s *slot) serveQuarantine() {
+	var pace backoff
+	for pause, wanted := time.Duration(0), true; wanted && sleep(s.m.duty, pause); {
 		var last *link
-		e := ending{asked: true}
-		if p, err := s.fill(); err == nil {
+		born, e := time.Now(), ending{asked: true}
+		p, err := s.fill()
+		if err == nil {
 			last = s.watch(p)
 			e = s.mourn(p, last)
 			forget(p)
 		}
-		wanted = s.m.blameQuarantine(s.seat.Index, e, last != nil)
+		switch pause = 0; {
+		case last == nil:
+			pause = pace.after(0, false)
+		case e.failed && shard.WardOf(s.seat.Index) == shard.Convicts:
+			pause = min(convictShare*p.cpuTime()-time.Since(born), maxConvictPause)
+		}
+		s.m.blameWorker(s.seat, e)
+		wanted = s.m.vacated(s.seat, err == nil && (last != nil || !e.failed))
 	}
 }
 
-func (s *slot) reviewSeat() {
-	d := &s.m.defence
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if s.available() != nil {
-		d.inquest.Loaded(s.seat.Index, time.Now())
-	}
-	s.m.review()
-	if l := s.link.Load(); l != nil && len(d.inquest.In(s.seat.Index)) == 0 {
-		s.dismiss(l.pid)
-	}
-}
-
-// blameQuarantine acts on the end of a quarantine worker, and reports whether its seat needs another.
-func (m *master) blameQuarantine(seat int, e ending, served bool) bool {
+// vacated reports whether the seat of a quarantine worker that has ended needs another.
+func (m *master) vacated(seat rundir.Seat, started bool) bool {
 	d := &m.defence
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	var finding shield.Finding
-	e.evidence = m.narrow(e.evidence)
-	if _, named := e.evidence.Named(); named {
-		finding = d.journal.Blame(e.evidence, time.Now())
-	}
-	had := slices.ContainsFunc(d.inquest.In(seat), func(s shield.Suspect) bool {
-		_, held := e.evidence.Held[s.Location]
-		return held || slices.Contains(e.evidence.Running, s.Location)
-	})
-	switch {
-	case !served: // the node's trouble, and the suspects must be served somewhere
-		d.inquest.Dismiss(seat)
-	case finding.Guilty():
-		m.punish(finding, e)
-		d.inquest.Interrupted(seat)
-	case !had:
-		d.inquest.Interrupted(seat)
-	default:
-		guilty, alone := d.inquest.Failed(seat, d.freeSeats())
-		if alone {
-			guilty, alone = m.culprit(guilty, e.evidence)
+	if !started { // the node's trouble, and the suspects must be served somewhere
+		for _, c := range d.inquest.Cases() {
+			if c.Seat == seat.Index {
+				d.inquest.Dismiss(c.Tenant)
+			}
 		}
-		if alone {
-			m.veto(guilty, fmt.Sprintf("a worker %s while holding it alone, in quarantine", e.how))
-		}
+		d.inquest.Interrupted(seat.Index)
+		m.review()
 	}
-	m.review()
-	d.staffed[seat] = len(d.inquest.In(seat)) > 0
-	return d.staffed[seat]
+	d.staffed[seat.Index] = d.inquest.Staffed(seat.Index)
+	return d.staffed[seat.Index]
 }
 
-// suspectsIn returns the revisions that a quarantine worker must keep loaded.
-func (d *defence) suspectsIn(seat int) (locations []store.Location) {
+// heldIn returns the revisions that a quarantine worker must keep loaded. A convict is loaded only by its requests.
+func (d *defence) heldIn(seat int) []store.Location {
+	if shard.WardOf(seat) == shard.Convicts {
+		return nil
+	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	for _, s := range d.inquest.In(seat) {
-		locations = append(locations, s.Location)
-	}
-	return locations
+	return d.held[seat]
 }

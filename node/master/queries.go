@@ -35,20 +35,22 @@ func (m *master) observe(ctx context.Context, _ ipc.None) (observation, error) {
 	seen := m.ledger.drain()
 	seen.Reaches, seen.Doubtful = m.reaches(), !allAnswered || m.watchdog.Doubtful()
 	seen.Vetoes, seen.Suspects = m.defence.verdicts()
+	seen.Cases, seen.Crashes = m.defence.news()
 	return observation{seen, m.meter.drain()}, nil
 }
 
-// takeAccounts books each account as it comes, so that a late one is in the next answer.
+// takeAccounts books each account as it comes, so that a late one is in the next answer. A quarantine
+// worker is expected to be late, and so is not counted.
 func (m *master) takeAccounts(patience time.Duration) (allAnswered bool) {
-	asked := len(linksOf(m.serving()))
-	answers := askAll(m.serving(), patience, func(l *link) ipc.None {
+	asked := len(linksOf(m.workers))
+	answers := askAll(m.serving(), patience, func(l *link) (ordinary bool) {
 		if account, err := child.TakeAccount.Call(context.Background(), l.peer, ipc.None{}); err == nil {
 			l.connections.Store(int64(account.Connections))
 			m.book(account)
 		}
-		return ipc.None{}
+		return l.seat.Role == rundir.Worker
 	})
-	return len(answers) >= asked
+	return len(slices.DeleteFunc(answers, func(ordinary bool) bool { return !ordinary })) >= asked
 }
 
 func (m *master) parting(_ context.Context, _ *ipc.Peer, account child.Account) (ipc.None, error) {
@@ -59,6 +61,7 @@ func (m *master) parting(_ context.Context, _ *ipc.Peer, account child.Account) 
 func (m *master) book(account child.Account) {
 	m.ledger.addTallies(account.Tallies)
 	m.warming.learn(account.Tallies)
+	m.widening.learn(account)
 	m.meter.add(&Totals{Traffic: account.Traffic})
 	if account.Damaged {
 		m.examine(account.Unreadable)

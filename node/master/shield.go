@@ -2,7 +2,6 @@ package master
 
 import (
 	"context"
-	"fmt"
 	"runtime/debug"
 	"slices"
 	"sync"
@@ -34,9 +33,14 @@ type defence struct {
 	mu        sync.Mutex
 	journal   *shield.Journal
 	condemned []shield.Swap
-	inquest   shield.Inquest
-	suspects  map[string]Trial // by tenant, as the overrides have them
+	inquest   *shield.Inquest
+	seats     map[uint64]int // by tenants' keys, as the overrides have them
+	held      [shard.QuarantineSeats][]store.Location
 	staffed   [shard.QuarantineSeats]bool
+	reviewing bool
+	crashes   []Crash
+	untold    int                // how many of the last of them no Observation has had
+	evidence  map[string][]Crash // by tenant in quarantine
 	retrial   shield.Retrial
 }
 
@@ -46,21 +50,30 @@ func (m *master) raiseShield() (err error) {
 	if d.entries, err = store.OpenReader(rundir.CacheOf(m.config.DataDir)); err != nil {
 		return err
 	}
+	m.openWidths(d.entries)
 	if d.journal, err = shield.Open(rundir.JournalOf(m.config.DataDir), d.nameAt); err != nil {
 		m.log.Warn("cannot read the shield's journal", "error", err)
 	}
 	if d.overrides, err = shard.OpenOverrides(m.dir.Overrides()); err != nil {
 		m.log.Warn("suspects cannot be put in quarantine", "error", err)
 	}
+	docket, err := shield.ReadDocket(rundir.DocketOf(m.config.DataDir))
+	if err != nil {
+		m.log.Warn("cannot read who was in quarantine", "error", err)
+	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	d.inquest, d.evidence = shield.NewInquest(docket), map[string][]Crash{}
+	m.inheritQuarantine()
 	for _, veto := range d.journal.Vetoes() { // it may have died between a veto and its swap
 		if live, _, _ := m.store.Live(veto.Tenant); live == veto.Revision {
 			m.enact(d.journal.Page(veto.Tenant))
 		}
 	}
 	m.inherit()
-	m.endLastQuarantine()
+	if m.review(); len(d.seats) == 0 {
+		d.overrides.Set(nil) // the last master's suspects go home
+	}
 	return nil
 }
 
@@ -112,9 +125,9 @@ func (m *master) predecessor(tenant string) (store.Location, bool) {
 	d := &m.defence
 	d.mu.Lock()
 	page := d.journal.Page(tenant)
-	_, suspect := d.suspects[tenant]
+	c, _ := d.inquest.Case(tenant)
 	d.mu.Unlock()
-	if suspect {
+	if c.Suspected() || c.Convicted {
 		return 0, false
 	}
 	earlier, ok := page.Predecessor(d.usable)
@@ -171,6 +184,7 @@ func (m *master) enact(page shield.Page) {
 		m.log.Error("cannot swap a tenant back", "tenant", page.Tenant, "error", err)
 		return
 	}
+	m.widening.widths.Touch()
 	m.trials.update([]*step{{Change: Change{Tenant: page.Tenant}}})
 }
 
@@ -232,35 +246,6 @@ func (m *master) replace(l *link) {
 	}
 }
 
-// blameWorker acts on the failure of an ordinary worker.
-func (m *master) blameWorker(e ending) {
-	d := &m.defence
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	finding := d.journal.Blame(m.narrow(e.evidence), time.Now())
-	m.punish(finding, e)
-	if len(finding.Suspects) > 0 && d.overrides != nil {
-		m.log.Warn("putting revisions in quarantine", "suspects", len(finding.Suspects))
-		d.inquest.Open(finding.Suspects, d.freeSeats())
-		m.review()
-	}
-}
-
-// punish acts on a failure that named a revision. It needs the lock.
-func (m *master) punish(finding shield.Finding, e ending) {
-	if finding.Named == nil {
-		return
-	}
-	m.record(*finding.Named)
-	if finding.Guilty() {
-		reason := fmt.Sprintf("a worker %s while running it", e.how)
-		if finding.Named.Strikes > 1 {
-			reason += ", and not for the first time"
-		}
-		m.veto(finding.Named.Live, reason)
-	}
-}
-
 // verdicts lists the vetoes and the suspects, of which a master's are suspects too.
 func (d *defence) verdicts() (vetoes []Veto, suspects []Trial) {
 	d.mu.Lock()
@@ -268,8 +253,10 @@ func (d *defence) verdicts() (vetoes []Veto, suspects []Trial) {
 	for _, veto := range d.journal.Vetoes() {
 		vetoes = append(vetoes, Veto(veto))
 	}
-	for _, suspect := range d.suspects {
-		suspects = append(suspects, suspect)
+	for _, c := range d.inquest.Cases() {
+		if c.Suspected() {
+			suspects = append(suspects, Trial{c.Tenant, c.Revision})
+		}
 	}
 	for _, s := range slices.Concat(d.retrial.Parts...) {
 		suspects = append(suspects, Trial{s.Tenant, s.Revision})

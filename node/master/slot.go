@@ -51,9 +51,10 @@ func (s *slot) keepFilled() {
 			}
 			e := s.mourn(p, s.watch(p))
 			forget(p)
-			if asked = e.asked; e.failed && s.seat.Role == rundir.Worker {
-				s.m.blameWorker(e)
-			} else if !e.failed && time.Since(born) >= startedLife {
+			if s.seat.Role == rundir.Worker {
+				s.m.blameWorker(s.seat, e)
+			}
+			if asked = e.asked; !e.failed && time.Since(born) >= startedLife {
 				pace = backoff{}
 			}
 		} else if s.m.duty.Err() == nil {
@@ -99,7 +100,11 @@ func (s *slot) watch(p *process) (last *link) {
 			if s.seat.Role == rundir.Worker && !p.adopted() {
 				go s.m.warm(last)
 			}
-			stop := p.guard(s.m.watchdog, s.m.dir, s.seat, a.peer)
+			dog := s.m.watchdog
+			if s.seat.Role == rundir.Quarantine {
+				dog = s.m.warden
+			}
+			stop := p.guard(dog, s.m.dir, s.seat, s.threads(), a.peer)
 			<-a.peer.Done()
 			stop()
 			absence = 0
@@ -108,7 +113,7 @@ func (s *slot) watch(p *process) (last *link) {
 		case <-p.reaped:
 		case <-time.After(pause):
 			if absence += pause; absence > helloPatience {
-				p.condemn(s.m.dir, s.seat, "did not get in touch with its master")
+				p.condemn(s.m.dir, s.seat, "did not get in touch with its master", nil)
 			}
 		}
 	}
@@ -119,13 +124,13 @@ func (s *slot) watch(p *process) (last *link) {
 func (s *slot) mourn(p *process, last *link) ending {
 	e := p.autopsy(s.m.dir, s.seat)
 	_, named := e.evidence.Named() // a worker that drains still serves, and may fail of what it serves
-	if s.leaving.Load() && !named || s.m.duty.Err() != nil || s.m.tenure.Err() != nil {
+	if s.leaving.Load() && !named && !e.drained || s.m.duty.Err() != nil || s.m.tenure.Err() != nil {
 		e = ending{cause: e.cause, asked: true}
 	}
 	if !e.asked {
 		s.m.log.Warn("a child died", "child", s.seat, "pid", p.pid, "cause", e.cause)
 		death := Death{Role: s.seat.Role, Index: s.seat.Index, PID: p.pid, Cause: e.cause, Started: p.started}
-		if !e.failed {
+		if !e.failed && !e.struck {
 			death.Trials = s.m.suspects(s.seat)
 		}
 		s.m.meter.countDeath(s.seat.Role)

@@ -129,7 +129,7 @@ func (m *master) isOnTrial(t Trial) bool {
 // heldBy returns the revisions that a worker must keep loaded.
 func (m *master) heldBy(seat rundir.Seat) (locations []store.Location) {
 	if seat.Role == rundir.Quarantine {
-		return m.defence.suspectsIn(seat.Index)
+		return m.defence.heldIn(seat.Index)
 	}
 	shards := m.shards.With(m.defence.overrides)
 	m.trials.mu.Lock()

@@ -156,7 +156,7 @@ func (m *master) staysCold(tenant string) bool {
 	d, w := &m.defence, &m.warming
 	d.mu.Lock()
 	_, vetoed := d.journal.Vetoed(tenant, revision)
-	_, suspect := d.suspects[tenant]
+	_, suspect := d.inquest.Case(tenant)
 	d.mu.Unlock()
 	w.mu.Lock()
 	defer w.mu.Unlock()

@@ -52,7 +52,7 @@ func (w *widening) learn(account child.Account) {
 	var total uint64
 	for _, t := range account.Tallies {
 		if !tenant.IsShared(t.Tenant) {
-			total += t.Requests
+			total += t.Requests + t.Limited
 		}
 	}
 	cost := min(account.CPU/time.Duration(max(total, 1)), maxRequestCost)
@@ -64,7 +64,7 @@ func (w *widening) learn(account child.Account) {
 	for _, t := range account.Tallies {
 		key := store.KeyOf(t.Tenant)
 		if u, known := w.usages[key]; !tenant.IsShared(t.Tenant) && (known || len(w.usages) < maxUsages) {
-			served := t.Requests - min(t.Limited, t.Requests) // what one client is refused earns no workers
+			served := t.Requests // what one client is refused earns no workers
 			w.usages[key] = usage{u.requests + served, u.cpu + cost*time.Duration(served), u.capped || t.Capped}
 		}
 	}
@@ -91,7 +91,9 @@ func (m *master) keepWidening() {
 	)
 	shards := m.shards.With(m.defence.overrides)
 	for last := time.Now(); sleep(m.duty, widenInterval); {
-		m.takeAccounts(observePatience)
+		if !m.takeAccounts(observePatience) && widths == nil {
+			continue // a first round that missed a tenant would take away what the last master gave it
+		}
 		now := time.Now()
 		next := widener.Step(shards, m.widening.drain(now.Sub(last)))
 		m.widening.widths.Set(next)
@@ -127,6 +129,9 @@ func (m *master) comingShard(s *step) []int {
 func (s *slot) threads() int {
 	if s.seat.Role == rundir.Ingress {
 		return runtime.GOMAXPROCS(0)
+	}
+	if s.seat.Role == rundir.Quarantine {
+		return child.QuarantineThreads(runtime.GOMAXPROCS(0))
 	}
 	return child.WorkerThreads(runtime.GOMAXPROCS(0), s.m.config.Workers)
 }

@@ -65,11 +65,16 @@ func (l *ledger) refuse(v raftfsm.View, r master.Refusal) {
 func (l *ledger) record(v raftfsm.View, seen master.Observation, self ring.Ring, now time.Time) {
 	_, busy := v.OldestRunning()
 	busy = busy || v.AnySoaking()
+	quarantined := make(map[string]bool, len(seen.Cases))
+	for _, c := range seen.Cases {
+		quarantined[c.Tenant] = true
+	}
 	for _, tally := range seen.Tallies {
 		counts := gate.Counts{Requests: tally.Requests, Errors: tally.Errors, Misses: tally.Misses, Waits: tally.Waits}
 		if !busy || !l.count(v, tally, counts, self) {
 			l.pasts.add(tally.Tenant, tally.Revision, counts, now)
-			if !raftfsm.IsShared(tally.Tenant) { // its users have counted these
+			// A shared thing's users have counted these, and what befalls a tenant in quarantine is no change's doing.
+			if !raftfsm.IsShared(tally.Tenant) && !quarantined[tally.Tenant] {
 				l.bystanders = l.bystanders.Plus(gate.Counts{Requests: tally.Requests, Errors: tally.Faults})
 			}
 		}

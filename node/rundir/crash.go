@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"runtime/debug"
+	"slices"
 	"strings"
 )
 
@@ -36,6 +37,18 @@ func (d Dir) LastWords(seat Seat) (words string, failed bool) {
 	defer file.Close()
 	line, _ := bufio.NewReader(io.LimitReader(file, maxLastWords)).ReadString('\n') // it may have no end
 	return strings.ToValidUTF8(strings.TrimSpace(line), ""), line != ""
+}
+
+// Signalled reports whether the crash of the last process in a seat was a signal that another process sent.
+func (d Dir) Signalled(seat Seat) bool {
+	file, err := os.Open(d.crashFile(seat))
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	head, _ := io.ReadAll(io.LimitReader(file, maxLastWords)) // what could be read will do
+	// The runtime names the signal, and then its code, which is 0 for kill(2).
+	return strings.HasPrefix(string(head), "SIG") && slices.Contains(strings.Fields(string(head)), "sigcode=0")
 }
 
 // Vacate removes what the last process in a seat left, so that it is not taken for the next one's.

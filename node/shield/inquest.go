@@ -1,92 +1,168 @@
 package shield
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 	"time"
+
+	"lintel/proxy/shard"
 )
 
-// fanOut is how many parts a set of suspects is split into, if there are seats for them.
-const fanOut = 3
+const (
+	// fanOut is how many parts a set of suspects is split into, if there are seats for them.
+	fanOut = 4
+	// MaxSuspects bounds the tenants under inquest.
+	MaxSuspects = 4096
+)
 
-// Inquest is the suspects that quarantine workers serve, a part in each seat. The zero value has none.
-type Inquest struct{ parts map[int]*part }
+// Case is a tenant in quarantine. A suspect is cleared if nothing fails within its Window. A Case
+// with no Window is a convict's, or is there by an operator's order alone.
+type Case struct {
+	Suspect
+	Convicted, ByHand bool
+	Reason            string // a clause
+	Since, Until      time.Time
+	Seat              int
 
-type part struct {
-	suspects []Suspect
-	// shared stays set when the others have left, since what they did to the worker may yet kill it.
-	shared bool
-	loaded time.Time // zero until its worker has loaded it
+	background bool      // it may fail with no request, in any worker that holds it
+	points     int       // towards a conviction
+	cohort     int       // the failure that nominated it among others, or 0
+	tried      time.Time // zero until its worker has loaded it
 }
 
-// Open splits new suspects among free seats. Those that find no room stay where they are, until
-// another failure names them.
-func (q *Inquest) Open(suspects []Suspect, free []int) {
-	known := map[string]bool{}
-	for _, p := range q.parts {
-		for _, s := range p.suspects {
-			known[s.Tenant] = true
+// Suspected reports whether the tenant is being tried.
+func (c Case) Suspected() bool { return c.Window > 0 }
+
+// Inquest is who is in quarantine on a node, in which seat and why, and what is remembered of earlier failures.
+type Inquest struct {
+	cases map[string]*Case
+	// guests counts those that a seat's worker has been given. It includes those that have left, since
+	// what they did to the worker may yet kill it.
+	guests [shard.QuarantineSeats]int
+
+	docket  Docket
+	changed bool // the docket, since it was last taken
+
+	cohorts int
+	clues   []*clue
+	losses  []loss
+	named   map[string]int       // how often a tenant has been nominated by name
+	heard   map[string]time.Time // the latest conviction of a tenant on another node
+}
+
+// NewInquest takes up a docket. Its tenants return to quarantine at the first Review.
+func NewInquest(d Docket) *Inquest {
+	q := &Inquest{cases: map[string]*Case{}, named: map[string]int{}, heard: map[string]time.Time{}}
+	q.docket = Docket{Sentences: map[string]Sentence{}, Orders: map[string]string{}}
+	maps.Copy(q.docket.Sentences, d.Sentences)
+	maps.Copy(q.docket.Orders, d.Orders)
+	return q
+}
+
+// Case returns a tenant's, if it is in quarantine.
+func (q *Inquest) Case(tenant string) (Case, bool) {
+	if c := q.cases[tenant]; c != nil {
+		return *c, true
+	}
+	return Case{}, false
+}
+
+// Cases lists them all, by tenant.
+func (q *Inquest) Cases() (cases []Case) {
+	for _, c := range q.where(func(*Case) bool { return true }) {
+		cases = append(cases, *c)
+	}
+	return cases
+}
+
+func (q *Inquest) where(wanted func(*Case) bool) (cases []*Case) {
+	for _, c := range q.cases {
+		if wanted(c) {
+			cases = append(cases, c)
 		}
 	}
-	suspects = slices.DeleteFunc(slices.Clone(suspects), func(s Suspect) bool { return known[s.Tenant] })
-	suspects = suspects[:min(len(suspects), MaxSuspects-len(known))]
-	free = slices.DeleteFunc(slices.Clone(free), func(seat int) bool { return q.parts[seat] != nil })
-	if q.parts == nil {
-		q.parts = map[int]*part{}
-	}
-	for i, some := range split(suspects, min(fanOut, len(free))) {
-		q.parts[free[i]] = &part{suspects: some, shared: len(some) > 1}
+	slices.SortFunc(cases, func(a, b *Case) int { return cmp.Compare(a.Tenant, b.Tenant) })
+	return cases
+}
+
+func (q *Inquest) in(seat int) []*Case { return q.where(func(c *Case) bool { return c.Seat == seat }) }
+
+// Staffed reports whether a seat has a worker, or needs one.
+func (q *Inquest) Staffed(seat int) bool { return q.guests[seat] > 0 }
+
+// Inherited says that a seat has a worker of an earlier master's, which has held nobody knows whom.
+func (q *Inquest) Inherited(seat int) { q.guests[seat]++ }
+
+// seat gives cases the seat of a ward that has had the fewest guests.
+func (q *Inquest) seat(ward shard.Ward, cases ...*Case) {
+	first, end := ward.Seats()
+	seat := first + slices.Index(q.guests[first:end], slices.Min(q.guests[first:end]))
+	q.guests[seat] += len(cases)
+	for _, c := range cases {
+		c.Seat, c.tried = seat, time.Time{}
+		_, c.ByHand = q.docket.Orders[c.Tenant]
+		q.cases[c.Tenant] = c
 	}
 }
 
-// Loaded starts the windows of the part in a seat, unless they have begun.
-func (q *Inquest) Loaded(seat int, now time.Time) {
-	if p := q.parts[seat]; p != nil && p.loaded.IsZero() {
-		p.loaded = now
+// spread splits suspects among seats.
+func (q *Inquest) spread(cases []*Case) {
+	for _, part := range split(cases, fanOut) {
+		q.seat(shard.Suspects, part...)
 	}
 }
 
-// Interrupted says that the worker in a seat ended through no fault of its own. Its part starts again.
+// Loaded starts the windows of the suspects in the seats whose workers are ready.
+func (q *Inquest) Loaded(ready [shard.QuarantineSeats]bool, now time.Time) {
+	for _, c := range q.cases {
+		if ready[c.Seat] && c.tried.IsZero() {
+			c.tried = now
+		}
+	}
+}
+
+// Interrupted says that the worker in a seat has ended, and that this proves nothing. Its part starts again.
 func (q *Inquest) Interrupted(seat int) {
-	if p := q.parts[seat]; p != nil {
-		p.loaded, p.shared = time.Time{}, len(p.suspects) > 1
+	part := q.in(seat)
+	q.guests[seat] = len(part)
+	for _, c := range part {
+		c.tried = time.Time{}
 	}
 }
 
-// Dismiss lets the suspects in a seat go untried.
-func (q *Inquest) Dismiss(seat int) { delete(q.parts, seat) }
-
-// Failed says that the worker in a seat failed by itself. A revision that was alone there is guilty,
-// and any other part is split again, between that seat and the free ones.
-func (q *Inquest) Failed(seat int, free []int) (guilty Swap, ok bool) {
-	p := q.parts[seat]
-	if p == nil {
-		return Swap{}, false
+// Dismiss lets a suspect go untried.
+func (q *Inquest) Dismiss(tenant string) {
+	if c := q.cases[tenant]; c != nil && c.Suspected() {
+		q.clear(c)
 	}
-	delete(q.parts, seat)
-	if !p.shared {
-		return p.suspects[0].Swap, true
-	}
-	others := slices.DeleteFunc(slices.Clone(free), func(other int) bool { return other == seat })
-	q.Open(p.suspects, slices.Insert(others, 0, seat))
-	return Swap{}, false
 }
 
-// Review clears the suspects that have outlived their windows, and lets go of those no longer live.
-func (q *Inquest) Review(now time.Time, live func(Swap) bool) {
-	for seat, p := range q.parts {
-		p.suspects = slices.DeleteFunc(p.suspects, func(s Suspect) bool {
-			return !live(s.Swap) || !p.loaded.IsZero() && now.Sub(p.loaded) >= s.Window
-		})
-		if len(p.suspects) == 0 {
-			delete(q.parts, seat)
+func (q *Inquest) clear(c *Case) {
+	delete(q.cases, c.Tenant)
+	for _, clue := range q.clues {
+		delete(clue.held, c.Tenant)
+	}
+	if s, ok := q.docket.Sentences[c.Tenant]; ok && !s.Spent {
+		s.Spent = true
+		q.docket.Sentences[c.Tenant], q.changed = s, true
+	}
+}
+
+// Review clears the suspects that have outlived their windows, paroles, and follows changes of
+// revision. live returns a tenant's live revision, given the last that is known of it.
+func (q *Inquest) Review(now time.Time, live func(Swap) (Swap, bool)) {
+	for tenant, c := range q.cases {
+		current, ok := live(c.Swap)
+		_, ordered := q.docket.Orders[tenant]
+		switch {
+		case !ok, current.Revision != c.Revision, c.Convicted && !now.Before(c.Until), !c.Convicted && !c.Suspected() && !ordered:
+			delete(q.cases, tenant)
+		case c.Suspected() && !c.tried.IsZero() && now.Sub(c.tried) >= c.Window:
+			q.clear(c)
+		default:
+			c.Location, c.ByHand = current.Location, ordered
 		}
 	}
-}
-
-// In returns the suspects in a seat. The slice is good until the Inquest next changes.
-func (q *Inquest) In(seat int) []Suspect {
-	if p := q.parts[seat]; p != nil {
-		return p.suspects
-	}
-	return nil
+	q.enforce(now, live)
 }

@@ -1,130 +1,196 @@
 package shield
 
 import (
-	"fmt"
+	"math/rand/v2"
+	"path/filepath"
 	"slices"
 	"testing"
 	"time"
 
 	"pgregory.net/rapid"
 
-	"lintel/cache/store"
+	"lintel/proxy/shard"
 )
 
-func suspectsOf(n int) (suspects []Suspect) {
-	for i := range uint64(n) {
-		suspects = append(suspects, Suspect{swapOf(fmt.Sprint("t", i), i+1, Trial), minWindow})
-	}
-	return suspects
-}
-
-func alwaysLive(Swap) bool { return true }
-
-func TestAnInquestConvictsTheGuiltyAndClearsTheRest(t *testing.T) {
+func TestBackgroundCulpritsAreConvictedAndNobodyElse(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		suspects := suspectsOf(rapid.IntRange(1, 200).Draw(t, "suspects"))
-		guilty := rapid.SliceOfNDistinct(rapid.SampledFrom(suspects), 0, min(2, len(suspects)), rapid.ID).Draw(t, "guilty")
-		seats := []int{0, 1, 2, 3, 4, 5}
-		var (
-			q         Inquest
-			convicted []Suspect
-		)
-		q.Open(suspects, seats)
-		for round, now := 0, epoch(); len(q.parts) > 0; round++ {
-			if round == 30 {
-				t.Fatalf("it does not end: %v", q.parts)
+		c := newCourt(rapid.IntRange(1, 200).Draw(t, "tenants"), Settled)
+		guilty := rapid.SliceOfNDistinct(rapid.SampledFrom(c.names), 1, min(3, len(c.names)), rapid.ID).Draw(t, "guilty")
+		slices.Sort(guilty)
+		for !slices.Equal(c.convicts(), guilty) || len(c.cases) > len(guilty) {
+			if c.now.Sub(epoch()) > time.Minute {
+				t.Fatalf("after a minute, %v are convicted, of %d inside", c.convicts(), len(c.cases))
 			}
-			for _, seat := range seats {
-				q.Loaded(seat, now)
+			c.pass(2 * time.Second)
+			var dying []int
+			for _, tenant := range guilty {
+				dying = append(dying, c.workersOf(tenant)...)
 			}
-			now = now.Add(time.Second)
-			for _, seat := range seats {
-				if slices.ContainsFunc(q.In(seat), func(s Suspect) bool { return slices.Contains(guilty, s) }) {
-					if swap, alone := q.Failed(seat, seats); alone {
-						convicted = append(convicted, Suspect{swap, minWindow})
-					}
+			slices.Sort(dying)
+			var failures []Failure
+			for _, worker := range slices.Compact(dying) {
+				failures = append(failures, c.failure(worker))
+			}
+			for _, f := range failures {
+				c.weigh(f)
+			}
+			for _, inside := range c.Cases() {
+				if inside.Convicted != (shard.WardOf(inside.Seat) == shard.Convicts) || inside.Convicted && (!slices.Contains(guilty, inside.Tenant) || len(c.in(inside.Seat)) > 1) {
+					t.Fatalf("%+v", inside)
 				}
 			}
-			q.Review(now, alwaysLive)
-		}
-		if len(convicted) != len(guilty) || slices.ContainsFunc(guilty, func(s Suspect) bool { return !slices.Contains(convicted, s) }) {
-			t.Fatalf("convicted %v", convicted)
 		}
 	})
 }
 
-func TestTheLastOfAPartIsNotBlamedForThoseThatLeft(t *testing.T) {
-	var q Inquest
-	q.Open(suspectsOf(2), []int{0})
-	q.Review(epoch(), func(s Swap) bool { return s.Tenant == "t1" })
-	if _, alone := q.Failed(0, nil); alone {
-		t.Fatal("it was convicted in a worker that it had shared")
+// Here every death looks like a failure, which few of those from outside do.
+func TestDeathsAtRandomConvictNobody(t *testing.T) {
+	for seed := range uint64(25) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		c := newCourt(200, Settled)
+		for range 100 {
+			c.pass(time.Duration(random.IntN(1000)) * time.Millisecond)
+			var workers []int
+			for worker := range ordinaryWorkers + shard.QuarantineSeats {
+				if worker < ordinaryWorkers || c.Staffed(seatOf(worker)) {
+					workers = append(workers, worker)
+				}
+			}
+			f := c.failure(workers[random.IntN(len(workers))])
+			if random.IntN(10) == 0 && len(f.Held) > 0 {
+				f.Named, f.Running = true, []Swap{f.Held[0].Swap}
+			}
+			if c.weigh(f); len(c.convicts()) > 0 {
+				t.Fatalf("seed %d convicts %v", seed, c.convicts())
+			}
+		}
+		if c.pass(maxWindow); len(c.cases) > 0 {
+			t.Fatalf("seed %d leaves %d inside", seed, len(c.cases))
+		}
 	}
-	if guilty, alone := q.Failed(0, nil); !alone || guilty.Tenant != "t1" {
-		t.Errorf("on its own: %v, %v", guilty, alone)
+}
+
+func (c *court) expect(t *testing.T, when, tenant, want string) {
+	t.Helper()
+	if got := c.state(tenant); got != want {
+		t.Fatalf("%s, %s is %s, want %s", when, tenant, got, want)
+	}
+}
+
+func convicted(t *testing.T) *court {
+	t.Helper()
+	c := newCourt(20, Settled)
+	c.strike("t0")
+	c.expect(t, "named once", "t0", "suspected")
+	c.strike("t0")
+	c.expect(t, "named again, alone", "t0", "convicted")
+	return c
+}
+
+func TestParoleGoesThroughSuspicionAndBacksOff(t *testing.T) {
+	c := convicted(t)
+	for _, term := range []time.Duration{firstTerm, 2 * firstTerm, 4 * firstTerm} {
+		c.pass(term - time.Second)
+		c.expect(t, "within its term", "t0", "convicted")
+		c.pass(time.Second)
+		c.expect(t, "after its term", "t0", "suspected")
+		c.strike("t0")
+	}
+	c.pass(8 * firstTerm)
+	c.pass(maxWindow)
+	c.expect(t, "after a quiet parole", "t0", "free")
+}
+
+func TestAConvictsChangeIsTriedInQuarantine(t *testing.T) {
+	c := convicted(t)
+	old := c.live["t0"]
+	c.live["t0"] = swapOf("t0", 2, Trial)
+	c.pass(0)
+	c.expect(t, "changed", "t0", "suspected")
+	if c.strike("t0"); !slices.Equal(c.vetoed, []string{"t0"}) {
+		t.Fatalf("vetoed %v", c.vetoed)
+	}
+	c.live["t0"] = old
+	c.pass(0)
+	c.expect(t, "swapped back", "t0", "convicted")
+	c.live["t0"] = swapOf("t0", 3, Trial)
+	c.pass(0)
+	c.pass(paroleWindow)
+	c.expect(t, "mended", "t0", "free")
+}
+
+func TestTheDocketOutlivesTheMaster(t *testing.T) {
+	c, path := convicted(t), filepath.Join(t.TempDir(), "docket")
+	c.Order(map[string]string{"t0": "why not", "t1": "why not", "absent": ""})
+	docket, changed := c.Docket()
+	check(t, docket.Save(path))
+	docket, err := ReadDocket(path)
+	if check(t, err); !changed {
+		t.Error("the docket did not ask to be saved")
+	}
+	c.Inquest = NewInquest(docket)
+	c.pass(0)
+	c.expect(t, "after a restart", "t0", "convicted")
+	c.expect(t, "after a restart", "t1", "ordered")
+	c.Release("t0")
+	c.pass(0)
+	c.expect(t, "released", "t0", "ordered")
+	c.Order(nil)
+	if c.pass(0); len(c.cases) > 0 {
+		t.Errorf("without orders: %v", c.Cases())
+	}
+}
+
+func TestHearsayNominatesOnceAndNeverConvicts(t *testing.T) {
+	c := newCourt(200, Settled)
+	for i := range 5 {
+		c.HearConviction("other", c.live["t0"], epoch().Add(time.Duration(i)), c.now)
+	}
+	c.expect(t, "convicted elsewhere", "t0", "suspected")
+	c.pass(namedWindow)
+	c.HearConviction("other", c.live["t0"], epoch(), c.now)
+	c.expect(t, "old news", "t0", "free")
+
+	c.weigh(c.failure(c.workersOf("t7")[0]))
+	c.expect(t, "after one failure", "t7", "free")
+	if purge := c.HearFailure("other", c.now, []string{"t7", "elsewhere"}, c.now); len(purge) != 1 || len(c.cases) != 1 {
+		t.Errorf("to be purged: %v, of %d inside", purge, len(c.cases))
+	}
+	c.expect(t, "in a failure elsewhere too", "t7", "suspected")
+}
+
+func TestASoakIsNotVetoedByNameWhileWorkersFailOfSomethingElse(t *testing.T) {
+	c := newCourt(200, Soaking)
+	if c.strike("t0"); len(c.vetoed) != 1 {
+		t.Fatalf("on a quiet node, %v are vetoed", c.vetoed)
+	}
+	c.weigh(c.failure(0))
+	free := c.names[slices.IndexFunc(c.names, func(name string) bool { return c.state(name) == "free" })]
+	if c.strike(free); len(c.vetoed) != 1 {
+		t.Fatalf("%v are vetoed", c.vetoed)
+	}
+	c.expect(t, "named", free, "suspected")
+}
+
+func TestTheLastOfAPartIsNotBlamedForThoseThatLeft(t *testing.T) {
+	c := newCourt(2, Trial)
+	c.seat(shard.Suspects, &Case{Suspect: Suspect{c.live["t0"], minWindow}}, &Case{Suspect: Suspect{c.live["t1"], minWindow}})
+	c.Dismiss("t0")
+	if c.weigh(c.failure(c.workersOf("t1")[0])); len(c.vetoed) > 0 {
+		t.Fatal("it was vetoed in a worker that it had shared")
+	}
+	if c.weigh(c.failure(c.workersOf("t1")[0])); !slices.Equal(c.vetoed, []string{"t1"}) {
+		t.Errorf("on its own: %v", c.vetoed)
 	}
 }
 
 func TestAWindowRunsOnlyWhileAWorkerHoldsTheSuspect(t *testing.T) {
-	var q Inquest
-	q.Open(suspectsOf(1), []int{0})
-	q.Loaded(0, epoch())
-	q.Interrupted(0)
-	later := epoch().Add(time.Hour)
-	if q.Review(later, alwaysLive); len(q.In(0)) != 1 {
-		t.Fatal("it was cleared untried")
-	}
-	q.Loaded(0, later)
-	if q.Review(later.Add(minWindow), alwaysLive); len(q.In(0)) != 0 {
-		t.Error("it was not cleared")
-	}
-}
-
-func TestARetrialFindsWhatKillsMasters(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		applied := suspectsOf(rapid.IntRange(1, 64).Draw(t, "suspects"))
-		culprit := rapid.SampledFrom(applied).Draw(t, "culprit").Swap
-		var r Retrial
-		for _, s := range applied[:rapid.IntRange(0, len(applied)).Draw(t, "in hand")] {
-			r.Applying = append(r.Applying, s.Swap)
-		}
-		applied = applied[len(r.Applying):]
-		for range 8 {
-			next, guilty, found := r.Failed(Evidence{}, applied)
-			if found {
-				if guilty != culprit {
-					t.Fatalf("it blames %v", guilty)
-				}
-				return
-			}
-			r = next
-			for !slices.ContainsFunc(r.Parts[0], func(s Suspect) bool { return s.Swap == culprit }) {
-				r.Parts = r.Parts[1:]
-			}
-			r.Begun = true
-		}
-		t.Fatal("it does not end")
-	})
-}
-
-func TestASuspectThatWasNotAloneInTheMasterIsExcusedOnce(t *testing.T) {
-	both := suspectsOf(2)
-	r, _, found := Retrial{Parts: [][]Suspect{both[:1]}, Begun: true, Disturbed: true}.Failed(Evidence{}, both)
-	if found || len(r.Parts) != 2 {
-		t.Fatalf("the first time: %v, %v", r, found)
-	}
-	r.Begun, r.Disturbed = true, true
-	if _, guilty, found := r.Failed(Evidence{}, both); !found || guilty != both[0].Swap {
-		t.Errorf("the second time: %v, %v", guilty, found)
-	}
-}
-
-func TestAMastersWitnessNamesATrialAtOnce(t *testing.T) {
-	r := Retrial{Applying: []Swap{swapOf("a", 1, Trial), swapOf("b", 2, Settled)}}
-	if _, guilty, found := r.Failed(Evidence{Running: []store.Location{1}}, nil); !found || guilty.Tenant != "a" {
-		t.Errorf("a trial: %v, %v", guilty, found)
-	}
-	if next, _, found := r.Failed(Evidence{Running: []store.Location{2}}, nil); found || len(next.Parts) != 2 {
-		t.Errorf("a settled revision must fail again: %v, %v", next, found)
-	}
+	c := newCourt(1, Settled)
+	c.strike("t0")
+	c.pass(time.Second)
+	c.Killed(c.cases["t0"].Seat, c.now)
+	c.pass(namedWindow - time.Second)
+	c.expect(t, "interrupted", "t0", "suspected")
+	c.pass(time.Second)
+	c.expect(t, "tried in full", "t0", "free")
 }

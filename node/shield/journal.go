@@ -23,10 +23,9 @@ type Journal struct {
 	file   *vetoFile
 	nameOf func(store.Location) (string, bool)
 
-	vetoed   map[string]vetoedPage
-	written  uint64 // pages with vetoes
-	unsaved  map[string]Page
-	nameless []time.Time // the latest failures that named nothing
+	vetoed  map[string]vetoedPage
+	written uint64 // pages with vetoes
+	unsaved map[string]Page
 }
 
 type vetoedPage struct {

@@ -14,13 +14,7 @@ import (
 	"lintel/cache/store"
 )
 
-// tenantAt gives every location a tenant of its own.
-func tenantAt(l store.Location) (string, bool) {
-	if l >= trial && l <= settled {
-		return []string{"trial", "soaking", "settled"}[l-trial], true
-	}
-	return fmt.Sprint("t", uint64(l)), true
-}
+func tenantAt(l store.Location) (string, bool) { return fmt.Sprint("t", l), true }
 
 func check(t *testing.T, err error) {
 	t.Helper()
@@ -72,9 +66,9 @@ func TestEveryMemberOfABigImportCanBeBlamedAfterARestart(t *testing.T) {
 
 	j := open(t, dir)
 	for _, page := range pages {
-		finding := j.Blame(evidence(nil, page.Live.Location), epoch())
-		if !finding.Guilty() || finding.Named.Live != page.Live || !slices.Equal(finding.Named.Earlier, page.Earlier) {
-			t.Fatalf("%s: found %+v", page.Tenant, finding.Named)
+		found, recent := j.recentAt(page.Live.Location, epoch())
+		if !recent || found.Live != page.Live || !slices.Equal(found.Earlier, page.Earlier) {
+			t.Fatalf("%s: found %+v", page.Tenant, found)
 		}
 	}
 	if len(j.unsaved)+len(j.vetoed) > 0 {
@@ -126,11 +120,11 @@ func TestAVetoNeedsNoFreeSpace(t *testing.T) {
 	if j.Write(epoch(), pages[1]) == nil {
 		t.Error("a refused write was not reported")
 	}
-	finding := j.Blame(evidence(nil, pages[1].Live.Location), epoch())
-	if !finding.Guilty() {
+	found, recent := j.recentAt(pages[1].Live.Location, epoch())
+	if !recent {
 		t.Fatal("the page that the disk refused was forgotten")
 	}
-	vetoed := finding.Named.WithVeto(11, "it crashed").Revert(func(Swap) bool { return true })
+	vetoed := found.WithVeto(11, "it crashed").Revert(func(Swap) bool { return true })
 	_ = j.Write(epoch(), vetoed) // the table refuses it
 	again := open(t, dir)
 	if got := again.Page("t11"); got.Live.Revision != 11+fallback || !slices.Equal(again.Vetoes(), vetoed.Vetoes) || sizeOf(t, dir) != size {

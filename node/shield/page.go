@@ -50,7 +50,6 @@ type Page struct {
 	Tenant  string
 	Live    Swap   `json:",omitzero"`
 	Earlier []Swap `json:",omitempty"` // served off trial, the latest first
-	Strikes int    `json:",omitempty"` // failures that have named Live
 	Vetoes  []Veto `json:",omitempty"`
 }
 
@@ -92,7 +91,7 @@ func (p Page) Applied(next, was Swap) Page {
 		}
 		earlier = earlier[i+1:]
 	}
-	p.Live, p.Earlier, p.Strikes = next, earlier[:min(len(earlier), maxEarlier)], 0
+	p.Live, p.Earlier = next, earlier[:min(len(earlier), maxEarlier)]
 	return p
 }
 
@@ -111,6 +110,15 @@ func (p Page) Predecessor(usable func(Swap) bool) (Swap, bool) {
 	return Swap{}, false
 }
 
+// MayVeto reports whether the live revision is unproved, or is recent and has a predecessor.
+func (p Page) MayVeto(live Swap, now time.Time, usable func(Swap) bool) bool {
+	if live.Standing != Settled {
+		return true
+	}
+	_, ok := p.Predecessor(usable)
+	return ok && p.Live.Location == live.Location && p.Live.recent(now)
+}
+
 // WithVeto returns the page with a revision vetoed. Revert says what takes its place.
 func (p Page) WithVeto(revision uint64, reason string) Page {
 	if _, vetoed := p.Vetoed(revision); !vetoed {
@@ -125,7 +133,7 @@ func (p Page) WithVeto(revision uint64, reason string) Page {
 // a settled one stays: it has served well, and the tenant would otherwise have nothing.
 func (p Page) Revert(usable func(Swap) bool) Page {
 	if earlier, ok := p.Predecessor(usable); ok {
-		p.Live, p.Earlier, p.Strikes = earlier, p.Earlier[slices.Index(p.Earlier, earlier)+1:], 0
+		p.Live, p.Earlier = earlier, p.Earlier[slices.Index(p.Earlier, earlier)+1:]
 	} else if p.Live.Standing != Settled {
 		return Page{Tenant: p.Tenant, Vetoes: p.Vetoes}
 	}

@@ -67,7 +67,6 @@ func TestARevisionFromBeforeTheJournalIsAPredecessor(t *testing.T) {
 func TestAnotherCopyOfTheLiveRevisionChangesOnlyItsLocation(t *testing.T) {
 	for _, script := range []string{"g1 t2", "g1 s2", "g1 g2"} {
 		page := play(script, nil)
-		page.Strikes = 1
 		for _, was := range []Swap{page.Live, {}} { // sound, and damaged
 			repaired, want := page.Live, page
 			repaired.Location, repaired.At, want.Live.Location = 77, epoch().Add(2*memory), 77

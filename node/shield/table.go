@@ -16,7 +16,7 @@ import (
 // a page takes the first free slot of its buckets. So nothing ever moves, the file is as long as its
 // busiest day needed, and a million pages take seven levels.
 //
-// A slot is a checksum, a key, the strikes, and the live swap followed by the earlier ones.
+// A slot is a checksum, a key, and the live swap followed by the earlier ones.
 const (
 	firstBuckets = 128
 	levels       = 10
@@ -25,8 +25,7 @@ const (
 
 	tableFormat = 1 // seeds the checksum, so that a slot of any other is free
 	keyAt       = 8
-	strikesAt   = keyAt + len(key{})
-	swapsAt     = strikesAt + 1
+	swapsAt     = keyAt + len(key{})
 	swapSize    = 25
 )
 
@@ -138,7 +137,6 @@ func (t *table) scan(yield func(Page) bool) {
 func slotOf(k key, page Page) (s slot) {
 	copy(s[keyAt:], k[:])
 	if page.Vetoes = nil; !page.blank() {
-		s[strikesAt] = byte(min(page.Strikes, strikesToVeto))
 		s.setSwap(0, page.Live)
 		for i, earlier := range page.Earlier {
 			s.setSwap(1+i, earlier)
@@ -149,7 +147,7 @@ func slotOf(k key, page Page) (s slot) {
 }
 
 func (s *slot) page(tenant string) Page {
-	page := Page{Tenant: tenant, Strikes: int(s[strikesAt])}
+	page := Page{Tenant: tenant}
 	for i := range 1 + maxEarlier {
 		swap := s.swap(i)
 		switch swap.Tenant = tenant; {

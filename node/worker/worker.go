@@ -7,6 +7,7 @@ package worker
 import (
 	"context"
 	"net"
+	"runtime"
 	"time"
 
 	"lintel/cache/store"
@@ -16,6 +17,7 @@ import (
 	"lintel/node/rundir"
 	"lintel/proxy"
 	"lintel/proxy/handoff"
+	"lintel/proxy/signature"
 	"lintel/proxy/telemetry"
 	"lintel/proxy/witness"
 )
@@ -35,6 +37,7 @@ func Run(config child.Config) error {
 	if err != nil {
 		return err
 	}
+	runtime.GOMAXPROCS(child.WorkerThreads(runtime.GOMAXPROCS(0), c.Workers))
 	// Never closed: a request may outlast the drain, and the process ends with Run.
 	cache, err := store.OpenReader(rundir.CacheOf(c.DataDir))
 	if err != nil {
@@ -52,16 +55,22 @@ func Run(config child.Config) error {
 	if err != nil {
 		c.Log.Warn("a failure of this worker will name no revision", "error", err)
 	}
+	signatures, err := signature.Open(string(c.Dir))
+	if err != nil {
+		c.Log.Warn("this worker cannot refuse the requests that crash workers", "error", err)
+	}
 	control := &control{cache: cache, recorder: newRecorder(c), log: c.Log}
 	server := proxy.NewServer(proxy.Config{
 		NodeID:         c.NodeID,
 		Worker:         numberOf(c),
-		Shards:         c.Shards(),
+		Workers:        c.Workers,
+		Shards:         c.Shards(cache),
 		Cache:          cache,
 		DialRelay:      func(ctx context.Context, worker int) (net.Conn, error) { return dialRelay(ctx, c, worker) },
 		AllowFaults:    c.AllowFaults,
 		TenantMemory:   c.TenantMemory / int64(c.Workers),
 		Witness:        record,
+		Signatures:     signatures,
 		RunDir:         string(c.Dir),
 		AuthorityFile:  c.AuthorityFile,
 		TrustedProxies: c.TrustedProxies,
@@ -75,17 +84,20 @@ func Run(config child.Config) error {
 	if _, err := c.Join(control.handlers()...); err != nil {
 		return err
 	}
+	giveWay(c)
 	received := make(chan struct{})
 	c.Go(func() error {
 		defer close(received)
-		return handoff.Receive(handoffs, server.ServeConn, server.Connections)
+		return handoff.Receive(handoffs, server.ServeConn, server.LoadReport)
 	})
 	c.Go(func() error { return server.ServeRelay(relays) })
 	if err := c.Stay(); err != nil {
 		return err
 	}
 
-	outliveIngress(c.Dir)
+	if _, condemned := c.Dir.LastWords(c.Seat); !condemned {
+		outliveIngress(c.Dir)
+	}
 	_ = handoffs.Close()
 	<-received
 	c.Drain(child.WorkerDrain, server.Shutdown)

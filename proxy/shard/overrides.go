@@ -4,9 +4,11 @@ import "sync/atomic"
 
 const (
 	// QuarantineSeats is how many quarantine workers a node may have. They are numbered after the others.
-	QuarantineSeats = 6
+	QuarantineSeats = suspectSeats + convictSeats + orderedSeats
 
-	bankSize = 8192 // cells; twice the most tenants that are ever in quarantine
+	suspectSeats, convictSeats, orderedSeats = 8, 6, 2
+
+	bankSize = 8192 // cells; well above the most tenants that are ever in quarantine
 	seatMask = 0xff
 )
 
@@ -82,4 +84,28 @@ func find(bank *[bankSize]atomic.Uint64, key uint64) *atomic.Uint64 {
 		}
 	}
 	return nil
+}
+
+// Ward is a range of quarantine seats, whose tenants never share a worker with those of another.
+type Ward int
+
+// The wards, in the order of their seats.
+const (
+	Suspects Ward = iota
+	Convicts
+	Ordered // by an operator
+)
+
+// Seats returns a ward's first seat, and the one after its last.
+func (w Ward) Seats() (first, end int) {
+	bounds := [...]int{0, suspectSeats, suspectSeats + convictSeats, QuarantineSeats}
+	return bounds[w], bounds[w+1]
+}
+
+// WardOf returns the ward that a seat is in.
+func WardOf(seat int) (w Ward) {
+	for _, end := w.Seats(); seat >= end; _, end = w.Seats() {
+		w++
+	}
+	return w
 }

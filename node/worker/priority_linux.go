@@ -1,0 +1,26 @@
+package worker
+
+import (
+	"errors"
+	"os"
+	"strconv"
+	"syscall"
+)
+
+// beNice goes through the threads, since each has its own priority here. New ones inherit it, so a
+// second pass finds those that were born during the first.
+func beNice(nice int) error {
+	for range 2 {
+		threads, err := os.ReadDir("/proc/self/task")
+		if err != nil {
+			return err
+		}
+		for _, thread := range threads {
+			id, _ := strconv.Atoi(thread.Name()) // they are all numbers
+			if err := syscall.Setpriority(syscall.PRIO_PROCESS, id, nice); err != nil && !errors.Is(err, syscall.ESRCH) {
+				return err
+			}
+		}
+	}
+	return nil
+}
