@@ -192,7 +192,13 @@ func (a *applier) admit(rollout *pipeline.Rollout, limit int) (done bool) {
 	var names []string
 	im, _ := imports.get(a.txn, []byte(rollout.ID))
 	s, staged := a.importSifter(rollout.ID), stagedFor(rollout.ID)
-	for name, p := range staged.scan(a.txn, nil, nil) {
+	// A restore's profiles go first: a node tastes each member at once, with the profile that it finds.
+	var prefix []byte
+	for range staged.scan(a.txn, []byte(Profiles+"/"), []byte(Profiles+"/")) {
+		prefix = []byte(Profiles + "/")
+		break
+	}
+	for name, p := range staged.scan(a.txn, prefix, prefix) {
 		if p.isChange() {
 			im.Changes--
 			rejected, accepted := s.Rejected, len(s.Accepted)

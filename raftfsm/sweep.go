@@ -93,6 +93,10 @@ func (a *applier) sweep(rollout *pipeline.Rollout, s sweep, limit int) {
 	if s.Chore == admitting {
 		done = a.admit(rollout, limit)
 	} else {
+		if s.Chore == advancing && s.After == "" {
+			// A ring must be offered a restore's profiles no later than the tenants that need them.
+			a.seeTo(rollout, s, a.profilesIn(rollout.ID, limit))
+		}
 		members := a.members(rollout.ID, s.After, limit)
 		if done = len(members) < limit; !done {
 			s.After = members[limit-1].tenant
@@ -115,6 +119,16 @@ func (v View) members(rollout, after string, limit int) (members []member) {
 		}
 	}
 	return members
+}
+
+func (v View) profilesIn(rollout string, limit int) (profiles []member) {
+	prefix := []byte(Profiles + "/")
+	for name, revision := range membersOf(rollout).scan(v.txn, prefix, prefix) {
+		if profiles = append(profiles, member{string(name), readNumber(revision)}); len(profiles) == limit {
+			break
+		}
+	}
+	return profiles
 }
 
 func (a *applier) seeTo(rollout *pipeline.Rollout, s sweep, members []member) {

@@ -149,6 +149,23 @@ func TestAnAbortDoesNotRemoveASharedThingThatIsInUse(t *testing.T) {
 	expect(t, "once its user has gone", abort(first), "")
 }
 
+func TestALargeRolloutBringsItsProfilesNoLaterThanTheirUsers(t *testing.T) {
+	f := newFixture(t)
+	f.part = 2
+	user := func(name string) Proposal { return using(proposal(name, name), 0, "profiles/p") }
+	id := f.importAll(thing("profiles/p", "1"), user("a"), user("b"), user("c"), user("z")).Rollout
+	offered := func(name string) uint64 { return see(f, func(v View) uint64 { return v.Tenant(name).Touched.Index }) }
+
+	f.sweepOnce()
+	expect(t, "the profile is admitted first", offered("profiles/p") > 0, true)
+	f.sweepAll()
+	expect(t, "members", f.rollout(id).Live, 5)
+
+	f.decide(id, pipeline.Advance)
+	f.sweepOnce()
+	expect(t, "it is offered to the ring with its first users", offered("profiles/p"), offered("a"))
+}
+
 func TestASelectorNeedsEveryLabel(t *testing.T) {
 	f := newFixture(t)
 	for i := range 13 {
