@@ -47,7 +47,7 @@ func (m *master) openWidths(sizes shard.Sizes) {
 	m.widening.widths.Touch() // the last master may have died between a swap and saying so
 }
 
-// learn divides a worker's CPU time among its tenants by their requests.
+// learn divides a worker's CPU time among its tenants by their requests. What a limit refused earns no workers.
 func (w *widening) learn(account child.Account) {
 	var total uint64
 	for _, t := range account.Tallies {
@@ -64,8 +64,7 @@ func (w *widening) learn(account child.Account) {
 	for _, t := range account.Tallies {
 		key := store.KeyOf(t.Tenant)
 		if u, known := w.usages[key]; !tenant.IsShared(t.Tenant) && (known || len(w.usages) < maxUsages) {
-			served := t.Requests // what one client is refused earns no workers
-			w.usages[key] = usage{u.requests + served, u.cpu + cost*time.Duration(served), u.capped || t.Capped}
+			w.usages[key] = usage{u.requests + t.Requests, u.cpu + cost*time.Duration(t.Requests), u.capped || t.Capped}
 		}
 	}
 }
