@@ -20,9 +20,12 @@ import (
 	"lintel/node/cluster"
 	"lintel/node/datadir"
 	"lintel/node/leader"
+	"lintel/node/liaison"
 	"lintel/node/master"
 	"lintel/node/reconcile"
+	"lintel/node/rundir"
 	"lintel/node/self"
+	"lintel/node/steering"
 	"lintel/raftfsm"
 )
 
@@ -105,7 +108,12 @@ func (n *node) control(stop context.Context) error {
 
 	ctx, end := context.WithCancelCause(context.Background())
 	agent := reconcile.New(c, n.master, n.dir, n.config.Log)
-	api := &admin.API{Name: n.identity.Name, Cluster: c, Master: n.master, Agent: agent, Log: n.config.Log}
+	peers := liaison.New(n.identity.Name, c, n.master, n.config.Log)
+	agent.Observed = peers.Observe
+	liaison := &steering.Liaison{
+		Cluster: c, Port: n.port, Dir: rundir.Of(n.dir.Path), AuthorityFile: n.dir.AuthorityFile(), CaughtUp: agent.HasCaughtUp, Log: n.config.Log,
+	}
+	api := &admin.API{Name: n.identity.Name, Cluster: c, Master: n.master, Agent: agent, Steering: liaison, Liaison: peers, Log: n.config.Log}
 	server := api.Server()
 	server.BaseContext = func(net.Listener) context.Context { return ctx }
 	n.announce()
@@ -116,6 +124,8 @@ func (n *node) control(stop context.Context) error {
 	tasks.Go(func() { end(c.Run(ctx)) })
 	tasks.Go(func() { end(server.Serve(n.admin)) })
 	tasks.Go(func() { agent.Run(ctx) })
+	tasks.Go(func() { peers.Run(ctx) })
+	tasks.Go(func() { liaison.Run(ctx) })
 	tasks.Go(func() { leader.Run(ctx, c, n.config.Log) })
 
 	select {

@@ -16,8 +16,10 @@ import (
 
 	"lintel/cache/tenant"
 	"lintel/node/cluster"
+	"lintel/node/liaison"
 	"lintel/node/master"
 	"lintel/node/reconcile"
+	"lintel/node/steering"
 	"lintel/raftfsm"
 )
 
@@ -36,11 +38,13 @@ const (
 
 // API is what the routes work with.
 type API struct {
-	Name    string // this node's
-	Cluster *cluster.Cluster
-	Master  *master.Client
-	Agent   *reconcile.Agent
-	Log     *slog.Logger
+	Name     string // this node's
+	Cluster  *cluster.Cluster
+	Master   *master.Client
+	Agent    *reconcile.Agent
+	Liaison  *liaison.Liaison
+	Steering *steering.Liaison
+	Log      *slog.Logger
 }
 
 type route struct {
@@ -71,6 +75,9 @@ func (a *API) routes() []route {
 		{"PATCH", "/v1/policy", nil, a.patchPolicy},
 		{"GET", "/v1/tenants", []string{"limit", "after", "selector"}, a.listTenants},
 		{"POST", "/v1/tenants", changing("partial", "prune", "selector", "confirm"), a.importTenants},
+		{"POST", "/v1/tenants/{name}/quarantine", nil, within("", a.quarantineTenant)},
+		{"DELETE", "/v1/tenants/{name}/quarantine", nil, within("", a.releaseTenant)},
+		{"GET", "/v1/quarantine", nil, a.getQuarantine},
 		{"GET", "/v1/profiles", []string{"limit", "after"}, a.listShared(tenant.Profiles)},
 		{"GET", "/v1/certificates", []string{"limit", "after"}, a.listShared(tenant.Certificates)},
 		{"GET", "/v1/rollouts", []string{"limit", "after"}, a.listRollouts},

@@ -28,7 +28,13 @@ func (a *API) getMetrics(w http.ResponseWriter, r *http.Request) error {
 	)
 	questions.Go(func() { s.Status, noStatus = a.Master.Status(ctx) })
 	questions.Go(func() { s.Measurement, noCounts = a.Master.Measure(ctx) })
+	questions.Go(func() {
+		signatures, _ := a.Master.Signatures(ctx) // the other questions tell whether it is up
+		s.Signatures = len(signatures)
+	})
 	questions.Wait()
+	s.Quarantine = a.Liaison.Counts()
+	s.Steered = a.Steering.Steered()
 	s.MasterUp = noStatus == nil && noCounts == nil
 	s.Status.Processes = append(s.Status.Processes, master.Process{Role: "node", PID: os.Getpid()})
 

@@ -8,6 +8,7 @@ import (
 	"lintel/cache/tenant"
 	"lintel/node/taster"
 	"lintel/pipeline"
+	"lintel/proxy/breaker"
 	"lintel/raftfsm"
 )
 
@@ -18,10 +19,13 @@ type tenantStatus struct {
 	Complete      uint64 `json:"complete"`
 	LastKnownGood uint64 `json:"last_known_good"`
 	Deleting      bool   `json:"deleting,omitempty"`
+	standingBody
 	// Rollout is the latest that the tenant was in, while it is on record.
 	Rollout *rolloutBody `json:"rollout"`
 	// Origins are as the node that answers finds them.
 	Origins []originBody `json:"origins"`
+	// Breakers are those that are open on that node.
+	Breakers []breaker.Status `json:"breakers,omitempty"`
 	// Certificates are the wanted revision's.
 	Certificates []certificateBody `json:"certificates"`
 	// Users counts those that name a shared thing themselves.
@@ -62,8 +66,13 @@ func (a *API) getTenantStatus(w http.ResponseWriter, r *http.Request) error {
 	}); err != nil {
 		return err
 	}
+	standing, err := a.describeStanding(r.Context(), name)
+	if err != nil {
+		return err
+	}
+	status.standingBody = standing
 	if !tenant.IsShared(name) {
-		status.Origins = a.describeOrigins(r.Context(), name)
+		status.Origins, status.Breakers = a.describeOrigins(r.Context(), name)
 	}
 	if wanted.Exists() {
 		status.Certificates = a.describeCertificates(r.Context(), wanted, sample)
@@ -72,7 +81,7 @@ func (a *API) getTenantStatus(w http.ResponseWriter, r *http.Request) error {
 }
 
 // describeOrigins gives none while no worker can say: the rest of a status is worth having without them.
-func (a *API) describeOrigins(ctx context.Context, name string) []originBody {
+func (a *API) describeOrigins(ctx context.Context, name string) ([]originBody, []breaker.Status) {
 	ctx, cancel := context.WithTimeout(ctx, masterTimeout)
 	defer cancel()
 	description, _, _ := a.Master.Describe(ctx, name)
@@ -80,5 +89,5 @@ func (a *API) describeOrigins(ctx context.Context, name string) []originBody {
 	for _, o := range description.Origins {
 		origins = append(origins, originBody{o.Group, o.URL, o.Enabled, o.Healthy, o.Reason, pipeline.Duration(o.Latency.Round(time.Microsecond))})
 	}
-	return origins
+	return origins, description.Breakers
 }

@@ -47,6 +47,7 @@ func (c *Cluster) routes() *http.ServeMux {
 	enrolCall.handle(mux, c.admit)
 	failedRequestCall.handle(mux, c.findFailedRequest)
 	recentCall.handle(mux, c.config.Recent)
+	c.routeQuarantine(mux)
 	return mux
 }
 

@@ -48,6 +48,7 @@ type Cluster struct {
 	State   *raftfsm.State
 	gossip  *gossip.Group
 	client  *http.Client
+	liaison Liaison
 
 	mu         sync.Mutex
 	reports    map[string]heardReport
@@ -84,6 +85,9 @@ func Open(config Config) (*Cluster, error) {
 
 // Self returns this node's id.
 func (c *Cluster) Self() string { return c.config.Self.ID }
+
+// SetStrain sets the load that this node gossips.
+func (c *Cluster) SetStrain(strain int) { c.gossip.SetStrain(strain) }
 
 // Run takes part in the cluster until ctx ends, or the state fails.
 func (c *Cluster) Run(ctx context.Context) error {

@@ -24,6 +24,9 @@ import (
 
 // Agent acts for one node. Its methods are safe for concurrent use.
 type Agent struct {
+	// Observed, if set before Run, is also given each of the master's observations. It must not wait.
+	Observed func(master.Observation)
+
 	cluster *cluster.Cluster
 	master  *master.Client
 	dir     *datadir.Dir

@@ -62,6 +62,9 @@ func (r *reporter) compose(ctx context.Context) (pipeline.Report, time.Duration,
 	ctx, cancel := context.WithTimeout(ctx, reportTimeout)
 	defer cancel()
 	observation, blind := r.master.Observe(ctx)
+	if blind == nil && r.Observed != nil {
+		r.Observed(observation)
+	}
 
 	report, interval := pipeline.Report{Node: r.cluster.Self(), Doubtful: observation.Doubtful}, idleInterval
 	err := r.cluster.State.Read(func(v raftfsm.View) {

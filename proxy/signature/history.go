@@ -55,8 +55,9 @@ func (h *History) Failed(running []witness.Request, now time.Time) {
 }
 
 // Refuse makes a signature of the pattern behind the last failure, if there is one that is not refused yet.
-// Each lasts twice as long as the one before.
-func (h *History) Refuse(now time.Time) (Signature, bool) {
+// Each lasts twice as long as the one before. It ends with the tenant's parole, if one is due, or the
+// tenant would seem to have mended.
+func (h *History) Refuse(now, parole time.Time) (Signature, bool) {
 	pattern, failures := h.explain()
 	standing := h.InForce(now)
 	if failures < leastFailures || slices.ContainsFunc(standing, func(s Signature) bool { return s.covers(pattern) }) {
@@ -64,6 +65,9 @@ func (h *History) Refuse(now time.Time) (Signature, bool) {
 	}
 	h.term = min(max(firstTerm, 2*h.term), longestTerm)
 	s := Signature{Tenant: h.Tenant, Revision: h.Revision, Pattern: pattern, Failures: failures, Since: now, Until: now.Add(h.term)}
+	if !parole.IsZero() && parole.Before(s.Until) {
+		s.Until = parole
+	}
 	standing = slices.DeleteFunc(standing, func(old Signature) bool { return pattern.covers(old.Pattern) })
 	h.signatures = append(standing[max(0, len(standing)+1-maxPerTenant):], s)
 	return s, true

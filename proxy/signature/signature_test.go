@@ -48,7 +48,7 @@ func TestTheNarrowestPatternThatExplainsTheFailuresIsRefused(t *testing.T) {
 			for failure := range strings.SplitSeq(c.failures, "; ") {
 				h.Failed(requests(failure), time.Time{})
 			}
-			if s, ok := h.Refuse(time.Time{}); spell(s.Pattern) != c.want || ok != (c.want != "") {
+			if s, ok := h.Refuse(time.Time{}, time.Time{}); spell(s.Pattern) != c.want || ok != (c.want != "") {
 				t.Errorf("refused %q (%v), want %q", spell(s.Pattern), ok, c.want)
 			}
 		})
@@ -61,14 +61,18 @@ func TestATermDoublesUpToItsLimit(t *testing.T) {
 	h.Failed(running, now)
 	for want := firstTerm; want < 4*longestTerm; want *= 2 {
 		h.Failed(running, now)
-		s, _ := h.Refuse(now)
+		s, _ := h.Refuse(now, time.Time{})
 		if got := s.Until.Sub(now); got != min(want, longestTerm) {
 			t.Fatalf("the term is %v, want %v", got, min(want, longestTerm))
 		}
-		if _, again := h.Refuse(now); again {
+		if _, again := h.Refuse(now, time.Time{}); again {
 			t.Fatal("a pattern that is refused already got another signature")
 		}
 		now = s.Until
+	}
+	parole := now.Add(time.Second)
+	if s, _ := h.Refuse(now, parole); !s.Until.Equal(parole) {
+		t.Errorf("a signature ends at %v, and not with the parole at %v", s.Until, parole)
 	}
 }
 
