@@ -70,6 +70,9 @@ func (s *Server) awaitTurn(p *passage, key uint64, slots int) bool {
 		stream.Meter(&p.turn)
 	}
 	need := share.Need{Holder: p, Seat: p.from.seat, Cost: share.RequestCost, Slots: slots, Memory: turnMemory}
+	if p.from.relayed && p.Request.Version != http2.Version {
+		need.Slots *= 2 // its connection has no seat, and takes a descriptor too
+	}
 	if need.Memory += len(p.Request.Target); p.Request.Body != nil {
 		need.Memory += bodyMemory(p.Request.Length)
 	}

@@ -172,6 +172,18 @@ func TestChargedTimeDelaysLaterTurns(t *testing.T) {
 	want(t, next, "runs")
 }
 
+func (b *bench) checkRooms(t *rapid.T) {
+	for cause, r := range b.rooms {
+		sum := 0
+		for _, a := range b.accounts {
+			sum += a.holdings[cause].size
+		}
+		if sum != r.used || sum > r.bound {
+			t.Fatalf("%s: %d held, %d counted, %d allowed", Causes[cause], sum, r.used, r.bound)
+		}
+	}
+}
+
 // Whatever others do: no bound is passed, a tenant with one connection and one request is served at once,
 // no wait outlasts its bound, and nothing is left over.
 func TestAnyHistory(t *testing.T) {
@@ -216,17 +228,7 @@ func TestAnyHistory(t *testing.T) {
 				b.end(turn)
 				seat.Leave()
 			},
-			"": func(t *rapid.T) {
-				for cause, r := range b.rooms {
-					sum := 0
-					for _, a := range b.accounts {
-						sum += a.holdings[cause].size
-					}
-					if sum != r.used || sum > r.bound {
-						t.Fatalf("%s: %d held, %d counted, %d allowed", Causes[cause], sum, r.used, r.bound)
-					}
-				}
-			},
+			"": b.checkRooms,
 		})
 		b.pass(maxWait)
 		b.pass(maxRefusalWait - maxWait)
