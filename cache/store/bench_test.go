@@ -108,7 +108,7 @@ func offer(b *testing.B, s *Store, revision uint64) {
 	for i := range swaps {
 		swaps[i].Name = nameOf(i + 1)
 		var cached bool
-		if swaps[i].Location, cached = s.Cached(swaps[i].Name, revision, digest); !cached {
+		if swaps[i].Location, cached = cachedIn(s, swaps[i].Name, revision, digest); !cached {
 			flats = append(flats, flatOf(swaps[i].Name, revision, hostOf(i+1)))
 		}
 	}

@@ -63,16 +63,16 @@ func TestWhatCompactionKeeps(t *testing.T) {
 	}
 	pace := newPacer(t.Context(), 0)
 	_, err := s.compact(pace, func(yield func(Location) bool) {
-		s.Cached("a", 3, digestOf(3))
+		cachedIn(s, "a", 3, digestOf(3))
 		yield(at["needed"])
 	})
 	check(t, err)
 	check(t, s.redraft(pace))
 	want("superseded")
-	if got, _ := s.Cached("gone", 1, digestOf(1)); got != at["deleted"] {
+	if got, _ := cachedIn(s, "gone", 1, digestOf(1)); got != at["deleted"] {
 		t.Error("undoing the deletion would need a translation")
 	}
-	if got, _ := s.Cached("a", 7, digestOf(7)); got != at["staged"] {
+	if got, _ := cachedIn(s, "a", 7, digestOf(7)); got != at["staged"] {
 		t.Error("the staged revision is not found")
 	}
 	compactAll(t, s)

@@ -59,7 +59,7 @@ func (h *history) repair(t *testing.T, s *Store, r *Reader) {
 	if s.Mark() == nil {
 		swaps := []Swap{{Name: "c"}}
 		for _, want := range []revision{{"a", 2, []string{"a.test", "moved.test"}, 0}, {"b", 1, []string{"b.test", "moved.test"}, 0}} {
-			at, ok := s.Cached(want.name, want.number, digestOf(want.number))
+			at, ok := cachedIn(s, want.name, want.number, digestOf(want.number))
 			if !ok {
 				at = stage(t, s, want.name, want.number, want.hosts...).Location
 			}
@@ -216,7 +216,7 @@ func TestDamagedEntryHarmsOneTenant(t *testing.T) {
 		t.Errorf("a.test serves %q", got)
 	}
 	wantServed(t, r, "b.test", "wild@1")
-	if _, ok := s.Cached("a", 1, digestOf(1)); ok {
+	if _, ok := cachedIn(s, "a", 1, digestOf(1)); ok {
 		t.Error("the damaged entry is offered")
 	}
 	if got := s.Damaged(); !slices.Equal(got, []string{"a"}) {

@@ -247,7 +247,7 @@ func (m *machine) compare(t *rapid.T) {
 		}
 	}
 	for _, r := range m.staged {
-		if at, ok := m.store.Cached(r.name, r.number, digestOf(r.number)); (ok || m.inService(r)) && at != r.at {
+		if at, ok := cachedIn(m.store, r.name, r.number, digestOf(r.number)); (ok || m.inService(r)) && at != r.at {
 			t.Fatalf("%+v is cached at %#x", r, at)
 		}
 		entry, err := m.reader.Open(r.at)

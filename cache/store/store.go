@@ -131,43 +131,6 @@ func lockDirectory(dir string) (*os.File, error) {
 	return lock, nil
 }
 
-// Cached finds a sound entry for a revision: one that is live, one of Previous, or one that was
-// staged lately. It may find older ones too.
-func (s *Store) Cached(name string, revision uint64, digest string) (found Location, ok bool) {
-	matches := func(entry summary, at Location) bool {
-		found, ok = at, entry.name == name && entry.revision == revision && entry.digest == digest && at >= s.floor
-		return ok
-	}
-	err := s.do(func() error {
-		current, live, err := s.live(name)
-		if err != nil || matches(current, live) {
-			return err
-		}
-		staged, err := s.index.Get(hostmap.Revision, revisionKey(name, revision, digest))
-		if err != nil {
-			return err
-		}
-		earlier, err := s.lineage([]byte(name))
-		if revision > current.revision && max(earlier[0], earlier[1]) < live {
-			earlier = lineage{} // a tenant that has only gone forward has no later revision there
-		}
-		for _, at := range [...]Location{Location(staged.Location), earlier[0], earlier[1]} {
-			if at == 0 {
-				continue
-			}
-			if entry, _, _ := s.files.read(at); matches(entry, at) { // what cannot be read is a miss
-				s.touch(at)
-				break
-			}
-		}
-		return err
-	})
-	if err != nil || !ok {
-		return 0, false
-	}
-	return found, true
-}
-
 // Live returns a tenant's live revision. It is not ok if there is none, or its entry is damaged.
 func (s *Store) Live(name string) (revision uint64, location Location, ok bool) {
 	var entry summary

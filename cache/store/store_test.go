@@ -53,7 +53,7 @@ func TestBadInputChangesNothing(t *testing.T) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
-	if _, ok := s.Cached("a", 1, digestOf(2)); ok {
+	if _, ok := cachedIn(s, "a", 1, digestOf(2)); ok {
 		t.Error("a revision is cached under another digest")
 	}
 	if !reflect.DeepEqual(before, takeSnapshot(t, dir)) {
@@ -141,14 +141,14 @@ func TestRenewHasEverythingStagedAgain(t *testing.T) {
 	for range 2 {
 		wantMark(t, s, "")
 		wantServed(t, r, "a.test", "a@1")
-		if _, ok := s.Cached("a", 1, digestOf(1)); ok || s.Tenants() != 1 {
+		if _, ok := cachedIn(s, "a", 1, digestOf(1)); ok || s.Tenants() != 1 {
 			t.Fatalf("cached: %v, with %d tenants", ok, s.Tenants())
 		}
 		crash(t, s)
 		s = mustOpen(t, dir)
 	}
 	at := put(t, s, "a", 1, "a.test")
-	if got, _ := s.Cached("a", 1, digestOf(1)); got != at || s.Previous("a") != nil {
+	if got, _ := cachedIn(s, "a", 1, digestOf(1)); got != at || s.Previous("a") != nil {
 		t.Errorf("cached at %#x, want %#x; before it %v", got, at, s.Previous("a"))
 	}
 }
@@ -198,4 +198,9 @@ func TestFailedGrowthLeavesTheStoreUsable(t *testing.T) {
 	check(t, os.RemoveAll(obstacle))
 	check(t, s.Commit(big, nil))
 	wantServed(t, r, hosts[999], "a@2")
+}
+
+func cachedIn(s *Store, name string, revision uint64, digest string) (Location, bool) {
+	at := s.Cached(Sought{name, revision, digest})[0]
+	return at, at != 0
 }
