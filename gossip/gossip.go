@@ -30,6 +30,7 @@ const (
 	// Every rejoinInterval, up to rejoinFanOut lost addresses are tried.
 	rejoinInterval = time.Second
 	rejoinFanOut   = 5
+	updateTimeout  = time.Millisecond
 	leaveTimeout   = 500 * time.Millisecond
 )
 
@@ -73,12 +74,17 @@ func (g *Group) Run(ctx context.Context, cluster string, lost func() []string) e
 	if g.config.Log.Enabled(ctx, slog.LevelDebug) {
 		config.Logger = slog.NewLogLogger(g.config.Log.Handler(), slog.LevelDebug)
 	}
+	said := g.strain.Load()
 	list, err := memberlist.Create(config)
 	if err != nil {
 		return fmt.Errorf("cannot start gossip: %w", err)
 	}
 	for ctx.Err() == nil {
 		rejoin(list, lost())
+		if strain := g.strain.Load(); strain != said {
+			said = strain
+			_ = list.UpdateNode(updateTimeout) // it goes out even if that takes longer
+		}
 		select {
 		case <-time.After(rejoinInterval):
 		case <-ctx.Done():

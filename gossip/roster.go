@@ -32,6 +32,7 @@ type Peer struct {
 	Status  Status
 	Since   time.Time
 	Address string // where it was last seen, if it has been
+	Strain  int    // as it last said
 }
 
 // digest is what a node says of itself. memberlist allows it 512 bytes.
@@ -39,6 +40,7 @@ type digest struct {
 	Name string `json:"name"`
 	// Leaving tells a goodbye from a death, which memberlist's events do not.
 	Leaving bool `json:"leaving,omitempty"`
+	Strain  int  `json:"strain,omitempty"`
 }
 
 // roster follows memberlist's events. Unlike memberlist, it remembers the dead.
@@ -47,6 +49,7 @@ type roster struct {
 	name    string
 	log     *slog.Logger
 	leaving atomic.Bool
+	strain  atomic.Int64
 
 	mu    sync.Mutex
 	peers map[string]Peer
@@ -85,6 +88,9 @@ func (r *roster) Living() map[string]string {
 	return living
 }
 
+// SetStrain sets how loaded this node says that it is. The others hear within a few seconds.
+func (r *roster) SetStrain(strain int) { r.strain.Store(int64(strain)) }
+
 func (r *roster) record(node *memberlist.Node, status Status) {
 	if node.Name == r.self {
 		return
@@ -101,7 +107,7 @@ func (r *roster) record(node *memberlist.Node, status Status) {
 		peer.Status, peer.Since = status, time.Now()
 		r.log.Info("a node's status changed", "node", said.Name, "status", status)
 	}
-	peer.Address = node.Address()
+	peer.Address, peer.Strain = node.Address(), said.Strain
 	r.peers[node.Name] = peer
 }
 
@@ -112,7 +118,7 @@ func (r *roster) NotifyUpdate(node *memberlist.Node) { r.record(node, Alive) }
 func (r *roster) NotifyLeave(node *memberlist.Node)  { r.record(node, Dead) }
 
 func (r *roster) NodeMeta(int) []byte {
-	meta, _ := json.Marshal(digest{Name: r.name, Leaving: r.leaving.Load()})
+	meta, _ := json.Marshal(digest{Name: r.name, Leaving: r.leaving.Load(), Strain: int(r.strain.Load())})
 	return meta
 }
 

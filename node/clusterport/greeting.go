@@ -28,7 +28,12 @@ const (
 // Dial connects to a service of a node of this cluster. If node is not empty,
 // it must be that very node.
 func (p *Port) Dial(ctx context.Context, service Service, address, node string) (net.Conn, error) {
-	conn, _, err := greet(ctx, address, service, *p.cluster.Load(), node)
+	return Dial(ctx, service, address, p.Cluster(), node)
+}
+
+// Dial is Port.Dial for a process that has no port of its own.
+func Dial(ctx context.Context, service Service, address, cluster, node string) (net.Conn, error) {
+	conn, _, err := greet(ctx, address, service, cluster, node)
 	return conn, err
 }
 
@@ -72,7 +77,7 @@ func (p *Port) answer(conn net.Conn) *listener {
 	_ = conn.SetDeadline(time.Now().Add(greetingTimeout))
 	defer func() { _ = conn.SetDeadline(time.Time{}) }()
 
-	words, cluster := strings.Fields(readLine(conn)), *p.cluster.Load()
+	words, cluster := strings.Fields(readLine(conn)), p.Cluster()
 	refusal := ""
 	switch {
 	case len(words) != 4 || words[0] != protocol:

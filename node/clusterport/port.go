@@ -22,6 +22,8 @@ const (
 	Raft   Service = "raft"
 	Gossip Service = "gossip"
 	Calls  Service = "calls"
+	// Spill carries a client's connection from one node's ingress to another's.
+	Spill Service = "spill"
 	// hello asks only which cluster this is.
 	hello Service = "hello"
 )
@@ -53,7 +55,7 @@ func Listen(address, node string) (*Port, error) {
 		return nil, err
 	}
 	p := &Port{node: node, tcp: tcp, udp: udp, services: map[Service]*listener{}}
-	for _, service := range []Service{Raft, Gossip, Calls} {
+	for _, service := range []Service{Raft, Gossip, Calls, Spill} {
 		p.services[service] = &listener{addr: tcp.Addr(), conns: make(chan net.Conn), closed: make(chan struct{})}
 	}
 	p.SetCluster("")
@@ -63,6 +65,9 @@ func Listen(address, node string) (*Port, error) {
 
 // SetCluster says which cluster this node belongs to.
 func (p *Port) SetCluster(id string) { p.cluster.Store(&id) }
+
+// Cluster returns what SetCluster last said.
+func (p *Port) Cluster() string { return *p.cluster.Load() }
 
 // Packets returns the UDP side.
 func (p *Port) Packets() net.PacketConn { return p.udp }

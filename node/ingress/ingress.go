@@ -14,6 +14,7 @@ import (
 	"lintel/node/child"
 	"lintel/node/ipc"
 	"lintel/node/rundir"
+	"lintel/node/steering"
 	"lintel/proxy/ingress"
 )
 
@@ -40,7 +41,7 @@ func Run(config child.Config) error {
 	}
 	server := ingress.New(ingress.Config{
 		Hosts:   hosts,
-		Shards:  c.Shards(),
+		Shards:  c.Shards(hosts),
 		Workers: c.Workers,
 		DialWorker: func(worker int) (*net.UnixConn, error) {
 			return ipc.Dial(context.Background(), c.Dir.HandoffSocket(worker))
@@ -50,6 +51,7 @@ func Run(config child.Config) error {
 		Log:            c.Log,
 	})
 	serving.Store(server)
+	c.Go(func() error { return steering.Serve(server, c.Dir, c.Log) })
 	copies, err := sockets.Dup()
 	if err != nil {
 		return err

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"lintel/proxy/handoff/handofftest"
+	"lintel/proxy/share"
 )
 
 func must[T any](v T, err error) T {
@@ -88,7 +89,9 @@ func startWorker(t *testing.T) *worker {
 			w.served <- c
 			w.gate.Lock()
 			defer w.gate.Unlock()
-		}, func() int { return int(w.load.Load()) })
+		}, func() Load {
+			return Load{Connections: int(w.load.Load()), Pressure: share.Strained, Causes: CauseOf(63)}
+		})
 	}()
 	w.leave = sync.OnceFunc(func() {
 		_ = l.Close()
@@ -107,7 +110,7 @@ func startWorker(t *testing.T) *worker {
 
 // dial starts a sender. ended gives the result of Run.
 func dial(t *testing.T, addr *net.UnixAddr) (s *Sender, ended <-chan error) {
-	s = must(NewSender(must(net.DialUnix("unix", nil, addr))))
+	s = must(NewSender(must(net.DialUnix("unix", nil, addr)), time.Hour))
 	t.Cleanup(func() { _ = s.Close() })
 	result := make(chan error, 1)
 	go func() { result <- s.Run(func() {}) }()

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"lintel/proxy/handoff/handofftest"
+	"lintel/proxy/share"
 )
 
 func TestTheWorkerGetsTheSocketAndWhatWasRead(t *testing.T) {
@@ -104,7 +105,7 @@ func TestASilentWorkerGetsNoMoreAndKeepsItsOffers(t *testing.T) {
 
 	say(peer, taken)
 	o.expect(t, "released")
-	if _, ready := s.Load(time.Now().Add(2 * StallAfter)); !ready {
+	if !s.Health(time.Now().Add(2 * StallAfter)).Ready {
 		t.Error("an answer did not end the stall")
 	}
 }
@@ -119,8 +120,8 @@ func TestOffersInFlightAreBounded(t *testing.T) {
 	for range MaxInFlight + 10 {
 		s.Send(o, start)
 	}
-	if load, ready := s.Load(start); load != MaxInFlight || ready {
-		t.Errorf("load %d, ready %v", load, ready)
+	if h := s.Health(start); h.Connections != MaxInFlight || h.Ready {
+		t.Errorf("its health is %+v", h)
 	}
 }
 
@@ -218,8 +219,7 @@ func TestLoadIsReportedWithoutAnOffer(t *testing.T) {
 	for _, want := range []int{70, 2} {
 		w.load.Store(int64(want))
 		handofftest.Eventually(t, "the ingress knows the load", func() bool {
-			load, _ := s.Load(time.Now())
-			return load == want
+			return s.Health(time.Now()).Load == Load{Connections: want, Pressure: share.Strained, Causes: CauseOf(63)}
 		})
 	}
 }
@@ -229,7 +229,7 @@ func TestAWorkerOfAnotherVersionIsNamedAndNothingIsOfferedTwice(t *testing.T) {
 	say(peer, loadReport)
 	o := newOffer(t, "a")
 	send(t, s, o)
-	must(peer.Write([]byte{9, byte(taken), 0, 0, 0, 0}))
+	must(peer.Write([]byte{9, byte(taken), headerSize - 1: 0}))
 	if err := next(t, ended); !errors.Is(err, errProtocol) || !strings.Contains(err.Error(), "version 9") {
 		t.Errorf("ended with %v", err)
 	}
@@ -238,7 +238,7 @@ func TestAWorkerOfAnotherVersionIsNamedAndNothingIsOfferedTwice(t *testing.T) {
 
 func TestABadOfferEndsTheSessionAndLeaksNothing(t *testing.T) {
 	for name, message := range map[string][]byte{
-		"another version": {9, byte(offerPlain), 0, 0, 0, 0},
+		"another version": {9, byte(offerPlain), headerSize - 1: 0},
 		"not an offer":    header{kind: taken}.append(nil),
 		"too long":        header{kind: offerPlain, count: MaxPreread + 1}.append(nil),
 	} {

@@ -9,7 +9,6 @@ import (
 	"net"
 	"net/netip"
 	"sync"
-	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -37,11 +36,11 @@ type Conn struct {
 }
 
 // Receive takes the connections of every ingress that dials l and passes each
-// to serve, which must not block. load gives the number of open connections.
+// to serve, which must not block. Nor must load.
 //
 // It returns nil once l is closed and serve has been called for the last time.
 // What it had not taken by then goes back to the ingress.
-func Receive(l *net.UnixListener, serve func(Conn), load func() int) error {
+func Receive(l *net.UnixListener, serve func(Conn), load func() Load) error {
 	var sessions sync.WaitGroup
 	defer sessions.Wait()
 	ctx, leave := context.WithCancel(context.Background())
@@ -74,12 +73,14 @@ func IsShortage(err error) bool {
 type session struct {
 	conn  *net.UnixConn
 	serve func(Conn)
-	load  func() int
+	load  func() Load
 
-	reported atomic.Int64 // the load that the ingress last heard
+	turn   turn
+	offers uint64 // so far
 
-	mu     sync.Mutex
-	buffer [headerSize]byte
+	mu       sync.Mutex
+	reported Load // what the ingress last heard
+	buffer   [headerSize]byte
 }
 
 func (s *session) run(ctx context.Context) {
@@ -91,10 +92,11 @@ func (s *session) run(ctx context.Context) {
 
 	rights := newRightsReader(s.conn)
 	offers := bufio.NewReaderSize(rights, readBufferSize)
-	for s.takeOffer(offers, rights) == nil {
-		continue
+	for err := s.takeTurn(offers, rights); err == nil; {
+		err = s.takeOffer(offers, rights)
 	}
 
+	s.turn.close()
 	rights.discard()
 	cancel()
 	reporter.Wait()
@@ -109,11 +111,36 @@ func (s *session) reportLoad(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
-			if load := s.load(); int64(load) != s.reported.Load() {
+			if load := s.load(); load != s.lastReport() {
 				_ = s.answer(loadReport, load)
 			}
 		}
 	}
+}
+
+func (s *session) lastReport() Load {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.reported
+}
+
+// takeTurn maps the turn, if the session opens with one. No offer may be taken if that fails.
+func (s *session) takeTurn(offers *bufio.Reader, rights *rightsReader) error {
+	b, err := offers.Peek(headerSize)
+	if err != nil {
+		return err
+	}
+	if h, err := parseHeader(b); err != nil || h.kind != offerTurn {
+		return err
+	}
+	_, _ = offers.Discard(headerSize)
+	fd, ok := rights.next()
+	if !ok || fd == lostFD {
+		return errProtocol
+	}
+	defer syscall.Close(fd)
+	s.turn, err = mapTurn(fd)
+	return err
 }
 
 // takeOffer reads and answers one offer. An error ends the session.
@@ -127,6 +154,13 @@ func (s *session) takeOffer(offers *bufio.Reader, rights *rightsReader) error {
 		return errProtocol
 	}
 
+	number := s.offers
+	s.offers++
+	if !s.turn.claim(number) {
+		_ = syscall.Close(fd)
+		return s.answer(declined, s.load())
+	}
+
 	c.TCPConn, err = adopt(fd)
 	if IsShortage(err) {
 		return s.answer(declined, s.load())
@@ -135,7 +169,9 @@ func (s *session) takeOffer(offers *bufio.Reader, rights *rightsReader) error {
 		return s.answer(taken, s.load()) // the client has gone: no other worker would do better
 	}
 
-	if err := s.answer(taken, s.load()+1); err != nil {
+	load := s.load()
+	load.Connections++
+	if err := s.answer(taken, load); err != nil {
 		_ = c.Close()
 		return err
 	}
@@ -144,11 +180,12 @@ func (s *session) takeOffer(offers *bufio.Reader, rights *rightsReader) error {
 }
 
 // answer succeeds if the ingress will hear it, or will never act again.
-func (s *session) answer(k kind, load int) error {
+func (s *session) answer(k kind, load Load) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.reported.Store(int64(load))
-	_, err := s.conn.Write(header{kind: k, count: load}.append(s.buffer[:0]))
+	s.reported = load
+	h := header{kind: k, count: load.Connections, pressure: load.Pressure, causes: load.Causes}
+	_, err := s.conn.Write(h.append(s.buffer[:0]))
 	if errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.ENOTCONN) {
 		return nil
 	}

@@ -28,7 +28,7 @@ const (
 )
 
 // An Offer is a connection on its way to a worker. After Send has accepted it,
-// Run calls exactly one of Release and Return, with no lock held.
+// the Sender calls exactly one of Release and Return, with no lock held.
 type Offer interface {
 	// Socket gives a non-blocking descriptor, whether it came in on the HTTPS
 	// listener, and the bytes read from it, MaxPreread at most.
@@ -42,37 +42,47 @@ type Offer interface {
 	Return()
 }
 
+// flight is an offer that has yet to be answered.
+type flight struct {
+	offer  Offer // nil once it is recalled
+	number uint64
+	sent   time.Time
+}
+
 // Sender is the ingress's end of a session with one worker.
 type Sender struct {
-	conn *net.UnixConn
-	raw  syscall.RawConn
+	conn     *net.UnixConn
+	raw      syscall.RawConn
+	patience time.Duration
+	turn     turn
 
 	mu        sync.Mutex
 	open      bool      // the worker has greeted, and the session has not ended
-	load      int       // as last reported
-	inFlight  []Offer   // oldest first
+	load      Load      // as last reported
+	inFlight  []flight  // oldest first
 	owedSince time.Time // the later of the last answer and the oldest offer in flight
 	restUntil time.Time
 	spilled   bool // the newest offer did not fit in the socket, and a goroutine writes its rest
 	message   []byte
 	rights    []byte
+
+	sent          uint64        // offers so far
+	watching      bool          // recall is due to run
+	lastDelay     time.Duration // from the last offer that was answered to its answer
+	slowUntil     time.Time
+	pressureSince time.Time
 }
 
-// NewSender takes over conn. The caller must call Run.
-func NewSender(conn *net.UnixConn) (*Sender, error) {
+// NewSender takes over conn. The caller must call Run. Offers are recalled from a worker that
+// has been silent for as long as patience.
+func NewSender(conn *net.UnixConn, patience time.Duration) (*Sender, error) {
 	raw, err := conn.SyscallConn()
 	if err != nil {
 		return nil, fmt.Errorf("handoff: %w", err)
 	}
-	return &Sender{conn: conn, raw: raw, rights: unix.UnixRights(0)}, nil
-}
-
-// Load returns the worker's connections, those in flight included, and whether
-// it can be sent another.
-func (s *Sender) Load(now time.Time) (connections int, ready bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.load + len(s.inFlight), s.ready(now)
+	s := &Sender{conn: conn, raw: raw, patience: patience, rights: unix.UnixRights(0)}
+	s.shareTurn()
+	return s, nil
 }
 
 func (s *Sender) ready(now time.Time) bool {
@@ -91,7 +101,9 @@ func (s *Sender) Send(o Offer, now time.Time) bool {
 	if len(s.inFlight) == 0 {
 		s.owedSince = now
 	}
-	s.inFlight = append(s.inFlight, o)
+	s.inFlight = append(s.inFlight, flight{offer: o, number: s.sent, sent: now})
+	s.sent++
+	s.watch(s.patience)
 	return true
 }
 
@@ -126,20 +138,21 @@ func (s *Sender) Run(heard func()) error {
 	_ = s.conn.Close()
 
 	s.mu.Lock()
-	unanswered := s.inFlight
-	s.open, s.inFlight = false, nil
+	unanswered := slices.DeleteFunc(s.inFlight, func(f flight) bool { return f.offer == nil })
+	s.open, s.inFlight, s.load = false, nil, Load{}
 	s.mu.Unlock()
+	s.turn.close()
 
 	// A reset is an EOF from a worker that left offers unread. It is reported
 	// only after all of the worker's answers.
 	if errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) {
-		for _, o := range unanswered {
-			o.Return()
+		for _, f := range unanswered {
+			f.offer.Return()
 		}
 		return nil
 	}
-	for _, o := range unanswered {
-		o.Release()
+	for _, f := range unanswered {
+		f.offer.Release()
 	}
 	return err
 }
@@ -164,6 +177,7 @@ func (s *Sender) readAnswers(heard func()) error {
 		switch {
 		case err != nil:
 			return err
+		case o == nil:
 		case h.kind == taken:
 			o.Release()
 		case h.kind == declined:
@@ -179,7 +193,11 @@ func (s *Sender) readAnswers(heard func()) error {
 func (s *Sender) note(h header) (Offer, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.load = h.count
+	now := time.Now()
+	if h.pressure != s.load.Pressure {
+		s.pressureSince = now
+	}
+	s.load = Load{Connections: h.count, Pressure: h.pressure, Causes: h.causes}
 	if h.kind == loadReport {
 		s.open = true
 		return nil, nil
@@ -188,12 +206,15 @@ func (s *Sender) note(h header) (Offer, error) {
 		return nil, fmt.Errorf("%w: unexpected answer of kind %d", errProtocol, h.kind)
 	}
 
-	o := s.inFlight[0]
+	f := s.inFlight[0]
 	s.inFlight = slices.Delete(s.inFlight, 0, 1)
 	s.spilled = s.spilled && len(s.inFlight) > 0
-	s.owedSince = time.Now()
-	if h.kind == declined {
-		s.restUntil = s.owedSince.Add(restAfterDecline)
+	s.owedSince, s.lastDelay = now, now.Sub(f.sent)
+	if s.lastDelay > StallAfter {
+		s.slowUntil = now.Add(slowFor)
 	}
-	return o, nil
+	if h.kind == declined && f.offer != nil {
+		s.restUntil = now.Add(restAfterDecline)
+	}
+	return f.offer, nil
 }

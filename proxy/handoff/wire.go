@@ -5,11 +5,12 @@
 //
 //   - The ingress sends an offer (the descriptor, and the bytes that it has
 //     read from it) and keeps its own copy of the descriptor.
-//   - The worker answers offers in order, and says "taken" before it reads.
-//     The ingress then closes its copy.
+//   - The worker answers offers in order. It claims each in memory that the two
+//     share, and says "taken", before it reads. The ingress then closes its copy.
 //   - The ingress offers a connection again only when the worker cannot have
-//     it: the worker said "declined", for want of descriptors, or its end of
-//     the session closed with no answer.
+//     it: the worker said "declined", for want of descriptors; or its end of
+//     the session closed with no answer; or it was silent for so long that the
+//     ingress claimed the offer back first.
 //   - When the ingress's end closes first, nobody will offer those connections
 //     again, so the worker serves them all.
 //
@@ -25,6 +26,8 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+
+	"lintel/proxy/share"
 )
 
 // MaxPreread is the most bytes that can travel with a socket.
@@ -42,6 +45,7 @@ const (
 	taken
 	declined
 	loadReport // also the greeting, without which nothing is offered
+	offerTurn  // the first message to a worker: a header alone, with the descriptor of a turn
 )
 
 // header is a whole answer, or the start of an offer, which goes on with a peer
@@ -51,10 +55,13 @@ type header struct {
 	// count is the number of preread bytes in an offer, and in an
 	// answer the number of connections that the worker has open.
 	count int
+	// The rest of an answer's Load.
+	pressure share.Level
+	causes   Causes
 }
 
 const (
-	headerSize = 6
+	headerSize = 1 + 1 + 4 + 1 + 8
 	// A peer is a byte that is 1 unless there is none, an address in the form of IPv6, and a port.
 	peerSize = 1 + 16 + 2
 )
@@ -62,14 +69,18 @@ const (
 var errProtocol = errors.New("handoff: protocol error")
 
 func (h header) append(dst []byte) []byte {
-	return binary.BigEndian.AppendUint32(append(dst, version, byte(h.kind)), uint32(h.count))
+	dst = binary.BigEndian.AppendUint32(append(dst, version, byte(h.kind)), uint32(h.count))
+	return binary.BigEndian.AppendUint64(append(dst, byte(h.pressure)), uint64(h.causes))
 }
 
 func parseHeader(b []byte) (header, error) {
 	if b[0] != version {
 		return header{}, fmt.Errorf("%w: the peer speaks version %d, and this build version %d", errProtocol, b[0], version)
 	}
-	return header{kind: kind(b[1]), count: int(binary.BigEndian.Uint32(b[2:]))}, nil
+	return header{
+		kind: kind(b[1]), count: int(binary.BigEndian.Uint32(b[2:])),
+		pressure: share.Level(b[6]), causes: Causes(binary.BigEndian.Uint64(b[7:])),
+	}, nil
 }
 
 func appendPeer(dst []byte, peer netip.AddrPort) []byte {

@@ -14,12 +14,20 @@ import (
 // admit starts a new connection on its way, and never blocks. One whose head
 // has arrived already costs no goroutine and never meets the poller.
 func (i *Ingress) admit(fd int, source syscall.Sockaddr, tls bool) {
-	i.unfinished.Add(1)
-	c := &client{fd: fd, tls: tls, shard: anyWorker(), dispatcher: i.dispatcher, unfinished: &i.unfinished}
+	c := i.newClient(fd, tls)
 	if i.config.ProxyProtocol {
 		c.source = addressOf(source)
 	}
-	if err := i.readShard(c); !errors.Is(err, syscall.EAGAIN) {
+	i.begin(c)
+}
+
+func (i *Ingress) newClient(fd int, tls bool) *client {
+	i.unfinished.Add(1)
+	return &client{fd: fd, tls: tls, dispatcher: i.dispatcher, unfinished: &i.unfinished}
+}
+
+func (i *Ingress) begin(c *client) {
+	if err := i.readTenant(c); !errors.Is(err, syscall.EAGAIN) {
 		i.conclude(c, err)
 		return
 	}
@@ -33,7 +41,7 @@ func (i *Ingress) await(c *client, seat *seat) {
 	raw, waitErr := c.file.SyscallConn()
 	if waitErr == nil {
 		waitErr = raw.Read(func(uintptr) bool {
-			if readErr = i.readShard(c); !errors.Is(readErr, syscall.EAGAIN) {
+			if readErr = i.readTenant(c); !errors.Is(readErr, syscall.EAGAIN) {
 				return true
 			}
 			i.lobby.charge(seat, cap(c.preread))
@@ -53,9 +61,9 @@ func (i *Ingress) await(c *client, seat *seat) {
 	}
 }
 
-// readShard reads until it can set the client's shard, or gets an error. After
+// readTenant reads until it can set the client's tenant, or gets an error. After
 // EAGAIN it can be called again.
-func (i *Ingress) readShard(c *client) error {
+func (i *Ingress) readTenant(c *client) error {
 	s := i.scratch.Get().(*scratch)
 	defer i.scratch.Put(s)
 	for {
@@ -72,13 +80,13 @@ func (i *Ingress) readShard(c *client) error {
 			continue
 		}
 		if c.tls && len(authority) == 0 {
+			c.stays = true // its host is this node's address
 			local, _ := syscall.Getsockname(c.fd)
 			authority = hostname.OfAddress(nil, addressOf(local))
 		}
 		if host, ok := hostname.Normalize(s.host[:0], authority); ok {
 			if tenant, ok := i.config.Hosts.Lookup(host); ok {
-				c.key = tenant.Key
-				c.shard.first, c.shard.second = i.config.Shards.Pair(tenant.Key)
+				c.tenant = tenantID{key: tenant.Key, known: true}
 			}
 		}
 		return nil
@@ -110,7 +118,7 @@ func addressOf(address syscall.Sockaddr) netip.Addr {
 	return handoff.TCPAddr(address).AddrPort().Addr().Unmap()
 }
 
-// conclude acts on the last result of readShard. A client that stopped sending
+// conclude acts on the last result of readTenant. A client that stopped sending
 // in mid-head may still be listening, so a worker tells it what was wrong.
 func (i *Ingress) conclude(c *client, err error) {
 	if err == nil || (errors.Is(err, io.EOF) && len(c.preread) > 0) {

@@ -24,7 +24,7 @@ type scratch struct {
 
 // client is a connection from its accept to its hand-over. It has one owner at
 // a time: the accept loop, its own goroutine in the lobby, the dispatcher, a
-// sender.
+// sender, a hop.
 //
 // It is a bare descriptor because a net.Conn costs eight system calls more.
 type client struct {
@@ -38,8 +38,8 @@ type client struct {
 	source netip.Addr     // of the socket, for as long as a PROXY header may yet come
 	peer   netip.AddrPort // as a PROXY header named it
 
-	key      uint64 // of its tenant
-	shard    shardID
+	tenant   tenantID
+	stays    bool      // it cannot go to another node
 	deadline time.Time // for a worker to take it
 
 	dispatcher *dispatcher

@@ -8,31 +8,59 @@ import (
 	"lintel/proxy/shard"
 )
 
-// retryInterval is how often held connections are looked at when no worker's
-// answer prompts it.
-const retryInterval = 10 * time.Millisecond
+const (
+	// retryInterval is how often held connections are looked at when no worker's
+	// answer prompts it.
+	retryInterval = 10 * time.Millisecond
+	// modestQueue is how many connections one tenant may have held once half of the room is taken.
+	modestQueue = 64
+)
 
-// shardID names the workers that may take a connection, the preferred first.
-type shardID struct{ first, second int }
+// tenantID is zero for a connection that belongs to no tenant, which any worker may take.
+type tenantID struct {
+	key   uint64
+	known bool
+}
 
-// anyWorker is the shard of a connection that belongs to no tenant.
-func anyWorker() shardID { return shardID{first: -1} }
+// workerSeat is one worker and its replacements.
+type workerSeat struct {
+	sender *handoff.Sender // nil while it is down
+	lost   time.Time       // when it last stopped serving; zero while it serves
+	wanted bool            // a held connection may be waiting for it
+}
 
-// dispatcher gives each connection to a worker of its shard, or holds it until
-// one is ready. It never blocks.
+// health counts the time for which there has been no worker as silence.
+func (s *workerSeat) health(now time.Time) (h handoff.Health) {
+	if s.sender != nil {
+		h = s.sender.Health(now)
+	}
+	if !h.Greeted && !s.lost.IsZero() {
+		h.Silent = now.Sub(s.lost)
+	}
+	return h
+}
+
+// dispatcher gives each connection to a worker of its shard or to another node,
+// or holds it until one is ready. It never blocks.
 type dispatcher struct {
 	limits  limits
 	shards  shard.Map
-	workers int           // the senders after these are quarantine workers'
-	refuse  func(*client) // must not block
+	workers int // the seats after these are quarantine workers'
+	// Neither may block. steer reports whether it has taken the connection.
+	refuse func(*client)
+	steer  func(*client, time.Time) bool
 
 	mu        sync.Mutex
-	senders   []*handoff.Sender     // by worker; nil while it is down
-	held      map[shardID][]*client // oldest first; a shard that is down delays no other
+	seats     []workerSeat
+	held      map[tenantID][]*client // oldest first; a tenant that waits delays no other
 	heldCount int
 	heldBytes int
 	retrying  bool
 	closed    bool
+
+	// What survey last found.
+	shard  []int
+	health []handoff.Health
 }
 
 func (d *dispatcher) dispatch(c *client) {
@@ -42,45 +70,72 @@ func (d *dispatcher) dispatch(c *client) {
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if len(d.held[c.shard]) == 0 && d.send(c, now) {
+	ahead := len(d.held[c.tenant])
+	if ahead == 0 && d.send(c, now) {
 		return
 	}
-	if d.closed || d.heldCount >= d.limits.connections || d.heldBytes+cap(c.preread) > d.limits.bytes {
+	if d.closed || !d.hasRoom(c, ahead) {
 		d.refuse(c)
 		return
 	}
-	d.held[c.shard] = append(d.held[c.shard], c)
+	d.held[c.tenant] = append(d.held[c.tenant], c)
 	d.heldCount++
 	d.heldBytes += cap(c.preread)
 	d.retryLater()
 }
 
-// send offers c to the least loaded of its shard's ready workers.
+func (d *dispatcher) hasRoom(c *client, ahead int) bool {
+	connections, bytes := d.limits.connections, d.limits.bytes
+	if ahead >= modestQueue {
+		connections, bytes = connections/2, bytes/2
+	}
+	return d.heldCount < connections && d.heldBytes+cap(c.preread) <= bytes
+}
+
+// survey looks at a tenant's shard as it is now. It may have moved or widened while a connection waited.
+func (d *dispatcher) survey(tenant tenantID, now time.Time) {
+	d.shard, d.health = d.shard[:0], d.health[:0]
+	if tenant.known {
+		d.shard = d.shards.Append(d.shard, tenant.key)
+	} else {
+		for worker := range d.workers {
+			d.shard = append(d.shard, worker)
+		}
+	}
+	for _, worker := range d.shard {
+		d.health = append(d.health, d.seats[worker].health(now))
+	}
+}
+
+// quarantined reports whether the shard that was surveyed is a quarantine worker.
+func (d *dispatcher) quarantined() bool { return d.shard[0] >= d.workers }
+
+// send reports whether c is on its way, to a worker or to another node.
 func (d *dispatcher) send(c *client, now time.Time) bool {
-	var best *handoff.Sender
-	var least int
-	consider := func(s *handoff.Sender) {
-		if s == nil {
-			return
-		}
-		if load, ready := s.Load(now); ready && (best == nil || load < least) {
-			best, least = s, load
-		}
+	d.survey(c.tenant, now)
+	mayLeave := c.tenant.known && !c.stays && !d.quarantined() && now.Before(c.deadline) && !d.closed
+	if mayLeave && forsaken(d.health, c.tenant.key, d.limits.patience) && d.steer(c, now) {
+		return true
 	}
-	switch {
-	case c.shard == anyWorker():
-		for _, s := range d.senders[:d.workers] {
-			consider(s)
-		}
-	case c.shard.first >= d.workers: // its quarantine may have moved or ended while it waited
-		first, second := d.shards.Pair(c.key)
-		consider(d.senders[first])
-		consider(d.senders[second])
-	default:
-		consider(d.senders[c.shard.first])
-		consider(d.senders[c.shard.second])
+	if best := healthiest(d.health); best >= 0 && d.seats[d.shard[best]].sender.Send(c, now) {
+		return true
 	}
-	return best != nil && best.Send(c, now)
+	for _, worker := range d.shard {
+		d.seats[worker].wanted = true
+	}
+	return false
+}
+
+// heard follows a worker's answers.
+func (d *dispatcher) heard(worker int) {
+	d.mu.Lock()
+	seat := &d.seats[worker]
+	wanted := seat.wanted
+	seat.lost, seat.wanted = time.Time{}, false
+	d.mu.Unlock()
+	if wanted {
+		d.flush()
+	}
 }
 
 // flush sends the held connections that can go, and refuses those that have
@@ -131,7 +186,10 @@ func (d *dispatcher) retryLater() {
 func (d *dispatcher) setSender(worker int, s *handoff.Sender) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.senders[worker] = s
+	seat := &d.seats[worker]
+	if seat.sender = s; seat.lost.IsZero() {
+		seat.lost = time.Now()
+	}
 }
 
 // close refuses what is held, and holds nothing more.

@@ -56,7 +56,7 @@ func runWorker(path, index string) {
 			_, _ = fmt.Fprintf(c, "%s %v\n%s", index, c.TLS, c.Preread)
 			_, _ = io.Copy(struct{ io.Writer }{c}, struct{ io.Reader }{c})
 		}()
-	}, func() int { return int(open.Load()) })
+	}, func() handoff.Load { return handoff.Load{Connections: int(open.Load())} })
 }
 
 func must[T any](v T, err error) T {
@@ -83,13 +83,13 @@ type node struct {
 }
 
 func roomy() limits {
-	return limits{headTimeout: time.Hour, workerWait: time.Hour, connections: MaxWaiting, bytes: MaxWaitingBytes}
+	return limits{headTimeout: time.Hour, workerWait: time.Hour, patience: time.Hour, connections: MaxWaiting, bytes: MaxWaitingBytes}
 }
 
 func startNode(t *testing.T, limits limits) *node {
 	handofftest.CheckLeaks(t)
 	shards := shard.New("node", workers)
-	n := &node{t: t, shard: shards.Of(tenantKey)}
+	n := &node{t: t, shard: shards.Append(nil, tenantKey)}
 	for worker := range workers {
 		n.sockets[worker] = handofftest.SocketPath(t)
 		n.startWorker(worker)
@@ -153,12 +153,8 @@ func (n *node) awaitWorker(worker int, ready bool) {
 	handofftest.Eventually(n.t, fmt.Sprintf("worker %d's readiness is %v", worker, ready), func() bool {
 		n.dispatcher.mu.Lock()
 		defer n.dispatcher.mu.Unlock()
-		sender := n.dispatcher.senders[worker]
-		if sender == nil {
-			return !ready
-		}
-		_, is := sender.Load(time.Now())
-		return is == ready
+		h := n.dispatcher.seats[worker].health(time.Now())
+		return (h.Ready && !h.Slow) == ready
 	})
 }
 

@@ -1,12 +1,17 @@
 // Package ingress accepts clients' connections, reads just enough of each to
 // know its tenant (the Host of the first request, or the TLS server name), and
-// passes the socket to the least loaded ready worker of that tenant's shard.
-// It costs nothing per request, holds no keys, and its death breaks no
+// passes the socket to the healthiest worker of that tenant's shard.
+// It costs nothing per request, holds no tenant's key, and its death breaks no
 // connection that it has handed over.
 //
 //	accept ──────────────► dispatcher ──► worker
-//	   └──► lobby ───────────┘   └──► 503
-//	   waits for the client      waits for a worker
+//	   └──► lobby ───────────┘   ├──► another node
+//	   waits for the client      └──► 503
+//	                             waits for a worker
+//
+// When a tenant's whole shard is lost, or overloaded by others, its connections
+// are steered to another node through package spill. Those alone cost something
+// per byte, at both ends, and end with either ingress.
 //
 // A connection whose host is unknown or unreadable goes to any worker, which
 // words the error. So does plain HTTP/2, as soon as its preface has begun. A
@@ -41,6 +46,9 @@ const (
 	HeadTimeout = 30 * time.Second
 	// WorkerWait is how long a connection waits for a worker before it is refused.
 	WorkerWait = 5 * time.Second
+	// Patience is how long a worker may be down, silent or overloaded before it is given up for now. It
+	// outlasts the start of a replacement.
+	Patience = 250 * time.Millisecond
 	// MaxWaiting bounds the connections that wait for their client, where the
 	// oldest makes room, and again those that wait for a worker, where the
 	// newest is refused.
@@ -54,8 +62,8 @@ const (
 
 // limits carries the bounds above, which tests make smaller.
 type limits struct {
-	headTimeout, workerWait time.Duration
-	connections, bytes      int
+	headTimeout, workerWait, patience time.Duration
+	connections, bytes                int
 }
 
 // Hosts finds the tenant of a normalised host. A *store.Reader does.
@@ -85,15 +93,17 @@ type Ingress struct {
 	lobby      lobby
 	dispatcher *dispatcher
 	scratch    sync.Pool
+	steering   steering
 
-	refusals, shortages, badHeaders throttle
-	accepted                        atomic.Uint64
+	refusals, shortages, badHeaders, badHops throttle
+	accepted                                 atomic.Uint64
 
-	mu         sync.Mutex // orders the start of Serve with Shutdown
+	mu         sync.Mutex // orders enter with Shutdown
 	stopping   context.Context
 	stop       context.CancelFunc
 	unfinished sync.WaitGroup // accept loops, and connections not yet released
 
+	linked context.Context // ends the sessions with workers, and the hops
 	unlink context.CancelFunc
 	links  sync.WaitGroup
 }
@@ -101,7 +111,7 @@ type Ingress struct {
 // New starts dialling the workers. The caller must call Shutdown.
 func New(config Config) *Ingress {
 	return newIngress(config, limits{
-		headTimeout: HeadTimeout, workerWait: WorkerWait,
+		headTimeout: HeadTimeout, workerWait: WorkerWait, patience: Patience,
 		connections: MaxWaiting, bytes: MaxWaitingBytes,
 	})
 }
@@ -116,19 +126,22 @@ func newIngress(config Config, limits limits) *Ingress {
 	i.dispatcher = &dispatcher{
 		limits:  limits,
 		refuse:  i.refuse,
+		steer:   i.steer,
 		shards:  config.Shards,
 		workers: config.Workers,
-		senders: make([]*handoff.Sender, config.Workers+shard.QuarantineSeats),
-		held:    make(map[shardID][]*client),
+		seats:   make([]workerSeat, config.Workers+shard.QuarantineSeats),
+		held:    make(map[tenantID][]*client),
+	}
+	for worker := range i.dispatcher.seats {
+		i.dispatcher.seats[worker].lost = time.Now()
 	}
 	i.stopping, i.stop = context.WithCancel(context.Background())
 
-	var linked context.Context
-	linked, i.unlink = context.WithCancel(context.Background())
+	i.linked, i.unlink = context.WithCancel(context.Background())
 	for worker := range config.Workers {
-		i.links.Go(func() { i.keepLinked(linked, worker) })
+		i.links.Go(func() { i.keepLinked(i.linked, worker) })
 	}
-	i.links.Go(func() { i.linkQuarantine(linked) })
+	i.links.Go(func() { i.linkQuarantine(i.linked) })
 	return i
 }
 
@@ -136,21 +149,27 @@ func newIngress(config Config, limits limits) *Ingress {
 // and then returns nil. Closing l does not end it, as it accepts from a copy.
 // It closes l when it returns.
 func (i *Ingress) Serve(l *net.TCPListener, tls bool) error {
-	i.mu.Lock()
-	if i.stopping.Err() != nil {
-		i.mu.Unlock()
-		_ = l.Close()
+	defer l.Close()
+	if !i.enter() {
 		return nil
 	}
-	i.unfinished.Add(1)
-	i.mu.Unlock()
 	defer i.unfinished.Done()
-	defer l.Close()
 
 	if err := i.acceptLoop(l, tls); i.stopping.Err() == nil {
 		return fmt.Errorf("accept on %s: %w", l.Addr(), err)
 	}
 	return nil
+}
+
+// enter adds to what Shutdown waits for, unless that has begun.
+func (i *Ingress) enter() bool {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	if i.stopping.Err() != nil {
+		return false
+	}
+	i.unfinished.Add(1)
+	return true
 }
 
 func (i *Ingress) acceptLoop(l *net.TCPListener, tls bool) error {
@@ -195,11 +214,11 @@ func (i *Ingress) acceptLoop(l *net.TCPListener, tls bool) error {
 	}
 }
 
-// Pulse returns how many connections have been accepted. It waits its turn as a connection does, so
-// it does not return while the ingress is stuck.
+// Pulse returns how many connections have been accepted, and chunks spliced. It waits its turn as a
+// connection does, so it does not return while the ingress is stuck.
 func (i *Ingress) Pulse() uint64 {
 	i.dispatcher.flush()
-	return i.accepted.Load()
+	return i.accepted.Load() + i.steering.moved.Load()
 }
 
 // relieve frees a descriptor for the accept loop, or waits for one.
@@ -214,7 +233,7 @@ func (i *Ingress) relieve(cause error) {
 
 // Shutdown stops accepting and hands over every connection that it holds, even
 // one that has named no host yet. If ctx ends first, it refuses those that no
-// worker has been offered, and returns ctx's error.
+// worker has been offered, cuts the hops, and returns ctx's error.
 func (i *Ingress) Shutdown(ctx context.Context) error {
 	i.mu.Lock()
 	i.stop()
@@ -237,5 +256,6 @@ func (i *Ingress) Shutdown(ctx context.Context) error {
 	i.links.Wait()
 	i.dispatcher.close()
 	<-finished
+	i.steering.loopback.close()
 	return err
 }

@@ -67,6 +67,8 @@ func TestTheLessLoadedWorkerIsChosen(t *testing.T) {
 	n := startNode(t, roomy())
 	var open [workers]int
 	for range 20 {
+		n.awaitWorker(n.shard[0], true)
+		n.awaitWorker(n.shard[1], true)
 		open[n.visit(request).worker()]++
 	}
 	if a, b := open[n.shard[0]], open[n.shard[1]]; a < 8 || b < 8 {

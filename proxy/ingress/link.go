@@ -64,7 +64,7 @@ func (i *Ingress) link(ctx context.Context, worker int) error {
 		return nil
 	}
 	defer conn.Close()
-	sender, err := handoff.NewSender(conn)
+	sender, err := handoff.NewSender(conn, i.limits.patience)
 	if err != nil {
 		return err
 	}
@@ -72,5 +72,5 @@ func (i *Ingress) link(ctx context.Context, worker int) error {
 
 	i.dispatcher.setSender(worker, sender)
 	defer i.dispatcher.setSender(worker, nil)
-	return sender.Run(i.dispatcher.flush)
+	return sender.Run(func() { i.dispatcher.heard(worker) })
 }
