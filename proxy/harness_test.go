@@ -19,6 +19,7 @@ import (
 	"lintel/cache/translate"
 	"lintel/proxy/handoff"
 	"lintel/proxy/shard"
+	"lintel/proxy/signature"
 )
 
 // hang is how long a test waits for something that should happen at once.
@@ -99,7 +100,7 @@ func newRig(t testing.TB, workers int, adjust ...func(*settings)) *rig {
 	}
 	for i := range workers {
 		s := startServer(Config{
-			NodeID: "node", Worker: i, Shards: r.shards, Cache: cache,
+			NodeID: "node", Worker: i, Shards: r.shards, Cache: cache, Signatures: must(signature.Open(t.TempDir())),
 			Log: slog.New(slog.NewTextHandler(failOnError{t}, &slog.HandlerOptions{Level: slog.LevelError})),
 			DialRelay: func(ctx context.Context, worker int) (net.Conn, error) {
 				return new(net.Dialer).DialContext(ctx, "tcp", r.relays[worker].Addr().String())

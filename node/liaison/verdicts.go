@@ -61,6 +61,7 @@ func (l *Liaison) noteVerdicts(before, after []master.Case) {
 	for tenant := range was {
 		if !is[tenant] && !l.justReleased(tenant) {
 			l.counts.Paroles++
+			l.log.Info("paroled a tenant", "tenant", tenant)
 			l.record(raftfsm.Paroled, tenant, "")
 		}
 	}

@@ -69,7 +69,8 @@ func (h *History) Refuse(now, parole time.Time) (Signature, bool) {
 		s.Until = parole
 	}
 	standing = slices.DeleteFunc(standing, func(old Signature) bool { return pattern.covers(old.Pattern) })
-	h.signatures = append(standing[max(0, len(standing)+1-maxPerTenant):], s)
+	standing = append(standing, s)
+	h.signatures = standing[max(0, len(standing)-maxPerTenant):]
 	return s, true
 }
 

@@ -3,6 +3,7 @@ package witness
 import (
 	"errors"
 	"maps"
+	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -120,8 +121,11 @@ func TestOtherFilesAreRefused(t *testing.T) {
 
 func BenchmarkMark(b *testing.B) {
 	r, _ := newRecord(b)
+	client, method, path := netip.MustParseAddr("192.0.2.1"), []byte("GET"), []byte("/assets/images/product-1234.jpg")
 	for b.Loop() {
-		r.Enter(1).Leave()
+		mark := r.Enter(1)
+		mark.Serving(client, method, path)
+		mark.Leave()
 	}
 }
 
