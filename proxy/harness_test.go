@@ -31,6 +31,7 @@ type rig struct {
 	dir       string
 	store     *store.Store
 	shards    shard.Map
+	widths    shard.Widths
 	workers   []*Server
 	addresses []string
 	relays    []net.Listener
@@ -100,7 +101,7 @@ func newRig(t testing.TB, workers int, adjust ...func(*settings)) *rig {
 	}
 	for i := range workers {
 		s := startServer(Config{
-			NodeID: "node", Worker: i, Shards: r.shards, Cache: cache, Signatures: must(signature.Open(t.TempDir())),
+			NodeID: "node", Worker: i, Shards: r.shards.Widened(&r.widths), Cache: cache, Signatures: must(signature.Open(t.TempDir())),
 			Log: slog.New(slog.NewTextHandler(failOnError{t}, &slog.HandlerOptions{Level: slog.LevelError})),
 			DialRelay: func(ctx context.Context, worker int) (net.Conn, error) {
 				return new(net.Dialer).DialContext(ctx, "tcp", r.relays[worker].Addr().String())

@@ -6,18 +6,14 @@ import (
 	"time"
 
 	"lintel/cache/store"
-	"lintel/proxy/shard"
 )
 
 // widenable is a rig of eight workers, with a way to set the width of its tenant shop.test.
 func widenable(t *testing.T, origin string) (r *rig, ranking []int, setWidth func(int)) {
 	r = newRig(t, 8)
 	r.put("shop", origin)
-	widths, key := new(shard.Widths), store.KeyOf("shop")
-	for _, s := range r.workers {
-		s.config.Shards = s.config.Shards.Widened(widths)
-	}
-	return r, r.shards.AppendRanking(nil, key, 8), func(width int) { widths.Set(map[uint64]int{key: width}) }
+	key := store.KeyOf("shop")
+	return r, r.shards.AppendRanking(nil, key, 8), func(width int) { r.widths.Set(map[uint64]int{key: width}) }
 }
 
 func asksToMove(client *peer) bool {

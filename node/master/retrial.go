@@ -102,6 +102,7 @@ func (m *master) commit(swaps []shield.Swap, mark []byte) (changed bool, err err
 			m.record(before...)
 			return false, fmt.Errorf("write to the cache: %w", err)
 		}
+		m.widening.widths.Touch() // a shard_size may have changed
 	}
 	m.review()
 	return len(commits) > 0, nil

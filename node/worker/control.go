@@ -42,6 +42,7 @@ func (c *control) handlers() []ipc.Handler {
 		child.Loaded.Handle(c.loaded),
 		child.HasLoaded.Handle(c.hasLoaded),
 		child.Describe.Handle(c.describe),
+		child.Breakers.Handle(c.breakers),
 		child.Divide.Handle(c.divide),
 		child.Reach.Handle(c.reach),
 		child.Recent.Handle(c.recent),
