@@ -26,10 +26,20 @@ type importer struct {
 	samples []taster.Sample
 	lines   []int // of the samples
 	size    int
+	tasting *tasting       // the part before those
 	good    int            // lines so far
 	seen    map[string]int // the line of each tenant in Proposals
 	// pruned selects the tenants that are to be just those of the file, if any are.
 	pruned raftfsm.Selector
+}
+
+// tasting is a part of an import that is with the tasters. The verdicts are there once done is closed.
+type tasting struct {
+	samples  []taster.Sample
+	lines    []int
+	verdicts []verdict
+	err      error
+	done     chan struct{}
 }
 
 func (a *API) importTenants(w http.ResponseWriter, r *http.Request) error {
@@ -124,19 +134,37 @@ func (im *importer) skip(line int, faults ...tenant.FieldError) {
 	}
 }
 
-// finishPart tastes the lines read so far, and stages them unless they are the whole import.
+// finishPart sends off the lines read so far before it sees to the part before, so the tasters never wait.
 func (im *importer) finishPart(last bool) error {
-	if im.Partial || len(im.skipped) < maxImportFaults {
-		verdicts, err := im.api.taste(im.r.Context(), im.samples)
-		if err != nil {
+	before, part := im.tasting, &tasting{samples: im.samples, lines: im.lines, done: make(chan struct{})}
+	im.tasting, im.samples, im.lines, im.size = part, nil, nil, 0
+	if !im.Partial && len(im.skipped) >= maxImportFaults {
+		part.samples = nil
+	}
+	ctx := im.r.Context()
+	go func() {
+		defer close(part.done)
+		part.verdicts, part.err = im.api.taste(ctx, part.samples)
+	}()
+	if before != nil {
+		if err := im.takeVerdicts(before, false); err != nil {
 			return err
 		}
-		for i, verdict := range verdicts {
-			im.accept(verdict, im.samples[i].Document, im.lines[i])
-		}
 	}
-	im.samples, im.lines, im.size = nil, nil, 0
+	if last {
+		return im.takeVerdicts(part, true)
+	}
+	return nil
+}
 
+// takeVerdicts stages the lines that have passed, unless they are the whole import.
+func (im *importer) takeVerdicts(part *tasting, last bool) error {
+	if <-part.done; part.err != nil {
+		return part.err
+	}
+	for i, verdict := range part.verdicts {
+		im.accept(verdict, part.samples[i].Document, part.lines[i])
+	}
 	err := im.stage(last)
 	if len(im.Proposals) == 0 {
 		clear(im.seen)
