@@ -80,13 +80,13 @@ func (i *Ingress) readTenant(c *client) error {
 			continue
 		}
 		if c.tls && len(authority) == 0 {
-			c.stays = true // its host is this node's address
+			c.tenant.stays = true // its host is this node's address
 			local, _ := syscall.Getsockname(c.fd)
 			authority = hostname.OfAddress(nil, addressOf(local))
 		}
 		if host, ok := hostname.Normalize(s.host[:0], authority); ok {
 			if tenant, ok := i.config.Hosts.Lookup(host); ok {
-				c.tenant = tenantID{key: tenant.Key, known: true}
+				c.tenant.key, c.tenant.known = tenant.Key, true
 			}
 		}
 		return nil

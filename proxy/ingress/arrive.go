@@ -84,7 +84,7 @@ func (i *Ingress) judge(ctx context.Context, r spill.Request) (*guest, spill.Ver
 		return nil, spill.Full
 	}
 	c := i.newClient(fd, r.TLS)
-	c.peer, c.stays = r.Client, true
+	c.peer, c.tenant.stays = r.Client, true
 	return &guest{key: tenant.Key, client: c, socket: socket}, spill.Accepted
 }
 

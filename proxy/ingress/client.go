@@ -39,7 +39,6 @@ type client struct {
 	peer   netip.AddrPort // as a PROXY header named it
 
 	tenant   tenantID
-	stays    bool      // it cannot go to another node
 	deadline time.Time // for a worker to take it
 
 	dispatcher *dispatcher

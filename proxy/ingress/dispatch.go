@@ -20,6 +20,7 @@ const (
 type tenantID struct {
 	key   uint64
 	known bool
+	stays bool // it cannot go to another node, so it must not wait in front of those that can
 }
 
 // workerSeat is one worker and its replacements.
@@ -113,7 +114,7 @@ func (d *dispatcher) quarantined() bool { return d.shard[0] >= d.workers }
 // send reports whether c is on its way, to a worker or to another node.
 func (d *dispatcher) send(c *client, now time.Time) bool {
 	d.survey(c.tenant, now)
-	mayLeave := c.tenant.known && !c.stays && !d.quarantined() && now.Before(c.deadline) && !d.closed
+	mayLeave := c.tenant.known && !c.tenant.stays && !d.quarantined() && now.Before(c.deadline) && !d.closed
 	if mayLeave && forsaken(d.health, c.tenant.key, d.limits.patience) && d.steer(c, now) {
 		return true
 	}

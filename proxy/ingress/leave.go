@@ -44,13 +44,12 @@ func (i *Ingress) leave(c *client, cluster *Cluster) {
 	s := &i.steering
 	request, ok := c.request()
 	if !ok {
-		c.stays = true
-		c.Return()
+		c.Release()
 		return
 	}
 	socket, err := net.FileConn(c.pollable())
 	if err != nil {
-		c.stays = true
+		c.tenant.stays = true
 		c.Return()
 		return
 	}
