@@ -24,7 +24,7 @@ const (
 	// secondLook parts two readings of a living witness. Code that merely passes by is in only one.
 	secondLook = 20 * time.Millisecond
 	// wakePatience is how long a hung worker has to show that it was only stopped from outside.
-	wakePatience = 200 * time.Millisecond
+	wakePatience = 600 * time.Millisecond
 	wakeProbes   = 3
 	// lastDrain is how long a worker that spins or grows has to finish its other tenants' requests.
 	lastDrain = 700 * time.Millisecond
@@ -93,19 +93,19 @@ func (p *process) condemn(dir rundir.Dir, seat rundir.Seat, cause string, peer *
 // wakes reports whether a process that is told to continue does so, and goes on answering.
 func (p *process) wakes(peer *ipc.Peer) bool {
 	p.signal(syscall.SIGCONT)
-	ctx, cancel := context.WithTimeout(context.Background(), wakePatience)
-	defer cancel()
-	glance := watchdog.NewGlance(p.pid)
-	for range wakeProbes {
+	glance, answers := watchdog.NewGlance(p.pid), 0
+	for began := time.Now(); answers < wakeProbes && time.Since(began) < wakePatience; {
 		time.Sleep(secondLook)
 		if stopped, _ := glance.Again(); stopped {
 			return false
 		}
-		if _, err := child.Pulse.Call(ctx, peer, ipc.None{}); err != nil {
-			return false
+		ctx, cancel := context.WithTimeout(context.Background(), wakePatience/(2*wakeProbes))
+		if _, err := child.Pulse.Call(ctx, peer, ipc.None{}); err == nil {
+			answers++
 		}
+		cancel()
 	}
-	return true
+	return answers == wakeProbes
 }
 
 // autopsy examines a process that is gone, before another takes its seat.

@@ -52,7 +52,11 @@ func (m *master) review() {
 	seats := map[uint64]int{}
 	clear(d.held[:])
 	for _, c := range d.inquest.Cases() {
-		seats[store.KeyOf(c.Tenant)] = c.Seat
+		key := store.KeyOf(c.Tenant)
+		if was, ok := d.seats[key]; ok && shard.WardOf(was) == shard.Convicts && c.Suspected() {
+			_, _ = m.liftSignatures(m.duty, c.Tenant) // they would hide its fault from its parole; it cannot fail
+		}
+		seats[key] = c.Seat
 		d.held[c.Seat] = append(d.held[c.Seat], c.Location)
 	}
 	if !maps.Equal(seats, d.seats) {
@@ -85,6 +89,9 @@ func (m *master) keepReviewing() {
 		var ready [shard.QuarantineSeats]bool
 		for seat, s := range m.quarantine {
 			ready[seat] = s.available() != nil && !s.leaving.Load()
+			if l := s.link.Load(); l != nil && (m.warden.Doubts(l.pid) || s.leaving.Load()) {
+				d.inquest.Doubt(seat, time.Now())
+			}
 		}
 		d.inquest.Loaded(ready, time.Now())
 		m.review()

@@ -68,7 +68,8 @@ func (s *sentry) look() {
 	if s.seen = now; s.alarmed || len(s.stuck) == 0 || len(s.stuck) > maxStuck {
 		return
 	}
-	if stopped, astray := s.glance.Again(); stopped || astray {
+	// An honest load may take as much time and memory as a glance finds suspicious.
+	if stopped, astray := s.glance.Again(); stopped || astray && slices.ContainsFunc(s.stuck, witness.Stretch.IsRequest) {
 		s.alarmed = true
 		go s.link.m.late(s.link, s.process, slices.Clone(s.stuck), stopped)
 	}
@@ -87,6 +88,6 @@ func (m *master) late(l *link, p *process, stuck []witness.Stretch, stopped bool
 		}
 	})
 	if moved && stopped && m.duty.Err() == nil {
-		p.condemn(m.dir, l.seat, watchdog.Hung+" in the middle of a tenant's work", l.peer)
+		p.condemn(m.dir, l.seat, watchdog.Hung, l.peer)
 	}
 }

@@ -122,6 +122,15 @@ func (q *Inquest) Loaded(ready [shard.QuarantineSeats]bool, now time.Time) {
 	}
 }
 
+// Doubt says that the worker in a seat may be failing. Its suspects wait for the verdict.
+func (q *Inquest) Doubt(seat int, now time.Time) {
+	for _, c := range q.cases {
+		if c.Seat == seat && c.Suspected() && !c.tried.IsZero() {
+			c.Window = max(c.Window, min(now.Sub(c.tried)+minWindow, maxWindow))
+		}
+	}
+}
+
 // Interrupted says that the worker in a seat has ended, and that this proves nothing. Its part starts again.
 func (q *Inquest) Interrupted(seat int) {
 	part := q.in(seat)

@@ -191,6 +191,9 @@ func TestAWindowRunsOnlyWhileAWorkerHoldsTheSuspect(t *testing.T) {
 	c.Killed(c.cases["t0"].Seat, c.now)
 	c.pass(namedWindow - time.Second)
 	c.expect(t, "interrupted", "t0", "suspected")
+	c.Doubt(c.cases["t0"].Seat, c.now)
 	c.pass(time.Second)
+	c.expect(t, "in doubt", "t0", "suspected")
+	c.pass(minWindow)
 	c.expect(t, "tried in full", "t0", "free")
 }

@@ -11,8 +11,6 @@ import (
 const (
 	// namedWindow doubles each time that a tenant is named, so that to strike seldom does not pay.
 	namedWindow = 10 * time.Second
-	// lateWindow is for a tenant that only seems to be stuck. It outlasts the watchdog's verdict.
-	lateWindow = 3 * time.Second
 
 	// The latest maxClues failures within clueSpan are compared, of this node's and of the others' each.
 	maxClues = 16
@@ -57,7 +55,7 @@ func remember[V int | time.Time](m map[string]V, tenant string, value V) {
 // Late moves a tenant in which a living worker seems to be stuck, before it can get at another.
 func (q *Inquest) Late(s Swap, now time.Time) {
 	if c := q.cases[s.Tenant]; (c == nil || !c.Convicted && !c.Suspected()) && len(q.cases) < MaxSuspects {
-		q.seat(shard.Suspects, &Case{Suspect: Suspect{s, lateWindow}, Reason: "a worker is stuck in it", Since: now})
+		q.seat(shard.Suspects, &Case{Suspect: Suspect{s, namedWindow}, Reason: "a worker is stuck in it", Since: now})
 	}
 }
 

@@ -6,7 +6,7 @@ import "time"
 const Hung = "hung"
 
 // glanceCPU is the least unexplained CPU time that a Glance takes for a spin.
-const glanceCPU = 50 * time.Millisecond
+const glanceCPU = 30 * time.Millisecond
 
 // Glance is a quick and rough look at a process that is under suspicion. It is for one goroutine.
 type Glance struct {

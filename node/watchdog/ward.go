@@ -13,6 +13,7 @@ type ward struct {
 
 	asks     chan struct{}
 	answered atomic.Bool // since the last round
+	doubted  atomic.Bool
 
 	file  dossier
 	gauge gauge

@@ -79,6 +79,13 @@ func (w *Watchdog) Watch(s Subject, verdict func(cause string)) (stop func()) {
 // Doubtful reports whether, at the last round, a case was building against any process.
 func (w *Watchdog) Doubtful() bool { return w.doubtful.Load() }
 
+// Doubts reports whether, at the last round, a case was building against one process.
+func (w *Watchdog) Doubts(pid int) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.ContainsFunc(w.wards, func(d *ward) bool { return d.PID == pid && d.doubted.Load() })
+}
+
 // drop reports whether d was still being watched.
 func (w *Watchdog) drop(d *ward) bool {
 	d.cancel()
@@ -114,6 +121,7 @@ func (w *Watchdog) round(wards []*ward, gap time.Duration) {
 	for i, d := range wards {
 		d.file.add(d.observe(), gap)
 		files[i] = &d.file
+		d.doubted.Store(d.file.doubtful() || d.file.spin.cpu > 0)
 		d.ask()
 	}
 	w.doubtful.Store(slices.ContainsFunc(files, (*dossier).doubtful))

@@ -15,6 +15,9 @@ type Stretch struct {
 	seal     uint64
 }
 
+// IsRequest tells a request from a load or a release.
+func (s Stretch) IsRequest() bool { return s.seal != 0 }
+
 // Lookout keeps a living process's file mapped, so that it can be looked at often. It is for one
 // goroutine. A nil Lookout sees nothing.
 type Lookout struct{ data []byte }
