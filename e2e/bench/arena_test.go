@@ -136,10 +136,10 @@ func (a *arena) capacity(t *testing.T) float64 {
 	return float64(served.Load()) / duration.Seconds()
 }
 
-// pester asks every node for one of the culprit's paths, five times a second.
-func (a *arena) pester(t *testing.T, path string) (stop func()) {
+// pester asks every node for one of the culprit's paths, five times a second, until the test ends.
+func (a *arena) pester(t *testing.T, path string) {
 	request := strings.Replace(bareRequest(culprit), "/", path, 1)
-	return every(t, time.Second/5, func(int) {
+	every(t, time.Second/5, func(int) {
 		var all sync.WaitGroup
 		for _, address := range a.addresses {
 			all.Go(func() { _, _ = askOnce(address, request) }) // its own fate is not measured

@@ -13,9 +13,12 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -24,12 +27,15 @@ const (
 	crowdRate = 400
 	// crowdPatience is how long a reply may take before its request counts as lost.
 	crowdPatience = 5 * time.Second
+	// maxVisits bounds those under way, and maxKept the idle connections to a tenant on a node.
+	maxVisits, maxKept = 4000, 2
 )
 
 // crowd is the bystanders' visitors. They keep their pace whatever the answers, and never retry.
 type crowd struct {
 	addresses []string
 	stop      func()
+	visits    atomic.Int64
 
 	mu       sync.Mutex
 	kept     map[door][]*line // that are idle
@@ -95,6 +101,10 @@ func gather(t *testing.T, addresses []string) *crowd {
 }
 
 func (c *crowd) visit(d door, keep bool) (err error) {
+	defer c.visits.Add(-1)
+	if c.visits.Add(1) > maxVisits {
+		return errors.New("too many requests are unanswered to make another")
+	}
 	var l *line
 	if keep {
 		l = c.idle(d)
@@ -112,7 +122,11 @@ func (c *crowd) visit(d door, keep bool) (err error) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.kept[d] = append(c.kept[d], l)
+	if len(c.kept[d]) == maxKept {
+		l.Close()
+	} else {
+		c.kept[d] = append(c.kept[d], l)
+	}
 	return nil
 }
 
@@ -179,6 +193,10 @@ func dialFrom(source net.IP, address string) (*line, error) {
 	dialer := net.Dialer{Timeout: crowdPatience}
 	if source != nil {
 		dialer.LocalAddr = &net.TCPAddr{IP: source}
+		// Or bind would search for a port that no connection has, to anywhere.
+		dialer.Control = func(_, _ string, raw syscall.RawConn) error {
+			return raw.Control(func(fd uintptr) { _ = unix.SetsockoptInt(int(fd), unix.IPPROTO_IP, unix.IP_BIND_ADDRESS_NO_PORT, 1) })
+		}
 	}
 	conn, err := dialer.Dial("tcp", address)
 	if err != nil {

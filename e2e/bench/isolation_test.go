@@ -184,7 +184,7 @@ func (h harm) underLoad(t *testing.T, name, kind string, note func(measure strin
 		note("offered, requests/s", perSecond(got.Sent))
 	}
 	note("most connections open at once", float64(got.MostOpen))
-	if got.Sent == 0 || kind == dawdling && got.Opened < slowConnections {
+	if perSecond(got.Sent) <= capacity || kind == dawdling && got.Opened < slowConnections {
 		t.Errorf("the load fell short: %+v", got)
 	}
 }

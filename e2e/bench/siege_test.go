@@ -25,6 +25,9 @@ const orderVariable = "LINTEL_BENCH_ORDER"
 const (
 	floodConnections = 1500
 	floodTick        = 100 * time.Millisecond
+	// floodLead lets the connections open before the flood leaves its generator no time for that.
+	floodLead  = 300 * time.Millisecond
+	floodBatch = 512 // requests in one write
 	// floodBuffer keeps requests from counting as offered while megabytes of them wait at the sender.
 	floodBuffer     = 16 << 10
 	slowConnections = 10_000
@@ -77,7 +80,8 @@ func besiege(t *testing.T, o order) (a account) {
 // siege is the load generator.
 type siege struct {
 	order
-	end time.Time
+	end   time.Time
+	batch []byte
 
 	sent, answered, served atomic.Int64
 
@@ -95,6 +99,7 @@ func obey(text string) int {
 	s.end = time.Now().Add(s.Lasting)
 	switch s.Kind {
 	case flooding:
+		s.batch = []byte(strings.Repeat(bareRequest(culprit), floodBatch))
 		s.keepOpen(floodConnections, floodTick, s.flood)
 	case dawdling:
 		s.keepOpen(slowConnections, slowTick, s.dawdle)
@@ -167,23 +172,24 @@ func (s *siege) listen(conn net.Conn) {
 	}
 }
 
-// flood pipelines its share of the rate without waiting for replies. What the socket cannot take on time is never sent.
+// flood pipelines its share of the rate without waiting for replies. If it has been kept from running it
+// catches up in one write, which costs it no more than a small one.
 func (s *siege) flood(_ int, conn *net.TCPConn, ended <-chan struct{}) {
 	_ = conn.SetWriteBuffer(floodBuffer)
-	request, perTick := bareRequest(culprit), s.PerSecond*floodTick.Seconds()/floodConnections
-	batch := []byte(strings.Repeat(request, int(perTick)+1))
-	ticker := time.NewTicker(floodTick)
-	defer ticker.Stop()
-	for due := 0.0; ; due -= float64(int(due)) {
-		due += perTick
-		n, err := conn.Write(batch[:int(due)*len(request)])
-		if s.sent.Add(int64(n / len(request))); err != nil {
+	size, perSecond := len(bareRequest(culprit)), s.PerSecond/floodConnections
+	since, written := time.Now(), 0
+	time.Sleep(time.Until(s.end.Add(floodLead - s.Lasting)))
+	for {
+		due := min(int(time.Since(since).Seconds()*perSecond)-written, floodBatch)
+		n, err := conn.Write(s.batch[:due*size])
+		written += n / size
+		if s.sent.Add(int64(n / size)); err != nil {
 			return
 		}
 		select {
 		case <-ended:
 			return
-		case <-ticker.C:
+		case <-time.After(floodTick):
 		}
 	}
 }

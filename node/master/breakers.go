@@ -12,15 +12,15 @@ import (
 
 // describeWithBreakers adds those that are open in any of the tenant's workers. A tenant that cannot be
 // loaded has only these.
-func (m *master) describeWithBreakers(ctx context.Context, tenant string) ([]proxy.Description, error) {
-	found, err := m.describe(ctx, tenant)
+func (m *master) describeWithBreakers(_ context.Context, tenant string) ([]proxy.Description, error) {
+	found := m.describe(tenant)
 	_, workers := m.shardOf(tenant)
 	open := slices.Concat(askAll(workers, statusPatience, func(l *link) []breaker.Status {
 		open, _ := child.Breakers.Call(context.Background(), l.peer, tenant) // a dead worker has none
 		return open
 	})...)
 	if len(open) == 0 {
-		return found, err
+		return found, nil
 	}
 	if len(found) == 0 {
 		found = make([]proxy.Description, 1)
@@ -29,5 +29,5 @@ func (m *master) describeWithBreakers(ctx context.Context, tenant string) ([]pro
 		return cmp.Or(cmp.Compare(a.Feature, b.Feature), a.Since.Compare(b.Since))
 	})
 	found[0].Breakers = slices.CompactFunc(open, func(a, b breaker.Status) bool { return a.Feature == b.Feature })
-	return found, err
+	return found, nil
 }

@@ -23,7 +23,7 @@ func (c *Client) Describe(ctx context.Context, tenant string) (proxy.Description
 }
 
 // describe takes the workers in their order, so that the same one answers each time if it can.
-func (m *master) describe(_ context.Context, tenant string) ([]proxy.Description, error) {
+func (m *master) describe(tenant string) []proxy.Description {
 	_, workers := m.shardOf(tenant)
 	for _, l := range linksOf(workers) {
 		found, _ := ask(l, statusPatience, func(l *link) []proxy.Description {
@@ -31,10 +31,10 @@ func (m *master) describe(_ context.Context, tenant string) ([]proxy.Description
 			return found
 		})
 		if len(found) > 0 {
-			return found, nil
+			return found
 		}
 	}
-	return nil, nil
+	return nil
 }
 
 // FailedRequest finds a recent failure by its request id.

@@ -33,22 +33,7 @@ func TestBreakers(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			var b Board
-			now, overloaded := time.Unix(1e9, 0), false
-			for i, step := range strings.Fields(c.script) {
-				if d, err := time.ParseDuration(step); err == nil || step == "overload" {
-					now, overloaded = now.Add(d), overloaded || err != nil
-					continue
-				}
-				want := map[string]Decision{"skip": Skip, "refuse": Refuse}[step]
-				if got, cause := b.Decide("shop", c.feature, overloaded, now); got != want || got == Refuse && cause == nil {
-					t.Fatalf("step %d, %s: decision %d, for the cause %v", i, step, got, cause)
-				}
-				if outcome, reports := map[string]error{"fail": errBroken, "opens": errBroken, "ok": nil}[step]; reports {
-					if opened := b.Report("shop", c.feature, outcome, now); opened != (step == "opens") {
-						t.Fatalf("step %d, %s: opened is %v", i, step, opened)
-					}
-				}
-			}
+			now := play(t, &b, c.feature, c.script)
 			if open := b.Open("shop", now); len(open) > 0 != c.open {
 				t.Errorf("open: %+v", open)
 			}
@@ -57,6 +42,27 @@ func TestBreakers(t *testing.T) {
 			}
 		})
 	}
+}
+
+// play returns the time at the script's end.
+func play(t *testing.T, b *Board, f Feature, script string) time.Time {
+	now, overloaded := time.Unix(1e9, 0), false
+	for i, step := range strings.Fields(script) {
+		if d, err := time.ParseDuration(step); err == nil || step == "overload" {
+			now, overloaded = now.Add(d), overloaded || err != nil
+			continue
+		}
+		want := map[string]Decision{"skip": Skip, "refuse": Refuse}[step]
+		if got, cause := b.Decide("shop", f, overloaded, now); got != want || got == Refuse && cause == nil {
+			t.Fatalf("step %d, %s: decision %d, for the cause %v", i, step, got, cause)
+		}
+		if outcome, reports := map[string]error{"fail": errBroken, "opens": errBroken, "ok": nil}[step]; reports {
+			if opened := b.Report("shop", f, outcome, now); opened != (step == "opens") {
+				t.Fatalf("step %d, %s: opened is %v", i, step, opened)
+			}
+		}
+	}
+	return now
 }
 
 func TestABoardIsBounded(t *testing.T) {
