@@ -7,7 +7,6 @@ import (
 	"lintel/cache/fb"
 	"lintel/cache/store"
 	"lintel/cache/tenant"
-	"lintel/node/ipc"
 	"lintel/node/rundir"
 	"lintel/node/shield"
 )
@@ -114,5 +113,7 @@ func (m *master) purge(swaps []shield.Swap) {
 		locations[i] = s.Location
 	}
 	m.review() // first, or a worker could load one after it has been asked
-	go askAll(m.workers, observePatience, func(l *link) ipc.None { l.abandon(locations...); return ipc.None{} })
+	for _, l := range linksOf(m.workers) {
+		go l.abandon(locations...)
+	}
 }

@@ -26,5 +26,5 @@
 // applies them again.
 //
 // A process that crashes, or that the watchdog condemns, has failed by itself. The master gathers what
-// it left behind, and carries out what package shield makes of that. Vetoes outlive the master.
+// it left behind, and carries out what package shield makes of that. Vetoes and convictions outlive the master.
 package master
