@@ -94,8 +94,9 @@ func (m *master) carryOut(r shield.Ruling, seat int, e ending) {
 		}
 	}
 	if guilty.Standing == shield.Settled {
-		m.log.Warn("convicted a tenant", "tenant", guilty.Tenant, "revision", guilty.Revision, "reason", r.Reason)
 		d.inquest.Convict(guilty.Tenant, r.Reason, time.Now())
+		m.review() // so that what is logged is on the disk
+		m.log.Warn("convicted a tenant", "tenant", guilty.Tenant, "revision", guilty.Revision, "reason", r.Reason)
 	}
 	if m.mayVeto(guilty) {
 		m.veto(guilty, r.Reason)
