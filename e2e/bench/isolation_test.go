@@ -21,9 +21,11 @@ var siegeLength = flag.Duration("siege", 15*time.Second, "how long a tenant misb
 
 const (
 	// settling is left out of the quiet time that follows it.
-	settling, quietLength = time.Second, 5 * time.Second
-	docketPoll            = 100 * time.Millisecond
-	floodFactor           = 10
+	settling, quietLength = 3 * time.Second, 5 * time.Second
+	// A quiet p99 above this many milliseconds would flatter whatever is compared with it.
+	quietEnough = 20
+	docketPoll  = 100 * time.Millisecond
+	floodFactor = 10
 	// backgroundDelay is from a worker's loading of the culprit to its crash. A rollout fits into it.
 	backgroundDelay = 3 * time.Second
 )
@@ -115,8 +117,8 @@ func (h harm) measure(t *testing.T, name string, a *arena, misbehave func()) {
 	misbehave()
 	c.stop()
 	quiet, loaded := c.between(began, onset), c.between(onset, time.Now())
-	if quiet.lost(t) > 0 {
-		t.Error("requests were lost in the quiet time")
+	if quiet.lost(t) > 0 || quiet.p99() > quietEnough {
+		t.Errorf("the quiet time lost requests, or was not quiet: its p99 is %s ms", round(quiet.p99()))
 	}
 	h.quiet[name], h.loaded[name] = []float64{quiet.p99()}, []float64{loaded.p99()}
 	h.ratio[name], h.lost[name] = []float64{loaded.p99() / quiet.p99()}, []float64{loaded.lost(t)}
