@@ -6,6 +6,7 @@
 //	identify   give it an id, and drop what the client may not claim about itself
 //	admit      find its tenant, and hold that tenant's live revision (in a division, perhaps
 //	           the one before); or choose the relay
+//	enforce    hold it against the tenant's limits, if it has any
 //	announce   stop a loop, and add the forwarding headers
 //	direct     match a route, and so choose an origin group; or redirect
 //	fetch      ask an origin, or the tenant's shard
