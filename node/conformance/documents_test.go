@@ -90,7 +90,7 @@ func (a *author) draft(name string, hosts []string) draft {
 
 // group has origins of one colour, so that its answer does not depend on which is chosen.
 func (a *author) group(stamp string) tenant.OriginGroup {
-	g := tenant.OriginGroup{Affinity: a.chance("affinity", 3)}
+	g := tenant.OriginGroup{Affinity: new(a.chance("affinity", 3))}
 	colour := a.world.origins[rapid.IntRange(0, len(a.world.origins)-1).Draw(a.T, "colour")]
 	for _, url := range colour[:rapid.IntRange(1, len(colour)).Draw(a.T, "origins")] {
 		var origin tenant.Origin

@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -18,6 +19,8 @@ const (
 	// A client that is still sending when its connection ends is given this long to notice.
 	lingerSilence = 2 * time.Second
 	lingerTotal   = 30 * time.Second
+	// lastCall is how long a drain waits for a request that may be on its way, or have come unnoticed.
+	lastCall = 100 * time.Millisecond
 
 	prefaceLine = "PRI * HTTP/2.0\r\n"
 )
@@ -48,8 +51,9 @@ type ServerConn struct {
 
 	lastWritten uint64 // when Silent last looked
 
-	idle     atomic.Bool
-	draining atomic.Bool
+	idle         atomic.Bool
+	draining     atomic.Bool
+	interrupting sync.Mutex // held by Drain, so that Await can outwait it
 }
 
 // NewServerConn takes over conn, and over preread: bytes that were already read from it.
@@ -75,7 +79,14 @@ func (c *ServerConn) Await() bool {
 	c.readLimit = c.limits.Idle
 	c.idle.Store(true)
 	came := !c.draining.Load() && c.awaitByte()
-	return c.idle.Swap(false) && came
+	if c.idle.Swap(false) && !c.draining.Load() {
+		return came
+	}
+	c.interrupting.Lock()
+	c.reads.resume()
+	c.interrupting.Unlock()
+	c.readLimit = lastCall
+	return c.awaitByte()
 }
 
 func (c *ServerConn) awaitByte() bool {
@@ -114,9 +125,11 @@ func (c *ServerConn) OpensHTTP2() (conn net.Conn, opens bool) {
 	}
 }
 
-// Drain makes the current request the last, or the first if none has come yet, and ends an idle
+// Drain makes the current request the last, or the first if none has come yet, and soon ends an idle
 // connection's Await. Any goroutine may call it.
 func (c *ServerConn) Drain() {
+	c.interrupting.Lock()
+	defer c.interrupting.Unlock()
 	c.draining.Store(true)
 	if c.idle.Swap(false) {
 		c.reads.interrupt()
