@@ -115,7 +115,7 @@ func (s *sifter) objectionToUses(p Proposal) (Code, string) {
 	for _, shared := range p.Uses {
 		switch u := s.use(shared); {
 		case !u.exists:
-			return UnknownReference, fmt.Sprintf("%q uses %s, which does not exist", p.Tenant, shared)
+			return UnknownReference, fmt.Sprintf("%q uses %s, which does not exist: PUT that first", p.Tenant, shared)
 		case p.If.Checked != 0 && u.changed > p.If.Checked:
 			return StaleBase, fmt.Sprintf("%s changed while %q was being checked against it: send it again", shared, p.Tenant)
 		}
