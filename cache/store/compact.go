@@ -16,11 +16,23 @@ const (
 	maxShadowed = 1 << 17
 )
 
+// scope is how much of the log a compaction goes through.
+type scope int
+
+const (
+	wholeLog scope = iota + 1
+	// youngLog is the last segments, where the tenants that change often leave their waste. Its cost
+	// does not depend on the size of the cache.
+	youngLog
+)
+
 // pass is one compaction. It goes through the sealed segments from the oldest, and finishes with each
 // before it begins the next, so the log comes to the same state wherever a crash stops it.
 type pass struct {
 	store *Store
 	pace  *pacer
+	scope scope
+	freed int // bytes
 
 	needed  map[Location]struct{}
 	touched map[Location]struct{} // handed out or displaced since the pass began; under the store's lock
@@ -42,8 +54,8 @@ func (s *Store) touch(entries ...Location) {
 }
 
 // compact returns how many entries it dropped.
-func (s *Store) compact(pace *pacer, needed iter.Seq[Location]) (dropped int, err error) {
-	p := &pass{store: s, pace: pace, needed: map[Location]struct{}{}, touched: map[Location]struct{}{}, shadowed: map[hostKey]struct{}{}}
+func (s *Store) compact(pace *pacer, needed iter.Seq[Location], scope scope) (dropped int, err error) {
+	p := &pass{store: s, pace: pace, scope: scope, needed: map[Location]struct{}{}, touched: map[Location]struct{}{}, shadowed: map[hostKey]struct{}{}}
 	defer p.end()
 	var extents []extent
 	if err := s.do(func() (err error) { extents, err = p.begin(); return err }); err != nil {
@@ -51,6 +63,9 @@ func (s *Store) compact(pace *pacer, needed iter.Seq[Location]) (dropped int, er
 	}
 	for at := range needed {
 		p.needed[at] = struct{}{}
+	}
+	if scope == youngLog {
+		extents = youngest(extents, youngSize*s.minWaste)
 	}
 	for i := range len(extents) - 1 {
 		n, err := p.compact(extents[i], &extents[i+1])
@@ -61,18 +76,31 @@ func (s *Store) compact(pace *pacer, needed iter.Seq[Location]) (dropped int, er
 	return dropped, nil
 }
 
+// youngest returns the last extents that fit in size, and at least the open one and the one before it.
+func youngest(extents []extent, size int) []extent {
+	first := len(extents)
+	for first > 0 && (size >= extents[first-1].size || len(extents)-first < 2) {
+		first--
+		size -= extents[first].size
+	}
+	return extents[first:]
+}
+
 // begin puts the state in a new segment, so that neither Open nor the mark depends on an earlier one.
 // It returns the whole log, that segment last.
 func (p *pass) begin() ([]extent, error) {
 	s := p.store
 	s.log.seal()
 	next := s.state()
-	next.waste = 0
+	if p.scope == wholeLog {
+		next.waste = 0
+	}
 	if _, err := s.write([]record{encodeCommit(next, nil)}, nil, ordinary); err != nil {
 		return nil, err
 	}
-	s.waste = 0
-	s.planReview()
+	if s.waste = next.waste; p.scope == wholeLog {
+		s.planReview()
+	}
 	for range 2 { // a checkpoint is itself durable only after the next
 		if err := s.checkpoint(); err != nil {
 			return nil, err
@@ -87,9 +115,14 @@ func (p *pass) begin() ([]extent, error) {
 }
 
 func (p *pass) end() {
-	p.store.mu.Lock()
-	defer p.store.mu.Unlock()
-	p.store.pass = nil
+	s := p.store
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.pass, s.oldWaste = nil, 0
+	if p.scope == youngLog {
+		s.waste = max(0, s.waste-p.freed)
+		s.oldWaste = s.waste
+	}
 }
 
 // removeStrays deletes the segments that the chain passes over, as after a crash while one was removed.
@@ -145,6 +178,7 @@ func (p *pass) compact(e extent, next *extent) (dropped int, err error) {
 		maps.Copy(p.shadowed, found.shadowed)
 		return 0, err
 	}
+	p.freed += e.size - packedSize(found.kept)
 	return len(found.dropped), err
 }
 

@@ -44,6 +44,31 @@ func TestFilesLevelOff(t *testing.T) {
 	}
 }
 
+func TestALargeLogLevelsOffByItsYoungEnd(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	s := mustOpenWith(t, dir, 100<<10, checkpointInterval)
+	s.minWaste = 16 << 10
+	populate(t, s, 0, 10_000)
+	check(t, s.Commit([]Swap{{Name: nameOf(0)}}, nil))
+	before := logSize(dir)
+	for change := range uint64(1000) {
+		put(t, s, "busy", change+1, "busy.test")
+		if change%50 == 49 {
+			check(t, s.Tidy(t.Context(), nothingNeeded))
+		}
+	}
+	if grown := logSize(dir) - before; grown > 3*s.minWaste {
+		t.Errorf("the log of %d bytes has grown by %d", before, grown)
+	}
+	crash(t, s)
+	check(t, os.Remove(indexPath(dir)))
+	wantMark(t, mustOpen(t, dir), "busy@1000")
+	r := mustRead(t, dir)
+	wantServed(t, r, hostOf(0), "miss")
+	wantServed(t, r, hostOf(9999), nameOf(9999)+"@1")
+}
+
 func TestWhatCompactionKeeps(t *testing.T) {
 	dir := t.TempDir()
 	s, r := mustOpen(t, dir), mustRead(t, dir)
@@ -65,7 +90,7 @@ func TestWhatCompactionKeeps(t *testing.T) {
 	_, err := s.compact(pace, func(yield func(Location) bool) {
 		cachedIn(s, "a", 3, digestOf(3))
 		yield(at["needed"])
-	})
+	}, wholeLog)
 	check(t, err)
 	check(t, s.redraft(pace))
 	want("superseded")

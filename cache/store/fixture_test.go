@@ -70,7 +70,7 @@ func compactAll(t tester, s *Store, needed ...Location) {
 	t.Helper()
 	s.grace = 0
 	pace := newPacer(context.Background(), 0)
-	_, err := s.compact(pace, slices.Values(needed))
+	_, err := s.compact(pace, slices.Values(needed), wholeLog)
 	check(t, err)
 	check(t, s.redraft(pace))
 }

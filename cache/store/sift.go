@@ -109,7 +109,7 @@ func (p *pass) stands(b hostmap.Binding, seen map[hostKey]struct{}, found *sifte
 		found.shadowed[key] = struct{}{}
 		return false, nil
 	}
-	if _, shadowed := p.shadowed[key]; now.Location == 0 && !shadowed {
+	if _, shadowed := p.shadowed[key]; now.Location == 0 && !shadowed && p.scope == wholeLog {
 		return false, nil
 	}
 	_, repeated := seen[key]

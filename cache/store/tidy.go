@@ -17,6 +17,8 @@ const (
 	// A segment is rewritten only if that frees one part in wasteShare of it.
 	minWaste   = 1 << 20
 	wasteShare = 4
+	// Short of that, the last youngSize times minWaste bytes are compacted at each new minWaste.
+	youngSize = 8
 	// grace is how long, at least, an entry is kept after it was staged or its tenant was deleted.
 	grace = time.Hour
 	// quietTail is how much of the log Tidy leaves for the next Open to replay.
@@ -37,6 +39,7 @@ type upkeep struct {
 	pass  *pass           // the compaction under way
 	draft *hostmap.Writer // the index that is being written anew: it gets every change too
 
+	oldWaste    int    // what the last compaction left of the waste
 	tenantsSeen int    // by the last Tidy
 	restedAt    uint64 // the operation after which the index's pages were last given back
 }
@@ -54,8 +57,8 @@ func (s *Store) Tidy(ctx context.Context, needed iter.Seq[Location]) error {
 	pace := newPacer(ctx, restRatio)
 	err := s.shortenTail()
 	dropped := 0
-	if err == nil && s.compactionIsDue() {
-		dropped, err = s.compact(pace, needed)
+	if scope, due := s.compactionDue(); err == nil && due {
+		dropped, err = s.compact(pace, needed, scope)
 	}
 	if err == nil && s.redraftIsDue(dropped) {
 		err = s.redraft(pace)
@@ -97,14 +100,15 @@ func (s *Store) shortenTail() error {
 	})
 }
 
-func (s *Store) compactionIsDue() bool {
+func (s *Store) compactionDue() (scope, bool) {
 	s.mu.Lock()
-	waste, review := s.waste, s.review
+	waste, fresh, review := s.waste, s.waste-s.oldWaste, s.review
+	importing := s.tenants-s.tenantsSeen > importPace
 	s.mu.Unlock()
-	if !review.IsZero() && time.Now().After(review) {
-		return true
+	if !review.IsZero() && time.Now().After(review) || waste >= s.minWaste && waste >= logSize(s.dir)/wasteShare {
+		return wholeLog, true
 	}
-	return waste >= s.minWaste && waste >= logSize(s.dir)/wasteShare
+	return youngLog, fresh >= s.minWaste && !importing
 }
 
 func logSize(dir string) (size int) {
