@@ -9,12 +9,13 @@ package node
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net"
-	"net/netip"
 	"sync"
 	"time"
 
+	"lintel/cache/vault"
 	"lintel/node/admin"
 	"lintel/node/build"
 	"lintel/node/cluster"
@@ -26,6 +27,7 @@ import (
 	"lintel/node/rundir"
 	"lintel/node/self"
 	"lintel/node/steering"
+	"lintel/node/upgrade"
 	"lintel/raftfsm"
 )
 
@@ -39,12 +41,20 @@ type node struct {
 	config   Config
 	dir      *datadir.Dir
 	identity datadir.Identity
+	vault    *vault.Keeper
+	upgrade  *upgrade.Agent
 	*sockets
 }
 
 // Run runs a node until ctx ends, and then drains and ends all its processes.
-func Run(ctx context.Context, config Config) error {
+func Run(ctx context.Context, config Config) (err error) {
 	if err := config.check(); err != nil {
+		return err
+	}
+	if err := config.secureAdmin(); err != nil {
+		return err
+	}
+	if err := config.findSecret(); err != nil {
 		return err
 	}
 	dir, err := datadir.Lock(config.DataDir)
@@ -53,6 +63,12 @@ func Run(ctx context.Context, config Config) error {
 	}
 	defer dir.Unlock()
 	n := &node{config: config, dir: dir}
+	luggage := config.Luggage
+	luggage.Secret, luggage.AdminToken = config.Secret, config.AdminAccess.Token
+	if n.upgrade, err = upgrade.Open(dir.Path, luggage, config.Log); err != nil {
+		return err
+	}
+	defer func() { err = n.upgrade.Conclude(ctx, err) }()
 	if err := n.identify(); err != nil {
 		return err
 	}
@@ -62,12 +78,26 @@ func Run(ctx context.Context, config Config) error {
 		AllowFaults: config.AllowFaults, TenantMemory: config.TenantMemory,
 	}
 	// A stop in mid-start could strand processes, and starting is quick.
-	if n.sockets, err = listen(context.WithoutCancel(ctx), config, serving, n.identity.PortOffset); err != nil {
+	if err := n.startServing(context.WithoutCancel(ctx), serving); err != nil {
 		return err
 	}
 	defer n.close()
 
-	if err := n.control(ctx); err != nil && !dir.Gone() {
+	err = n.control(ctx)
+	switch dismissal, dismissed := errors.AsType[*cluster.Dismissal](err); {
+	case errors.Is(err, upgrade.ErrLeaving):
+		if ctx.Err() == nil {
+			n.master.Detach()
+			return err
+		}
+	case err == nil || dir.Gone():
+	case dismissed:
+		n.acceptDismissal(dismissal)
+	case config.Witness:
+		return err
+	case errors.Is(err, raftfsm.ErrDamaged) && !n.upgrade.OnProbation():
+		n.limp(ctx, err)
+	default:
 		return fmt.Errorf("%w. Traffic is still served from the cache: mend that and start the node again, or end it with `lintel stop --data-dir %s`", err, config.DataDir)
 	}
 	drain, cancel := context.WithTimeout(context.Background(), trafficDrain)
@@ -82,6 +112,12 @@ func Run(ctx context.Context, config Config) error {
 func (n *node) identify() (err error) {
 	if n.identity, err = n.dir.Identity(); err != nil {
 		return err
+	}
+	if err := n.checkNewcomer(); err != nil {
+		return err
+	}
+	if n.identity.Dismissed != "" {
+		return fmt.Errorf("%s. %s", n.identity.Dismissed, rejoinAdvice)
 	}
 	n.identity.Name = cmp.Or(n.config.Name, n.identity.Name)
 	// A voter that has forgotten its votes and entries must not come back as itself.
@@ -105,15 +141,21 @@ func (n *node) control(stop context.Context) error {
 		return err
 	}
 	defer c.Close()
+	n.taste = c.TasteElsewhere
 
 	ctx, end := context.WithCancelCause(context.Background())
 	agent := reconcile.New(c, n.master, n.dir, n.config.Log)
 	peers := liaison.New(n.identity.Name, c, n.master, n.config.Log)
 	agent.Observed = peers.Observe
 	liaison := &steering.Liaison{
-		Cluster: c, Port: n.port, Dir: rundir.Of(n.dir.Path), AuthorityFile: n.dir.AuthorityFile(), CaughtUp: agent.HasCaughtUp, Log: n.config.Log,
+		Cluster: c, Port: n.port, Dir: rundir.Of(n.dir.Path), AuthorityFile: n.dir.AuthorityFile(), CaughtUp: takesSteered(c, agent), Log: n.config.Log,
 	}
 	api := &admin.API{Name: n.identity.Name, Cluster: c, Master: n.master, Agent: agent, Steering: liaison, Liaison: peers, Log: n.config.Log}
+	api.Upgrade = n.upgrade.Record
+	api.Vault = n.vault.Key
+	reserver := n.reserve(c)
+	api.Token = n.config.AdminAccess.Token
+	api.Backups = n.backups(c)
 	server := api.Server()
 	server.BaseContext = func(net.Listener) context.Context { return ctx }
 	n.announce()
@@ -122,15 +164,30 @@ func (n *node) control(stop context.Context) error {
 	tasks.Go(func() { self.ShedWhenIdle(ctx) })
 	tasks.Go(func() { self.KeepHeadroom(ctx) })
 	tasks.Go(func() { end(c.Run(ctx)) })
-	tasks.Go(func() { end(server.Serve(n.admin)) })
-	tasks.Go(func() { agent.Run(ctx) })
+	tasks.Go(func() { end(server.Serve(n.config.AdminAccess.wrap(n.admin))) })
+	tasks.Go(func() { reserver.run(ctx) })
+	if n.config.Witness {
+		tasks.Go(func() {
+			n.attend(ctx, agent)
+			end(nil)
+		})
+	} else {
+		tasks.Go(func() { n.withDataKey(ctx, agent.Run) })
+		tasks.Go(func() { n.followDrain(ctx, c) })
+	}
+	tasks.Go(func() { n.withDataKey(ctx, api.Backups.Run) })
 	tasks.Go(func() { peers.Run(ctx) })
 	tasks.Go(func() { liaison.Run(ctx) })
+	tasks.Go(func() { end(n.upgrade.Run(ctx, upgrade.Node{Cluster: c, Master: n.masterIfAny(), Ready: agent.HasCaughtUp})) })
 	tasks.Go(func() { leader.Run(ctx, c, n.config.Log) })
 
 	select {
 	case <-stop.Done():
 		leader.StepDown(c)
+	case <-n.upgrade.Leaving():
+		leader.StepDown(c)
+		n.upgrade.TakeAlong(n.admin)
+		err = upgrade.ErrLeaving
 	case <-n.master.Done(): // they were told to stop, or lost their directory
 	case <-ctx.Done():
 		err = context.Cause(ctx)
@@ -146,16 +203,18 @@ func (n *node) control(stop context.Context) error {
 }
 
 func (n *node) openCluster() (*cluster.Cluster, error) {
-	resolved, err := net.ResolveTCPAddr("tcp", cmp.Or(n.config.Advertise, n.Cluster))
+	advertise, err := advertised(n.config.Advertise, n.Cluster, n.config.Join)
 	if err != nil {
-		return nil, fmt.Errorf("--advertise: %w", err)
+		return nil, err
 	}
-	advertise := netip.AddrPortFrom(resolved.AddrPort().Addr().Unmap(), resolved.AddrPort().Port())
+	if err := n.protectPort(); err != nil {
+		return nil, err
+	}
 	return cluster.Open(cluster.Config{
 		Self: raftfsm.Node{
 			ID: n.identity.ID, Name: n.identity.Name, Region: n.config.Region, Zone: n.config.Zone,
 			Version: build.Version(), Format: raftfsm.Format,
-			Cluster: advertise.String(), Admin: n.Admin, HTTP: n.HTTP, HTTPS: n.HTTPS,
+			Cluster: advertise.String(), Admin: n.Admin, HTTP: n.HTTP, HTTPS: n.HTTPS, Witness: n.config.Witness,
 		},
 		Advertise: advertise,
 		RaftDir:   n.dir.Raft(),
@@ -167,7 +226,10 @@ func (n *node) openCluster() (*cluster.Cluster, error) {
 			joined.Cluster = id
 			return n.dir.Keep(joined)
 		},
+		Vault:         n.vault,
+		KeepDataKey:   n.keepDataKey,
 		FailedRequest: n.master.FailedRequest,
+		Taste:         n.master.Taste,
 		Recent:        n.master.Recent,
 		Log:           n.config.Log,
 	})
@@ -175,5 +237,5 @@ func (n *node) openCluster() (*cluster.Cluster, error) {
 
 func (n *node) announce() {
 	fmt.Fprintf(n.config.Out, "lintel %s: node %s, in %s\n  http     %s\n  https    %s\n  admin    %s\n  cluster  %s\n",
-		build.Version(), n.identity.Name, n.dir.Path, n.HTTP, n.HTTPS, n.Admin, n.Cluster)
+		build.Version(), n.identity.Name, n.dir.Path, cmp.Or(n.HTTP, "none"), cmp.Or(n.HTTPS, "none"), n.Admin, n.Cluster)
 }

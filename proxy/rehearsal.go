@@ -43,7 +43,9 @@ func (stage Stage) Rehearse(flat []byte) error {
 // nothing of it in the worker's pools.
 func (s *Server) Rehearsals(use func(rehearse func(store.Location) error)) {
 	s.config.Cache.Burst(func(cache *store.Reader) {
-		stage := newServer(Config{Cache: cache, AllowFaults: s.config.AllowFaults, Witness: s.config.Witness, Log: slog.New(slog.DiscardHandler)}, s.settings)
+		stage := newServer(Config{
+			Cache: cache, Vault: s.config.Vault, AllowFaults: s.config.AllowFaults, Witness: s.config.Witness, Log: slog.New(slog.DiscardHandler),
+		}, s.settings)
 		use(func(l store.Location) error { return s.rehearseOn(stage, l) })
 	})
 }

@@ -137,7 +137,7 @@ func (s *Server) compileWith(flat []byte, lent *certs.Set) (r *revision, err err
 		return nil, err
 	}
 	if lent == nil {
-		if r.certs, err = certs.Load(t); err != nil {
+		if r.certs, err = certs.Load(t, s.config.Vault); err != nil {
 			return nil, err
 		}
 	}

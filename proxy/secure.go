@@ -40,7 +40,7 @@ type secureState struct {
 
 // initTLS comes after conns.init.
 func (s *Server) initTLS() {
-	s.tls.issuer = certs.NewIssuer(s.config.AuthorityFile)
+	s.tls.issuer = certs.NewIssuer(s.config.AuthorityFile, s.config.Vault)
 	if s.config.RunDir == "" {
 		s.tls.tickets = certs.NewTickets("", s.config.Log)
 		return

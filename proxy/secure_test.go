@@ -18,7 +18,7 @@ import (
 func (r *rig) authorize() *tls.Config {
 	authority, path := must(certs.NewAuthority(time.Now())), filepath.Join(r.t.TempDir(), "authority")
 	check(r.t, os.WriteFile(path, authority, 0o600))
-	r.workers[0].tls.issuer = certs.NewIssuer(path)
+	r.workers[0].tls.issuer = certs.NewIssuer(path, nil)
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(must(certs.RootPEM(authority)))
 	return &tls.Config{RootCAs: roots, ServerName: "shop.test"}

@@ -14,7 +14,9 @@ import (
 	"time"
 
 	"lintel/cache/store"
+	"lintel/cache/vault"
 	"lintel/proxy/breaker"
+	"lintel/proxy/guard"
 	"lintel/proxy/health"
 	"lintel/proxy/http1"
 	"lintel/proxy/origin"
@@ -51,8 +53,14 @@ type Config struct {
 	DialRelay func(ctx context.Context, worker int) (net.Conn, error)
 	// RunDir is where a node's workers keep what they share.
 	RunDir string
+	// DrainFile, while it exists, has each connection asked to close at its next request.
+	DrainFile string
 	// AuthorityFile holds the cluster's certificate authority, once the node has joined.
 	AuthorityFile string
+	// Vault opens that, and the keys in the cache.
+	Vault *vault.Keeper
+	// ReservedFile lists the addresses at which no origin may be.
+	ReservedFile string
 	// TrustedProxies may say whom they speak for.
 	TrustedProxies []netip.Prefix
 	// HTTPPort and HTTPSPort are the node's own, for redirects from one to the other.
@@ -81,7 +89,7 @@ type settings struct {
 
 func defaultSettings() settings {
 	return settings{
-		client:  http1.Limits{Head: headTimeout, Silence: silenceTimeout, Idle: idleTimeout, Tunnel: tunnelTimeout},
+		client:  http1.Limits{Head: headTimeout, Silence: silenceTimeout, Idle: idleTimeout, Tunnel: tunnelTimeout, Leisurely: new(atomic.Bool)},
 		buffers: new(http1.Buffers),
 		bounds:  share.BoundsHere(1),
 	}
@@ -100,6 +108,7 @@ type Server struct {
 	samples   sample.Keeper
 	relays    relays
 	moves     pacer
+	drain     drainSign
 	conns     connections
 	tls       secureState
 	breakers  breaker.Board
@@ -132,7 +141,7 @@ func newServer(config Config, settings settings) *Server {
 	s := &Server{config: config, settings: settings, identity: newIdentity(config.NodeID, config.Worker)}
 	s.origins = origin.NewPool(origin.Config{
 		Buffers: settings.buffers, Roots: settings.originRoots, Health: openHealth(config), SecretFile: config.AuthorityFile, Log: config.Log,
-		Repeats: repeats{s}, MaxIdle: settings.bounds.IdleOrigins,
+		Repeats: repeats{s}, MaxIdle: settings.bounds.IdleOrigins, Vault: config.Vault, Reserved: guard.NewReserved(config.ReservedFile),
 	})
 	s.revisions = table{cache: config.Cache, compile: s.loadGuarded, slots: map[store.Location]*slot{}, budget: budget{limit: config.TenantMemory}}
 	s.conns.init()
@@ -204,6 +213,9 @@ func (s *Server) HasLoaded(name string) bool {
 	ref, ok := s.config.Cache.Find(name)
 	return ok && s.revisions.find(ref.Location) != nil
 }
+
+// Linger precedes a Shutdown that nobody waits for: idle connections then have longer to bring a last request.
+func (s *Server) Linger() { s.settings.client.Leisurely.Store(true) }
 
 // Shutdown closes the relay listeners and the idle connections, lets each other connection finish its
 // request, and releases the revisions. When ctx ends it closes what is left, and returns ctx's error.

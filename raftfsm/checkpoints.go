@@ -49,7 +49,7 @@ func (v View) since(c Checkpoint, prefix []byte, after string, chosen func(strin
 		for key, tenant := range tenants.scan(v.txn, prefix, under(after)) {
 			name := string(key)
 			then := v.lastGood(name, c.Index)
-			if chosen(name, then) && then.Digest != v.Revision(name, tenant.Wanted()).Digest && !yield(name, then) {
+			if chosen(name, then) && !then.repeats(v.Revision(name, tenant.Wanted()).Content) && !yield(name, then) {
 				return
 			}
 		}

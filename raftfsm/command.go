@@ -12,9 +12,6 @@ import (
 	"lintel/pipeline/ring"
 )
 
-// Format is the version of log entries, the state file and snapshots.
-const Format = 1
-
 // Command is one log entry. Exactly one field besides Time and Author is set. Every
 // command is harmless to repeat, so one whose answer was lost can be sent again.
 type Command struct {
@@ -26,8 +23,10 @@ type Command struct {
 	Enrol  *Enrolment            `json:"enrol,omitempty"`
 	Rings  map[string]ring.Ring  `json:"rings,omitempty"` // by node id
 	Policy *pipeline.PolicyPatch `json:"policy,omitempty"`
-	// Authority is the cluster's certificate authority, key and all. The first stands.
+	// Authority is the cluster's certificate authority, key and all, sealed. The first stands.
 	Authority []byte `json:"authority,omitempty"`
+	// Move drains or removes a node.
+	Move *Move `json:"move,omitempty"`
 	// Change starts a rollout.
 	Change *Change `json:"change,omitempty"`
 	// Stage puts part of an import aside, for a later Change of the same rollout.
@@ -40,8 +39,17 @@ type Command struct {
 	Sweep string `json:"sweep,omitempty"`
 	// Soaked names rollouts whose soak is over.
 	Soaked []string `json:"soaked,omitempty"`
+	// Rotation notes in the audit trail that the cluster secret is being changed.
+	Rotation bool `json:"rotation,omitempty"`
 	// Ruling records that a tenant enters or leaves quarantine.
 	Ruling *Ruling `json:"ruling,omitempty"`
+	// Upgrade begins the move to another build, or takes it a step further.
+	Upgrade *UpgradeStep `json:"upgrade,omitempty"`
+	// Backup records an attempt to store one.
+	Backup *Backup `json:"backup,omitempty"`
+	// Grant and Revoke make and end a token of the admin API.
+	Grant  *Token      `json:"grant,omitempty"`
+	Revoke *Revocation `json:"revoke,omitempty"`
 }
 
 // Steering is an operator's word on a rollout.
@@ -81,6 +89,8 @@ type Change struct {
 	Staged int `json:"staged,omitempty"`
 	// Partial lets the rest go ahead when some proposals are rejected.
 	Partial bool `json:"partial,omitempty"`
+	// Policy comes with a restore, for a cluster whose own has never been set.
+	Policy *pipeline.PolicyPatch `json:"policy,omitempty"`
 }
 
 // Proposal is a tenant's next revision, as a taster passed it.
@@ -192,7 +202,7 @@ const (
 
 func (c Command) encode() ([]byte, error) {
 	body, err := json.Marshal(c)
-	return append([]byte{Format}, body...), err
+	return append([]byte{byte(c.format())}, body...), err
 }
 
 func decodeCommand(entry []byte) (Command, error) {

@@ -54,6 +54,7 @@ func (p *packer) content(c *Content) {
 	p.texts(&c.Hosts)
 	p.labels(&c.Labels)
 	p.texts(&c.Uses)
+	p.texts(&c.Fence)
 }
 
 var errCutShort = errors.New("it ends in the middle of a field")

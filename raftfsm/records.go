@@ -2,6 +2,7 @@ package raftfsm
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"lintel/pipeline/ring"
@@ -20,11 +21,16 @@ type Node struct {
 	Admin   string `json:"admin"`
 	HTTP    string `json:"http"`
 	HTTPS   string `json:"https"`
+	// Witness is set if it only votes. It never has a Ring.
+	Witness bool `json:"witness,omitempty"`
 
 	// Enrolled is the log index at which it joined. It has no Ring until it has
 	// copied the log that far.
 	Enrolled uint64    `json:"enrolled,omitempty"`
 	Ring     ring.Ring `json:"ring,omitempty"`
+	// Drained is set while it is out of traffic, and Leaving from when it is to be removed.
+	Drained bool `json:"drained,omitempty"`
+	Leaving bool `json:"leaving,omitempty"`
 }
 
 // Tenant says which of a tenant's revisions matter now. Revisions count from 1;
@@ -55,6 +61,14 @@ type Content struct {
 	Labels  map[string]string `json:"labels,omitempty"`
 	// Uses names the shared things that the document itself refers to.
 	Uses []string `json:"uses,omitempty"`
+	// Fence is the allowed origins of the scoped token that wrote the revision, or nil if no such token did.
+	Fence []string `json:"fence,omitempty"`
+}
+
+// repeats reports whether c would leave a tenant that has wanted as it is. Sending a document again
+// can put up a fence or move it, but does not take it down.
+func (c Content) repeats(wanted Content) bool {
+	return c.Digest == wanted.Digest && (c.Fence == nil || slices.Equal(c.Fence, wanted.Fence))
 }
 
 // RevisionState is what has become of a revision.

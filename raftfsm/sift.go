@@ -54,6 +54,8 @@ func (v View) refusalOfAll(c Change, deletions int) (Result, bool) {
 	switch {
 	case v.Policy().Frozen && !c.Undoes:
 		return refusal(Frozen, `changes are frozen, all but rollbacks: PATCH /v1/policy with {"frozen": false} allows them again`), true
+	case deletions > massDelete && c.Within != nil && c.Confirm != deletions: // nor how many they are
+		return refusal(Unconfirmed, fmt.Sprintf("this would delete %d tenants: if that is meant, send it again with ?confirm=%[1]d", deletions)), true
 	case deletions > massDelete && deletions*10 > v.TenantCount() && c.Confirm != deletions:
 		return refusal(Unconfirmed, fmt.Sprintf("this would delete %d of the %d tenants: if that is meant, send it again with ?confirm=%[1]d", deletions, v.TenantCount())), true
 	}
@@ -102,6 +104,9 @@ func (s *sifter) consider(p Proposal) {
 }
 
 func hostTaken(p Proposal, host, holder string) Rejection {
+	if p.Fence != nil { // a scoped caller may not learn others' names
+		return Rejection{HostTaken, fmt.Sprintf("the host %s belongs to another tenant", host), p.Line}
+	}
 	return Rejection{HostTaken, fmt.Sprintf("the host %s belongs to the tenant %q", host, holder), p.Line}
 }
 
@@ -113,7 +118,7 @@ func (s *sifter) differs(p Proposal) bool {
 	switch code, message := s.objection(p, tenant, wanted); {
 	case code != "":
 		s.reject(Rejection{code, message, p.Line})
-	case p.Digest != wanted.Digest:
+	case !p.repeats(wanted.Content):
 		return true
 	case tenant.Pending != 0:
 		s.join(wanted.Rollout)
@@ -136,7 +141,7 @@ func (s *sifter) objection(p Proposal, tenant Tenant, wanted Revision) (Code, st
 		return StaleBase, subject("the", p.Tenant) + " changed while its masked secrets were being filled in: send it again"
 	case p.Deleted && !wanted.Exists() && tenant.Pending == 0:
 		return NotFound, "there is " + subject("no", p.Tenant)
-	case p.Digest == wanted.Digest:
+	case p.repeats(wanted.Content):
 		return "", ""
 	case tenant.Pending != 0:
 		if rollout, _ := s.Rollout(tenant.Rollout); rollout.Entangled {

@@ -81,7 +81,7 @@ func (v View) Revision(tenant string, number uint64) Revision {
 	return revision
 }
 
-// Document returns a revision's document, secrets and all; nil for a tombstone.
+// Document returns a revision's document, which is sealed if it has secrets; nil for a tombstone.
 func (v View) Document(tenant string, number uint64) []byte {
 	return bytes.Clone(documents.get(v.txn, revisionKey(tenant, number)))
 }

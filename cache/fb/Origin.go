@@ -158,8 +158,16 @@ func (rcv *Origin) Client(obj *KeyPair) *KeyPair {
 	return nil
 }
 
+func (rcv *Origin) Fence() []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(26))
+	if o != 0 {
+		return rcv._tab.ByteVector(o + rcv._tab.Pos)
+	}
+	return nil
+}
+
 func OriginStart(builder *flatbuffers.Builder) {
-	builder.StartObject(11)
+	builder.StartObject(12)
 }
 func OriginAddTls(builder *flatbuffers.Builder, tls bool) {
 	builder.PrependBoolSlot(0, tls, false)
@@ -193,6 +201,9 @@ func OriginAddCa(builder *flatbuffers.Builder, ca flatbuffers.UOffsetT) {
 }
 func OriginAddClient(builder *flatbuffers.Builder, client flatbuffers.UOffsetT) {
 	builder.PrependUOffsetTSlot(10, flatbuffers.UOffsetT(client), 0)
+}
+func OriginAddFence(builder *flatbuffers.Builder, fence flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(11, flatbuffers.UOffsetT(fence), 0)
 }
 func OriginEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()

@@ -23,8 +23,10 @@ type Origin struct {
 
 func (o *Origin) check(r *report, at *place) {
 	if at.node.kind == kindString {
+		o.checkAllowed(r, at)
 		return
 	}
+	o.checkAllowed(r, at.field("url"))
 	checkRange(r, at, "priority", o.Priority, 1, maxPriority)
 	if o.Weight != nil && *o.Weight == 0 {
 		r.reject(at.field("weight"), "is 0; it must be from 1 to %d. To send an origin nothing, set enabled: false", maxWeight)
@@ -37,6 +39,15 @@ func (o *Origin) check(r *report, at *place) {
 	}
 	if o.TLS != nil && !o.URL.TLS && !r.unread[at.field("url").path] {
 		r.fault(at.field("tls"), "is only for an https origin; start the URL with https://, or leave this out")
+	}
+}
+
+func (o *Origin) checkAllowed(r *report, url *place) {
+	if r.checkOrigin == nil || o.URL.Host == "" {
+		return
+	}
+	if err := r.checkOrigin(o.URL); err != nil {
+		r.fault(url, "%v", err)
 	}
 }
 

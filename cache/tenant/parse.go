@@ -18,6 +18,8 @@ type Options struct {
 	Previous []byte
 	// RefuseFault makes `fault` an invalid field.
 	RefuseFault bool
+	// CheckOrigin, if set, may refuse any of the document's own origins.
+	CheckOrigin func(OriginURL) error
 	// Shared finds what the document uses, to judge it with that merged in. If it is nil, the
 	// document is judged as far as it can be alone.
 	Shared Lookup
@@ -46,6 +48,7 @@ func ParseAs(name string, raw []byte) (*Document, error) {
 // ParseWith is Parse for a document that must end up with a name.
 func ParseWith(options Options, raw []byte) (*Document, error) {
 	r := &report{now: options.Now, refuseFault: options.RefuseFault, folder: Folder(options.Name), shared: options.Shared}
+	r.checkOrigin = options.CheckOrigin
 	if len(options.Previous) > 0 {
 		_, r.secrets.kept = skim(options.Name, options.Previous)
 	}

@@ -70,6 +70,7 @@ type report struct {
 	now         time.Time // zero if dates are not to be checked
 	secrets     secrets
 	refuseFault bool
+	checkOrigin func(OriginURL) error
 	folder      string // of the document; "" for a tenant
 	shared      Lookup
 	profile     *place // the tenant's field of that name, once the profile is merged in

@@ -92,6 +92,9 @@ func skim(name string, canonical []byte) (*Document, map[string]Secret) {
 	return doc, r.secrets.kept
 }
 
+// HasSecrets reports whether the canonical form holds any.
+func (d *Document) HasSecrets() bool { return d.hasSecrets }
+
 // View returns the canonical form, which the caller has at hand, with each secret masked.
 func (d *Document) View(canonical []byte) []byte {
 	if !d.hasSecrets {

@@ -151,7 +151,7 @@ func (l linker) group(called string, s stack) flatbuffers.UOffsetT {
 	b := l.b
 	name, origins, check := b.CreateString(called), s.whole(groupOrigins), absent
 	if origins == absent {
-		origins = vector(b, []tenant.Origin{{URL: tenant.OriginURL{Host: standIn, Port: 80}}}, origin)
+		origins = vector(b, []tenant.Origin{{URL: tenant.OriginURL{Host: standIn, Port: 80}}}, writer{}.origin)
 	} else if p, probed := s.inner(groupProbe); probed {
 		check = probe(b, withProbeDefaults(tenant.Probe{
 			Path: string(p.text(probePath)), Interval: p.duration(probeInterval), Timeout: p.duration(probeTimeout),

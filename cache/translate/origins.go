@@ -19,11 +19,11 @@ const (
 )
 
 // originGroup leaves to the schema the defaults that it has.
-func originGroup(b *flatbuffers.Builder, called string, g tenant.OriginGroup, whole bool) flatbuffers.UOffsetT {
+func (w writer) originGroup(b *flatbuffers.Builder, called string, g tenant.OriginGroup, whole bool) flatbuffers.UOffsetT {
 	name := b.CreateString(called)
 	var origins, check flatbuffers.UOffsetT
 	if g.Origins != nil {
-		origins = vector(b, g.Origins, origin)
+		origins = vector(b, g.Origins, w.origin)
 	}
 	if g.Probe != nil && whole {
 		check = probe(b, withProbeDefaults(*g.Probe))
@@ -60,13 +60,13 @@ func probe(b *flatbuffers.Builder, p tenant.Probe) flatbuffers.UOffsetT {
 	return fb.ProbeEnd(b)
 }
 
-func origin(b *flatbuffers.Builder, o tenant.Origin) flatbuffers.UOffsetT {
+func (w writer) origin(b *flatbuffers.Builder, o tenant.Origin) flatbuffers.UOffsetT {
 	tls := valueOr(o.TLS, tenant.OriginTLS{})
 	host := b.CreateString(o.URL.Host)
 	hostHeader := optionalString(b, o.HostHeader)
 	serverName := optionalString(b, tls.ServerName)
 	ca := optionalString(b, tls.CA)
-	client := keyPair(b, tls.Certificate, tls.Key)
+	client := w.keyPair(b, tls.Certificate, tls.Key)
 
 	fb.OriginStart(b)
 	fb.OriginAddHost(b, host)
@@ -74,6 +74,7 @@ func origin(b *flatbuffers.Builder, o tenant.Origin) flatbuffers.UOffsetT {
 	fb.OriginAddServerName(b, serverName)
 	fb.OriginAddCa(b, ca)
 	fb.OriginAddClient(b, client)
+	fb.OriginAddFence(b, w.fence)
 	fb.OriginAddPriority(b, uint32(valueOr(o.Priority, defaultPriority)))
 	fb.OriginAddWeight(b, uint32(valueOr(o.Weight, defaultWeight)))
 	fb.OriginAddPort(b, o.URL.Port)

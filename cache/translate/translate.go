@@ -10,6 +10,7 @@ package translate
 
 import (
 	flatbuffers "github.com/google/flatbuffers/go"
+	"strings"
 
 	"lintel/cache/fb"
 	"lintel/cache/tenant"
@@ -19,22 +20,26 @@ import (
 const typicalSize = 512
 
 // Tenant translates one revision of a document that tenant.Parse accepted.
-func Tenant(doc *tenant.Document, revision uint64) []byte {
+func Tenant(doc *tenant.Document, revision uint64) []byte { return Under(Terms{}, doc, revision) }
+
+// Under is Tenant, with a fence or with sealed keys.
+func Under(terms Terms, doc *tenant.Document, revision uint64) []byte {
 	b := flatbuffers.NewBuilder(typicalSize)
+	w := writer{key: terms.Key, fence: optionalString(b, strings.Join(terms.Fence, " "))}
 	whole := doc.Profile == "" && !tenant.IsShared(doc.Name)
 	name := b.CreateString(doc.Name)
 	digest := b.CreateString(tenant.Digest(doc.Canonical()))
 	hosts := vector(b, doc.Hosts, (*flatbuffers.Builder).CreateString)
 	groupNames := doc.GroupNames()
 	groups := vector(b, groupNames, func(b *flatbuffers.Builder, name string) flatbuffers.UOffsetT {
-		return originGroup(b, name, doc.Group(name), whole)
+		return w.originGroup(b, name, doc.Group(name), whole)
 	})
 	var routes, tls flatbuffers.UOffsetT
 	if whole || doc.Routes != nil {
 		routes = routeList(b, doc.Routes, groupNames)
 	}
 	if doc.TLS != nil {
-		tls = keyPair(b, doc.TLS.Certificate, doc.TLS.Key)
+		tls = w.keyPair(b, doc.TLS.Certificate, doc.TLS.Key)
 	}
 	drill := fault(b, doc.Fault)
 	total, perClient := limits(b, doc.Limits)
@@ -109,11 +114,11 @@ func written(b *flatbuffers.Builder, slot int, d *tenant.Duration) {
 // absent is the offset that leaves a field out.
 const absent flatbuffers.UOffsetT = 0
 
-func keyPair(b *flatbuffers.Builder, chain string, secret tenant.Secret) flatbuffers.UOffsetT {
+func (w writer) keyPair(b *flatbuffers.Builder, chain string, secret tenant.Secret) flatbuffers.UOffsetT {
 	if chain == "" {
 		return absent
 	}
-	certificate, key := b.CreateString(chain), b.CreateString(string(secret))
+	certificate, key := b.CreateString(chain), b.CreateByteString(w.stored(secret))
 
 	fb.KeyPairStart(b)
 	fb.KeyPairAddCertificate(b, certificate)

@@ -109,6 +109,7 @@ func verifyOrigin(origin *fb.Origin) error {
 	origin.HostHeader()
 	origin.ServerName()
 	origin.Ca()
+	origin.Fence()
 	if len(origin.Host()) == 0 || origin.Port() == 0 || origin.Weight() == 0 || origin.Protocol() > fb.ProtocolHTTP2 {
 		return errors.New("it lacks a host, a port, a weight or a known protocol")
 	}

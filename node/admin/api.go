@@ -4,9 +4,14 @@
 // and answered once this node's state shows it. A read first catches up with
 // the leader; without one, it answers from local state and says so. This
 // process never parses a tenant's document: that is for the taster alone.
+//
+// Every route is closed unless routes.go says otherwise, and a request ends when
+// its token does.
 package admin
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -14,12 +19,14 @@ import (
 	"strings"
 	"time"
 
-	"lintel/cache/tenant"
+	"lintel/cache/vault"
+	"lintel/node/backup"
 	"lintel/node/cluster"
 	"lintel/node/liaison"
 	"lintel/node/master"
 	"lintel/node/reconcile"
 	"lintel/node/steering"
+	"lintel/node/upgrade"
 	"lintel/raftfsm"
 )
 
@@ -38,65 +45,41 @@ const (
 
 // API is what the routes work with.
 type API struct {
+	// Vault gives the data key, once this node has it.
+	Vault func() (*vault.Key, error)
+	// Upgrade gives this node's latest.
+	Upgrade func() upgrade.Record
+
 	Name     string // this node's
 	Cluster  *cluster.Cluster
 	Master   *master.Client
 	Agent    *reconcile.Agent
 	Liaison  *liaison.Liaison
 	Steering *steering.Liaison
+	Backups  *backup.Keeper
 	Log      *slog.Logger
-}
-
-type route struct {
-	method, path string
-	// parameters are the query's; any other is refused, never ignored.
-	parameters []string
-	handle     handle
-}
-
-type handle = func(http.ResponseWriter, *http.Request) error
-
-// changing gives the parameters of a route that starts a rollout.
-func changing(more ...string) []string { return append(more, "wait", "dry_run", "expect") }
-
-func (a *API) routes() []route {
-	return slices.Concat(a.subjectRoutes(""), a.subjectRoutes(tenant.Profiles), a.subjectRoutes(tenant.Certificates), []route{
-		{"GET", "/healthz", nil, a.healthz},
-		{"GET", "/readyz", nil, a.readyz},
-		{"GET", "/metrics", nil, a.getMetrics},
-		{"GET", "/v1/requests/{id}", nil, a.getRequest},
-		{"GET", "/v1/hosts/{host}", nil, a.getHost},
-		{"GET", "/v1/cluster", nil, a.getCluster},
-		{"GET", "/v1/node", nil, a.getNode},
-		{"POST", "/v1/node/cache/rebuild", []string{"wait"}, a.rebuildCache},
-		{"GET", "/v1/node/tenants/{name}", nil, a.getNodeTenant},
-		{"GET", "/v1/ca.pem", nil, a.getRootCertificate},
-		{"GET", "/v1/policy", nil, a.getPolicy},
-		{"PATCH", "/v1/policy", nil, a.patchPolicy},
-		{"GET", "/v1/tenants", []string{"limit", "after", "selector"}, a.listTenants},
-		{"POST", "/v1/tenants", changing("partial", "prune", "selector", "confirm"), a.importTenants},
-		{"POST", "/v1/tenants/{name}/quarantine", nil, within("", a.quarantineTenant)},
-		{"DELETE", "/v1/tenants/{name}/quarantine", nil, within("", a.releaseTenant)},
-		{"GET", "/v1/quarantine", nil, a.getQuarantine},
-		{"GET", "/v1/profiles", []string{"limit", "after"}, a.listShared(tenant.Profiles)},
-		{"GET", "/v1/certificates", []string{"limit", "after"}, a.listShared(tenant.Certificates)},
-		{"GET", "/v1/rollouts", []string{"limit", "after"}, a.listRollouts},
-		{"GET", "/v1/rollouts/{id}", []string{"wait"}, a.getRollout},
-		{"POST", "/v1/rollouts/{id}/pause", nil, a.steer(raftfsm.Pause)},
-		{"POST", "/v1/rollouts/{id}/resume", nil, a.steer(raftfsm.Resume)},
-		{"POST", "/v1/rollouts/{id}/abort", nil, a.steer(raftfsm.Abort)},
-		{"GET", "/v1/checkpoints", []string{"limit", "after"}, a.listCheckpoints},
-		{"POST", "/v1/checkpoints/{id}/restore", changing("confirm"), a.restoreCheckpoint},
-		{"GET", "/v1/events", []string{"since"}, a.streamEvents},
-	})
+	// Token is this node's admin token. Without one, a caller that presents none may do everything.
+	Token string
 }
 
 // Server returns a server for the API.
 func (a *API) Server() *http.Server {
+	return &http.Server{
+		Handler:           a.guard(a.router(a.routes())),
+		ReadHeaderTimeout: headerTimeout,
+		IdleTimeout:       idleTimeout,
+		MaxHeaderBytes:    maxHeader,
+		ErrorLog:          slog.NewLogLogger(a.Log.Handler(), slog.LevelWarn),
+	}
+}
+
+// router also says which of its patterns are open.
+func (a *API) router(routes []route) (*http.ServeMux, map[string]bool) {
 	mux := http.NewServeMux()
-	methods := map[string][]string{}
-	for _, r := range a.routes() {
+	methods, isOpen := map[string][]string{}, map[string]bool{}
+	for _, r := range routes {
 		mux.Handle(r.method+" "+r.path, a.handler(r.serve))
+		isOpen[r.method+" "+r.path] = r.needs == open
 		methods[r.path] = append(methods[r.path], r.method)
 	}
 	for path, allowed := range methods {
@@ -108,23 +91,15 @@ func (a *API) Server() *http.Server {
 	mux.Handle("/", a.handler(func(_ http.ResponseWriter, r *http.Request) error {
 		return fail(http.StatusNotFound, "not_found", "there is no route %q; this is the admin API, which begins at /v1/cluster and /v1/tenants", r.URL.Path)
 	}))
-	return &http.Server{
-		Handler:           mux,
-		ReadHeaderTimeout: headerTimeout,
-		IdleTimeout:       idleTimeout,
-		MaxHeaderBytes:    maxHeader,
-		ErrorLog:          slog.NewLogLogger(a.Log.Handler(), slog.LevelWarn),
-	}
+	return mux, isOpen
 }
 
 func (a *API) handler(handle func(http.ResponseWriter, *http.Request) error) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("X-Content-Type-Options", "nosniff")
-		err := refuseWebPages(r)
-		if err == nil {
-			err = handle(w, r)
-		}
-		if err != nil {
+		if err := handle(w, r); err != nil {
+			if ended, ok := errors.AsType[*problem](context.Cause(r.Context())); ok {
+				err = ended // the token has, and whatever failed did so for that
+			}
 			discardBody(w, r)
 			a.writeProblem(w, r, err)
 		}
@@ -132,6 +107,9 @@ func (a *API) handler(handle func(http.ResponseWriter, *http.Request) error) htt
 }
 
 func (route route) serve(w http.ResponseWriter, r *http.Request) error {
+	if err := route.admits(callerOf(r.Context())); err != nil {
+		return err
+	}
 	query, err := parseQuery(r)
 	if err != nil {
 		return err

@@ -4,6 +4,7 @@ import (
 	"net/http"
 
 	"lintel/gossip"
+	"lintel/node/cluster"
 	"lintel/pipeline/ring"
 	"lintel/proxy/certs"
 	"lintel/raftfsm"
@@ -15,6 +16,11 @@ type clusterBody struct {
 	Nodes  []memberBody `json:"nodes"`
 	// Joining names the nodes that are still copying the log, and have no ring yet.
 	Joining []string `json:"joining,omitempty"`
+	// FailureTolerance is how many more voters may fail.
+	FailureTolerance int `json:"failure_tolerance"`
+	// These say whether any one zone, or region, may fail as a whole.
+	SurvivesZoneLoss   bool `json:"survives_zone_loss"`
+	SurvivesRegionLoss bool `json:"survives_region_loss"`
 }
 
 type memberBody struct {
@@ -30,25 +36,38 @@ type memberBody struct {
 	HTTPS   string        `json:"https"`
 	Admin   string        `json:"admin"`
 	Cluster string        `json:"cluster"`
+	Witness bool          `json:"witness"`
+	Drained bool          `json:"drained"`
+	Leaving bool          `json:"leaving,omitempty"`
+}
+
+func describeMember(m cluster.Member) memberBody {
+	body := memberBody{
+		Name: m.Name, ID: m.ID, Voter: m.Votes, Status: m.Status, Region: m.Region, Zone: m.Zone, Version: m.Version,
+		HTTP: m.HTTP, HTTPS: m.HTTPS, Admin: m.Admin, Cluster: m.Cluster, Witness: m.Witness, Drained: m.Drained, Leaving: m.Leaving,
+	}
+	if m.Ring != ring.None {
+		body.Ring = m.Ring.String()
+	}
+	return body
 }
 
 func (a *API) getCluster(w http.ResponseWriter, r *http.Request) error {
 	body := clusterBody{Nodes: []memberBody{}}
 	if err := a.read(w, r, func(v raftfsm.View) error {
 		leader, _ := a.Cluster.Replica.Leader()
-		for _, m := range a.Cluster.MembersIn(v) {
-			if m.Ring == ring.None {
+		members := a.Cluster.MembersIn(v)
+		tolerance := cluster.Tolerance(members)
+		body.FailureTolerance, body.SurvivesZoneLoss, body.SurvivesRegionLoss = max(tolerance.Voters, 0), tolerance.Zone, tolerance.Region
+		for _, m := range members {
+			if m.Ring == ring.None && !m.Witness {
 				body.Joining = append(body.Joining, m.Name)
 				continue
 			}
 			if m.ID == leader {
 				body.Leader = m.Name
 			}
-			body.Nodes = append(body.Nodes, memberBody{
-				Name: m.Name, ID: m.ID, Ring: m.Ring.String(), Voter: m.Votes, Status: m.Status,
-				Region: m.Region, Zone: m.Zone, Version: m.Version,
-				HTTP: m.HTTP, HTTPS: m.HTTPS, Admin: m.Admin, Cluster: m.Cluster,
-			})
+			body.Nodes = append(body.Nodes, describeMember(m))
 		}
 		return nil
 	}); err != nil {
@@ -60,11 +79,18 @@ func (a *API) getCluster(w http.ResponseWriter, r *http.Request) error {
 // getRootCertificate gives what a client must trust to accept the certificates that the cluster makes.
 func (a *API) getRootCertificate(w http.ResponseWriter, r *http.Request) error {
 	var root []byte
-	if err := a.read(w, r, func(v raftfsm.View) (err error) {
+	if err := a.read(w, r, func(v raftfsm.View) error {
 		if v.Authority() == nil {
 			return notReady("this node has not yet joined its cluster")
 		}
-		root, err = certs.RootPEM(v.Authority())
+		key, err := a.Vault()
+		if err != nil {
+			return notReady(err.Error())
+		}
+		authority, err := key.Open(v.Authority())
+		if err == nil {
+			root, err = certs.RootPEM(authority)
+		}
 		return err
 	}); err != nil {
 		return err

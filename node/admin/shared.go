@@ -1,12 +1,12 @@
 package admin
 
 import (
-	"bytes"
 	"context"
 	"net/http"
 	"time"
 
 	"lintel/cache/tenant"
+	"lintel/cache/vault"
 	"lintel/node/taster"
 	"lintel/raftfsm"
 )
@@ -90,8 +90,8 @@ type certificateBody struct {
 // describeCertificates gives none while no taster can say: the rest of a status is worth having without them.
 func (a *API) describeCertificates(ctx context.Context, wanted raftfsm.Revision, sample taster.Sample) []certificateBody {
 	var found *taster.Certificate
-	// Most tenants are spared a taster: a canonical document spells the field this way.
-	if tenant.IsShared(sample.Name) || len(wanted.Uses) > 0 || bytes.Contains(sample.Document, []byte(`"certificate":`)) {
+	// Most tenants are spared a taster: one that has a certificate has its key, and so is sealed.
+	if tenant.IsShared(sample.Name) || len(wanted.Uses) > 0 || vault.IsSealed(sample.Document) {
 		ctx, cancel := context.WithTimeout(ctx, masterTimeout)
 		defer cancel()
 		verdict, err := a.tasteOne(ctx, "the document", sample)

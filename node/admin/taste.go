@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"slices"
 
 	"lintel/cache/tenant"
 	"lintel/node/taster"
@@ -20,6 +21,11 @@ type verdict struct {
 	base uint64
 	// checked is a log index no later than the one at which the shared things were read.
 	checked uint64
+	// shown names the tenant and the shared things that the document had read on its behalf.
+	shown []string
+	// fence and overreach are what a scoped caller's scope makes of it.
+	fence     []string
+	overreach *overreach
 }
 
 // taste judges documents together with the wanted revisions of what they use.
@@ -27,9 +33,28 @@ func (a *API) taste(ctx context.Context, samples []taster.Sample) ([]verdict, er
 	return a.tasteWith(ctx, shelf{}, samples)
 }
 
+// admit is taste for documents that the caller wants stored, and holds them to its scope.
+func (a *API) admit(ctx context.Context, samples []taster.Sample) ([]verdict, error) {
+	scope := callerOf(ctx).Scope
+	if scope == nil {
+		return a.taste(ctx, samples)
+	}
+	for i := range samples {
+		samples[i].Fence = scope.Origins
+	}
+	verdicts, err := a.taste(ctx, samples)
+	if err == nil {
+		err = a.holdToScope(scope, verdicts)
+	}
+	return verdicts, err
+}
+
 // tasteWith sends a document round again if the taster asks for more beside it: the wanted one if it
 // holds masks, or a shared thing that was not foreseen. Only the taster can tell for sure.
 func (a *API) tasteWith(ctx context.Context, shared shelf, samples []taster.Sample) ([]verdict, error) {
+	if _, err := a.Vault(); err != nil {
+		return nil, notReady(err.Error()) // the taster could seal nothing
+	}
 	ctx, cancel := context.WithTimeout(ctx, tasteTimeout)
 	defer cancel()
 	verdicts, open := make([]verdict, len(samples)), make([]int, len(samples))
@@ -72,23 +97,32 @@ func (a *API) tasteWith(ctx context.Context, shared shelf, samples []taster.Samp
 // supply gives a sample what its verdict so far asks for, and what it seems to use.
 func (v *verdict) supply(view raftfsm.View, shared shelf, sample *taster.Sample) {
 	if v.NeedsPrevious {
+		v.shown = append(v.shown, v.Name)
 		v.base = view.Tenant(v.Name).Wanted()
 		if sample.Previous = view.Document(v.Name, v.base); sample.Previous == nil {
 			sample.Previous = []byte("{}")
 		}
 	}
-	shared.lend(view, sample, v.Needs)
-	shared.lend(view, sample, seemsToUse(sample.Document))
+	used := slices.Concat(v.Needs, seemsToUse(sample.Document))
+	v.shown = append(v.shown, used...)
+	shared.lend(view, sample, used)
 	if sample.Comparison != nil {
 		shared.lend(view, sample, seemsToUse(sample.Previous))
 	}
 }
 
-// tasteOne is taste for one document, whose faults are an error about what.
+// tasteOne judges one document, whose faults are an error about what.
 func (a *API) tasteOne(ctx context.Context, what string, sample taster.Sample) (verdict, error) {
-	verdicts, err := a.taste(ctx, []taster.Sample{sample})
+	judge := a.admit
+	if sample.Purpose == taster.Describe {
+		judge = a.taste
+	}
+	verdicts, err := judge(ctx, []taster.Sample{sample})
 	if err != nil {
 		return verdict{}, err
+	}
+	if o := verdicts[0].overreach; o != nil {
+		return verdict{}, o.problem()
 	}
 	if faults := verdicts[0].Errors; len(faults) > 0 {
 		return verdict{}, invalid(what, faults)
@@ -103,7 +137,7 @@ func (v verdict) proposal(precondition raftfsm.Precondition) raftfsm.Proposal {
 	}
 	p := raftfsm.Proposal{
 		Tenant:   v.Name,
-		Content:  raftfsm.Content{Digest: v.Digest, Hosts: v.Hosts, Labels: v.Labels, Uses: v.Uses},
+		Content:  raftfsm.Content{Digest: v.Digest, Hosts: v.Hosts, Labels: v.Labels, Uses: v.Uses, Fence: v.fence},
 		Document: v.Document,
 		If:       precondition,
 	}

@@ -25,6 +25,8 @@ const Pulse ipc.Method[ipc.None, uint64] = "pulse"
 
 // The calls from a master to a worker.
 const (
+	// Entrust gives it the data key.
+	Entrust ipc.Method[[]byte, ipc.None] = "entrust"
 	// Abandon names revisions that the worker must never release. It answers whether it holds any.
 	Abandon ipc.Method[[]store.Location, bool] = "abandon"
 	// Load loads revisions beside the live ones. It answers with a reason for each, "" if it loaded.
@@ -70,6 +72,8 @@ type Greeting struct {
 	ipc.Descriptors
 	Seat rundir.Seat
 	PID  int
+
+	Build Build
 }
 
 // Welcome carries the listening sockets.

@@ -44,9 +44,13 @@ func (c *Cluster) routes() *http.ServeMux {
 	proposeCall.handle(mux, c.Replica.Propose)
 	readIndexCall.handle(mux, func(ctx context.Context, _ nothing) (uint64, error) { return c.Replica.ReadIndex(ctx) })
 	reportCall.handle(mux, c.hear)
+	dataKeyCall.handle(mux, c.giveDataKey)
 	enrolCall.handle(mux, c.admit)
+	rotateCall.handle(mux, c.takeStep)
 	failedRequestCall.handle(mux, c.findFailedRequest)
 	recentCall.handle(mux, c.config.Recent)
+	tasteCall.handle(mux, c.tasteHere)
+	formerCall.handle(mux, c.former)
 	c.routeQuarantine(mux)
 	return mux
 }

@@ -13,9 +13,12 @@ import (
 	"net/http"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 
+	"lintel/cache/vault"
 	"lintel/gossip"
 	"lintel/node/clusterport"
+	"lintel/node/master"
 	"lintel/pipeline"
 	"lintel/proxy/sample"
 	"lintel/proxy/telemetry"
@@ -34,8 +37,13 @@ type Config struct {
 	// is then called to store it.
 	ClusterID     string
 	KeepClusterID func(id string) error
+	// Vault has the data key. If it has none, another member is asked, and KeepDataKey puts it there.
+	Vault       *vault.Keeper
+	KeepDataKey func(context.Context, *vault.Key) error
 	// FailedRequest answers other nodes' questions about this one's traffic.
 	FailedRequest func(ctx context.Context, id string) (telemetry.FailedRequest, bool, error)
+	// Taste is this node's taster, which witnesses use.
+	Taste master.TasteFunc
 	// Recent gives them its samples of tenants' requests.
 	Recent func(ctx context.Context, tenants []string) (sample.Set, error)
 	Log    *slog.Logger
@@ -50,10 +58,13 @@ type Cluster struct {
 	client  *http.Client
 	liaison Liaison
 
+	dismissal atomic.Pointer[Dismissal]
+
 	mu         sync.Mutex
 	reports    map[string]heardReport
 	divisions  []pipeline.Division
 	turnedAway string
+	obstacle   string // to a rotation of the secret
 }
 
 // Open opens the node's copy of the state. It talks to nobody until Run.
@@ -89,7 +100,7 @@ func (c *Cluster) Self() string { return c.config.Self.ID }
 // SetStrain sets the load that this node gossips.
 func (c *Cluster) SetStrain(strain int) { c.gossip.SetStrain(strain) }
 
-// Run takes part in the cluster until ctx ends, or the state fails.
+// Run takes part in the cluster until ctx ends, the state fails, or this node is dismissed.
 func (c *Cluster) Run(ctx context.Context) error {
 	server := c.newServer()
 	go func() { _ = server.Serve(c.config.Port.Listener(clusterport.Calls)) }() // ends with Close
@@ -103,7 +114,15 @@ func (c *Cluster) Run(ctx context.Context) error {
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
 	defer cancel()
-	tasks.Go(func() { c.enrol(ctx) })
+	tasks.Go(func() {
+		c.obtainDataKey(ctx)
+		c.enrol(ctx)
+	})
+	tasks.Go(func() {
+		c.awaitDismissal(ctx, id)
+		cancel()
+	})
+	tasks.Go(func() { c.leadRotations(ctx) })
 	tasks.Go(func() {
 		select {
 		case <-c.State.Failed():
@@ -113,6 +132,9 @@ func (c *Cluster) Run(ctx context.Context) error {
 	})
 	if err := c.gossip.Run(ctx, id, c.lostAddresses); err != nil {
 		return err
+	}
+	if dismissal := c.dismissal.Load(); dismissal != nil {
+		return dismissal
 	}
 	return c.State.Err()
 }

@@ -69,7 +69,7 @@ func newWorld(t testing.TB) *world {
 		cmd := exec.Command(os.Args[0])
 		cmd.Env = append(os.Environ(), tasterVariable+"=1")
 		return cmd
-	}, slog.New(slog.DiscardHandler))
+	}, nil, slog.New(slog.DiscardHandler))
 	t.Cleanup(w.tasters.Close)
 	for _, colour := range []string{"blue", "green"} {
 		w.origins = append(w.origins, []string{newOrigin(t, colour), newOrigin(t, colour)})

@@ -3,7 +3,11 @@
 //
 //	node.json      who this node is, and the addresses that it last had
 //	node.lock      held by the running `lintel node`
-//	authority.pem  the cluster's certificate authority, for the workers
+//	secret         the cluster secret, if `lintel init` put it there; admin-token likewise
+//	keyring.json   where a rotation of the secret stands, sealed
+//	authority.pem  the cluster's certificate authority, sealed, for the workers
+//	data-key.json  the key that seals the cluster's secrets, wrapped under the cluster secret
+//	reserved       the members' admin and cluster addresses, which the workers dial for no tenant
 //	served         the log index of the latest state that this node has served from
 //	raft/          the log and the state
 //	cache/         translated tenants and the hostmap
@@ -20,6 +24,7 @@ import (
 	"syscall"
 
 	"lintel/cache/store/disk"
+	"lintel/node/rundir"
 )
 
 const lockFile = "node.lock"
@@ -29,6 +34,7 @@ type Dir struct {
 	// Path is absolute.
 	Path string
 	lock *os.File
+	keys keyState
 }
 
 // Lock makes the directory if need be, and takes it for this process.
@@ -37,7 +43,10 @@ func Lock(path string) (*Dir, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := os.MkdirAll(path, 0o700); err != nil {
+	if err = os.MkdirAll(path, 0o700); err == nil {
+		err = makePrivate(path)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("cannot use the data directory: %w", err)
 	}
 	lock, err := os.OpenFile(filepath.Join(path, lockFile), os.O_RDWR|os.O_CREATE, 0o600)
@@ -65,11 +74,17 @@ func (d *Dir) Raft() string { return filepath.Join(d.Path, "raft") }
 func (d *Dir) AuthorityFile() string { return filepath.Join(d.Path, "authority.pem") }
 
 // KeepAuthority stores the certificate authority, so that TLS needs no Raft.
-func (d *Dir) KeepAuthority(authority []byte) error {
-	if stored, _ := os.ReadFile(d.AuthorityFile()); bytes.Equal(stored, authority) {
+func (d *Dir) KeepAuthority(authority []byte) error { return update(d.AuthorityFile(), authority) }
+
+// KeepReserved stores the addresses at which no origin may be.
+func (d *Dir) KeepReserved(list []byte) error { return update(rundir.ReservedOf(d.Path), list) }
+
+// update is replace, unless the file has that content already.
+func update(path string, content []byte) error {
+	if stored, _ := os.ReadFile(path); bytes.Equal(stored, content) {
 		return nil
 	}
-	return replace(d.AuthorityFile(), authority)
+	return replace(path, content)
 }
 
 // replace writes a file so that a crash leaves either the old one or the new.

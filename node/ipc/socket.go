@@ -27,6 +27,9 @@ func Listen(path string) (l *net.UnixListener, err error) {
 		return nil, fmt.Errorf("listen at %s: %w", path, err)
 	}
 	l.SetUnlinkOnClose(false) // by then, the short path may name something else
+	if err := os.Chmod(path, 0o600); err != nil {
+		return nil, errors.Join(err, l.Close())
+	}
 	return l, nil
 }
 

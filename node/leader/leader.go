@@ -50,7 +50,7 @@ func StepDown(c *cluster.Cluster) {
 	members, _ := c.Members()
 	if leader, _ := c.Replica.Leader(); leader == c.Self() {
 		if heir, ok := successor(members, c.Self(), time.Now()); ok {
-			_ = c.Replica.HandOver(ctx, heir) // if it fails, they hold an election
+			_ = c.Replica.HandOver(ctx, heir.ID) // if it fails, they hold an election
 		}
 	}
 }
@@ -93,11 +93,15 @@ func (t *term) takeOver(ctx context.Context) error {
 	if err := t.cluster.State.Read(func(v raftfsm.View) { authority = v.Authority() }); err != nil || authority != nil {
 		return err
 	}
-	authority, err := certs.NewAuthority(time.Now())
+	key, err := t.cluster.DataKey()
 	if err != nil {
 		return err
 	}
-	return t.record(ctx, raftfsm.Command{Authority: authority})
+	authority, err = certs.NewAuthority(time.Now())
+	if err != nil {
+		return err
+	}
+	return t.record(ctx, raftfsm.Command{Authority: key.Seal(authority)})
 }
 
 // sweep carries each large rollout's step to its next members. Other entries get in between.

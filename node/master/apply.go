@@ -127,7 +127,7 @@ func (m *master) translate(ctx context.Context, steps []*step, priority taster.P
 	}
 	samples := make([]taster.Sample, len(steps))
 	for i, s := range steps {
-		samples[i] = taster.Sample{Name: s.Tenant, Revision: s.Revision, Document: s.Document}
+		samples[i] = taster.Sample{Name: s.Tenant, Revision: s.Revision, Document: s.Document, Fence: s.Fence}
 	}
 	verdicts, err := m.tasters.Taste(ctx, samples, priority)
 	if err != nil {

@@ -84,7 +84,7 @@ func prepare(ctx context.Context, config Config, log *slog.Logger) (survivors bo
 		return false, err
 	}
 	wanted := config.fingerprint()
-	for _, role := range []string{rundir.Master, rundir.Ingress, rundir.Worker, rundir.Quarantine} {
+	for _, role := range []string{rundir.Master, rundir.Ingress, rundir.Worker, rundir.Quarantine, rundir.Retiring} {
 		found, err := findProcesses(dir, role)
 		forget(found...)
 		if err != nil {
@@ -173,6 +173,10 @@ func (c *Client) dial(ctx context.Context, master *process) (*session, error) {
 		}
 		return ipc.None{}, nil
 	}))
+	if err := c.shareKey(ctx, s.peer); err != nil {
+		s.peer.Close()
+		return nil, err
+	}
 	if _, err := callAttach.Call(ctx, s.peer, ipc.None{}); err != nil {
 		s.peer.Close()
 		return nil, err

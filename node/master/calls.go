@@ -2,6 +2,7 @@ package master
 
 import (
 	"slices"
+	"strings"
 
 	"lintel/node/ipc"
 	"lintel/node/taster"
@@ -73,7 +74,9 @@ func firstBatch[T any](items []T, maxBytes int, size func(T) int) []T {
 	return items
 }
 
-func changeSize(c Change) int { return len(c.Tenant) + len(c.Digest) + len(c.Document) }
+func changeSize(c Change) int {
+	return len(c.Tenant) + len(c.Digest) + len(c.Document) + len(strings.Join(c.Fence, " "))
+}
 
 // verdictSize is an upper bound on what v takes in a message.
 func verdictSize(v taster.Verdict) int {

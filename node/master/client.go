@@ -1,6 +1,7 @@
 package master
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"lintel/cache/vault"
 	"lintel/node/accesslog"
 	"lintel/node/ipc"
 	"lintel/node/rundir"
@@ -30,6 +32,9 @@ type Client struct {
 	settings *os.File // kept open, to tell our directory from a later one at the same path
 	program  self.Program
 	log      *slog.Logger
+	vault    *vault.Keeper
+
+	elsewhere TasteFunc // set if there is no master; see Absent
 
 	collector *accesslog.Collector // nil without an access log
 
@@ -58,6 +63,7 @@ func newClient(config Config, settings *os.File, program self.Program, log *slog
 		settings:   settings,
 		program:    program,
 		log:        log,
+		vault:      cmp.Or(config.Vault, vault.NewKeeper(nil)),
 		supervised: make(chan struct{}),
 		restarted:  make(chan struct{}, 1),
 		deaths:     newLedger(),
@@ -71,6 +77,9 @@ func newClient(config Config, settings *os.File, program self.Program, log *slog
 
 // Taste has documents tasted for admission. Overload is taster.ErrBusy, never a verdict.
 func (c *Client) Taste(ctx context.Context, samples []taster.Sample) ([]taster.Verdict, error) {
+	if c.absent() {
+		return c.elsewhere(ctx, samples)
+	}
 	defer c.tasting.Add(-1)
 	if c.tasting.Add(1) > maxTastings {
 		return nil, taster.ErrBusy
@@ -206,6 +215,9 @@ func (c *Client) Tenant(ctx context.Context, name string) (Placement, bool, erro
 // itself may be what kills them. But masters that fail by themselves close in on the revision to
 // blame, so more of those are allowed for.
 func call[In, Out any](ctx context.Context, c *Client, method ipc.Method[In, Out], in In) (out Out, err error) {
+	if c.absent() {
+		return out, nil
+	}
 	var s *session
 	for lost, failed := 0, 0; ; lost++ {
 		last := s

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"lintel/cache/store"
+	"lintel/cache/vault"
 	"lintel/node/child"
 	"lintel/node/ipc"
 	"lintel/node/rundir"
@@ -40,7 +41,9 @@ type master struct {
 	config  Config
 	dir     rundir.Dir
 	program self.Program
+	build   child.Build
 	log     *slog.Logger
+	vault   *vault.Keeper
 	tenure  context.Context // ends when the data directory is gone
 
 	sockets socketKeeper
@@ -101,6 +104,7 @@ func Run(config Config, parent io.Writer, log *slog.Logger) error {
 		close(m.underway)
 		go m.keepWidening()
 		go m.patrol()
+		go m.keepCurrent()
 		m.keepLearning()
 	}()
 
@@ -118,9 +122,11 @@ func Run(config Config, parent io.Writer, log *slog.Logger) error {
 	select {
 	case received = <-signals:
 	case <-m.tenure.Done():
+	case <-m.duty.Done():
 	}
+	yielded := m.duty.Err() != nil
 	m.retire()
-	final := received != syscall.SIGTERM || m.everyoneIsLeaving(signals)
+	final := !yielded && (received != syscall.SIGTERM || m.everyoneIsLeaving(signals))
 	m.sayFarewell(final)
 	m.tasters.Close()
 	var err error
@@ -139,6 +145,7 @@ func newMaster(config Config, log *slog.Logger) *master {
 		config:   config,
 		dir:      rundir.Of(config.DataDir),
 		log:      log,
+		vault:    vault.NewKeeper(nil),
 		opened:   make(chan struct{}),
 		underway: make(chan struct{}),
 		warming:  warming{turn: make(chan struct{}, 1), loaded: make(chan struct{})},
@@ -175,6 +182,9 @@ func (m *master) open() (err error) {
 	if m.program, err = self.Find(m.dir.Builds()); err != nil {
 		return err
 	}
+	if m.build, err = child.OwnBuild(m.dir); err != nil {
+		return err
+	}
 	l, err := ipc.Listen(m.dir.MasterSocket())
 	if err != nil {
 		return err
@@ -193,7 +203,7 @@ func (m *master) open() (err error) {
 	m.tasters = taster.NewPool(func() *exec.Cmd {
 		<-m.underway
 		return m.command(rundir.Seat{Role: rundir.Taster})
-	}, m.log)
+	}, m.vault, m.log)
 	close(m.opened)
 	return nil
 }
@@ -208,7 +218,11 @@ func (m *master) accept(l *net.UnixListener) {
 		child.Leaving.Handle(m.leaving),
 		child.Parting.Handle(m.parting),
 		child.Pulse.Handle(m.pulse),
+		callEntrust.Handle(m.takeKey),
 		callAttach.Handle(m.attach),
+		callYield.Handle(m.yield),
+		callHottest.Handle(onDuty(m, m.hottest)),
+		callAudition.Handle(onDuty(m, m.audition)),
 		callTaste.Handle(onDuty(m, m.taste)),
 		callStage.Handle(onDuty(m, m.stageOnly)),
 		callApply.Handle(onDuty(m, m.applyInOrder)),
@@ -324,7 +338,7 @@ func (m *master) sayFarewell(final bool) {
 
 // endChildren drains the ingress first, so that the workers get the last connections that it took.
 func (m *master) endChildren() error {
-	ingress, workers := occupantsOf([]*slot{m.ingress}), occupantsOf(m.serving())
+	ingress, workers := occupantsOf([]*slot{m.ingress}), append(occupantsOf(m.serving()), m.retiring()...)
 	m.sockets.close()
 	return errors.Join(
 		end(context.Background(), ingress, syscall.SIGTERM, ingressPatience),

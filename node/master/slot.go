@@ -32,6 +32,7 @@ type slot struct {
 // arrival is a child that has said hello.
 type arrival struct {
 	pid      int
+	build    child.Build
 	peer     *ipc.Peer
 	admitted chan bool
 }
@@ -92,9 +93,11 @@ func (s *slot) watch(p *process) (last *link) {
 				continue
 			}
 			last = newLink(s.m, s.seat, a.pid, a.peer)
+			last.build = a.build
 			s.link.Store(last)
 			a.admitted <- true
 			if s.seat.Role != rundir.Ingress {
+				go s.m.entrust(a.peer)
 				go last.settle()
 			}
 			if s.seat.Role == rundir.Worker && !p.adopted() {
@@ -192,7 +195,7 @@ func (m *master) hello(ctx context.Context, peer *ipc.Peer, greeting child.Greet
 	if err != nil {
 		return child.Welcome{}, err
 	}
-	a := arrival{pid: greeting.PID, peer: peer, admitted: make(chan bool, 1)}
+	a := arrival{pid: greeting.PID, build: greeting.Build, peer: peer, admitted: make(chan bool, 1)}
 	select {
 	case s.arrivals <- a:
 	case <-ctx.Done():

@@ -8,7 +8,9 @@ import (
 	"path/filepath"
 	"time"
 
+	"lintel/cache/vault"
 	"lintel/node/accesslog"
+	"lintel/node/child"
 	"lintel/proxy"
 )
 
@@ -31,6 +33,9 @@ type Config struct {
 	AuthorityFile  string
 	AllowFaults    bool
 	TenantMemory   int64 // bytes, for all the workers together; 0 for no limit
+
+	// Vault, if set, has the data key or soon will. It is no part of any command line.
+	Vault *vault.Keeper `json:"-"`
 }
 
 func (c Config) check() error {
@@ -67,6 +72,8 @@ type Change struct {
 	Digest   string
 	// Document is in canonical form. Nil removes the tenant from this node.
 	Document []byte
+	// Fence is where its origins may be, or nil.
+	Fence []string
 	// Trial marks a revision under a rollout. The workers of its shard load it before the swap
 	// and hold it, as do their replacements, until a Change for the tenant without Trial comes.
 	Trial bool
@@ -126,6 +133,7 @@ type Observation struct {
 type Process struct {
 	Role       string
 	Index, PID int
+	Build      child.Build
 }
 
 // Status describes the serving processes and their cache.

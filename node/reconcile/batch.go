@@ -238,7 +238,7 @@ func (b *batch) change(v raftfsm.View, target raftfsm.Target, revision raftfsm.R
 	document := v.Document(target.Tenant, revision.Number)
 	b.size += len(document)
 	return master.Change{
-		Tenant: target.Tenant, Revision: revision.Number, Digest: revision.Digest, Document: document,
+		Tenant: target.Tenant, Revision: revision.Number, Digest: revision.Digest, Document: document, Fence: revision.Fence,
 		Trial: target.Trial, Soaking: target.Soaking, Rollback: target.Rollback,
 	}
 }

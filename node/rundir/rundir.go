@@ -48,6 +48,9 @@ func DocketOf(dataDir string) string { return filepath.Join(JournalOf(dataDir), 
 // WarmListOf returns where the warm list of dataDir is kept.
 func WarmListOf(dataDir string) string { return filepath.Join(dataDir, "warm") }
 
+// ReservedOf returns where the node of dataDir lists the addresses at which no origin may be.
+func ReservedOf(dataDir string) string { return filepath.Join(dataDir, "reserved") }
+
 // Witness is where the process in a seat notes which revisions it holds and runs.
 func (d Dir) Witness(seat Seat) string { return d.file(seat.String() + ".witness") }
 
@@ -56,6 +59,9 @@ func (d Dir) Overrides() string { return d.file("overrides") }
 
 // Widths says which tenants' shards are widened.
 func (d Dir) Widths() string { return d.file("widths") }
+
+// Drained exists while the node is out of traffic.
+func (d Dir) Drained() string { return d.file("drained") }
 
 // Retrial is a master's note to the next one.
 func (d Dir) Retrial() string { return d.file("retrial.json") }

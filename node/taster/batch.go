@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"lintel/cache/tenant"
+	"lintel/cache/vault"
 )
 
 // A batch is closed when it reaches either of these, which keeps short the wait for the next,
@@ -25,7 +26,7 @@ type task struct {
 func (t task) sample() Sample {
 	sample := t.call.samples[t.index]
 	// One byte too many is refused just as a gigabyte too many is.
-	sample.Document = sample.Document[:min(len(sample.Document), tenant.MaxDocumentSize+1)]
+	sample.Document = sample.Document[:min(len(sample.Document), tenant.MaxDocumentSize+vault.Overhead+1)]
 	return sample
 }
 

@@ -9,6 +9,8 @@ import (
 	"io"
 	"os/exec"
 	"time"
+
+	"lintel/cache/vault"
 )
 
 const (
@@ -101,9 +103,13 @@ func (c *child) relay(decoder *gob.Decoder) error {
 
 // send hands over a batch without waiting: a frozen taster would never read it. If the write
 // fails, the process has ended, which receive reports.
-func (c *child) send(samples []Sample) {
+func (c *child) send(samples []Sample, key *vault.Key) {
 	c.stdout.owed.Store(int64(len(samples)))
-	go func() { _ = c.stdin.Encode(Pack(samples)) }()
+	go func() {
+		parcel := Pack(samples)
+		parcel.Key = key.Bytes()
+		_ = c.stdin.Encode(parcel)
+	}()
 }
 
 // receive waits for the next report. Its errors complete the sentence "the taster …".

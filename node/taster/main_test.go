@@ -115,7 +115,7 @@ func newTestPool(t *testing.T) *testPool {
 			return exec.Command("false")
 		}
 		return tasterCommand(p.scratch)
-	}, slog.New(slog.NewTextHandler(t.Output(), nil)))
+	}, nil, slog.New(slog.NewTextHandler(t.Output(), nil)))
 	t.Cleanup(p.Close)
 	return p
 }

@@ -1,6 +1,10 @@
 package taster
 
-import "slices"
+import (
+	"slices"
+
+	"lintel/cache/vault"
+)
 
 // Parcel is samples as they are sent, with each shared thing once.
 type Parcel struct {
@@ -8,6 +12,8 @@ type Parcel struct {
 	Shared  []*Shared
 	// Uses holds the indexes in Shared of each sample's own.
 	Uses [][]int
+	// Key is the data key, on the way from a pool to its taster.
+	Key []byte
 }
 
 // Pack makes a parcel. It leaves the samples as they are.
@@ -28,7 +34,9 @@ func Pack(samples []Sample) Parcel {
 
 // Unpack gives back the samples, and uses up the parcel.
 func (p Parcel) Unpack() []Sample {
+	key, _ := vault.ParseKey(p.Key) // nil if there is none
 	for i, indexes := range p.Uses {
+		p.Samples[i].key = key
 		for _, index := range indexes {
 			p.Samples[i].Shared = append(p.Samples[i].Shared, p.Shared[index])
 		}

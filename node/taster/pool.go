@@ -9,6 +9,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"lintel/cache/vault"
 )
 
 // ErrBusy means that the samples could not be tasted now. It says nothing about them.
@@ -32,6 +34,7 @@ const (
 // Pool runs taster processes.
 type Pool struct {
 	command func() *exec.Cmd
+	vault   *vault.Keeper
 	log     *slog.Logger
 	queue   *queue
 	encore  chan *batch // taken by a taster that lingers
@@ -44,9 +47,9 @@ type Pool struct {
 
 // NewPool starts a pool. Command gives a new command each time, whose process calls Run on its
 // stdin and stdout; those two are the pool's to set.
-func NewPool(command func() *exec.Cmd, log *slog.Logger) *Pool {
+func NewPool(command func() *exec.Cmd, keeper *vault.Keeper, log *slog.Logger) *Pool {
 	ctx, cancel := context.WithCancel(context.Background())
-	p := &Pool{command: command, log: log, queue: newQueue(), encore: make(chan *batch), cancel: cancel}
+	p := &Pool{command: command, vault: keeper, log: log, queue: newQueue(), encore: make(chan *batch), cancel: cancel}
 	p.running.Go(func() { p.keepSpare(ctx) })
 	return p
 }
@@ -194,7 +197,8 @@ func (p *Pool) work(ctx context.Context, c *child, b *batch) {
 
 // tasteBatch returns the tasks that the taster did not live to start.
 func (p *Pool) tasteBatch(ctx context.Context, c *child, b *batch) (untasted []task, alive bool) {
-	c.send(b.samples())
+	key, _ := p.vault.Key() // the node sends nothing that needs it before it is there
+	c.send(b.samples(), key)
 	if _, err := c.receive(ctx, maxSilence); err != nil {
 		p.queue.lose(b, fmt.Errorf("%w: it %w before it took any work", ErrBusy, err))
 		return b.tasks, false

@@ -191,7 +191,7 @@ func TestCloseEndsCallsAndProcesses(t *testing.T) {
 }
 
 func BenchmarkImport(b *testing.B) {
-	p := NewPool(func() *exec.Cmd { return tasterCommand(b.TempDir()) }, slog.New(slog.DiscardHandler))
+	p := NewPool(func() *exec.Cmd { return tasterCommand(b.TempDir()) }, nil, slog.New(slog.DiscardHandler))
 	defer p.Close()
 	samples := good(20_000)
 	for b.Loop() {

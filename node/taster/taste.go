@@ -3,19 +3,21 @@ package taster
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"lintel/cache/fault"
 	"lintel/cache/fb"
 	"lintel/cache/tenant"
 	"lintel/cache/translate"
+	"lintel/cache/vault"
 	"lintel/proxy"
 )
 
 // Purpose says what is asked of a sample that has no revision.
 type Purpose uint8
 
-// The purposes. The last two are for a canonical document, which has been admitted before.
+// The purposes. All but the first are for a canonical document, which has been admitted before.
 const (
 	// Admit judges a new document.
 	Admit Purpose = iota
@@ -23,6 +25,8 @@ const (
 	Recheck
 	// Describe asks for the View of the merged document, and for its Certificate.
 	Describe
+	// Readmit is Admit for one from a backup, whose certificate may since have expired.
+	Readmit
 )
 
 // Sample is a document to be tasted.
@@ -41,11 +45,15 @@ type Sample struct {
 	Previous []byte
 	// Comparison, if set, asks for a Contrast with Previous instead of a judgement.
 	Comparison *Comparison
+	// Fence is the revision's, or that of the caller who sent a new document.
+	Fence []string
+
+	key *vault.Key // its parcel's
 }
 
 // Size is about what the sample takes in a message, leaving Shared aside.
 func (s Sample) Size() int {
-	return len(s.Name) + len(s.Document) + len(s.Previous) + s.Comparison.size()
+	return len(s.Name) + len(s.Document) + len(s.Previous) + s.Comparison.size() + len(strings.Join(s.Fence, " "))
 }
 
 // Verdict is what a taster made of a sample.
@@ -59,13 +67,13 @@ type Verdict struct {
 	Needs []string
 
 	Name string
-	// Digest is the hex SHA-256 of Document.
+	// Digest is the hex SHA-256 of Document, before any sealing.
 	Digest string
 	Hosts  []string
 	// Labels and Uses are the document's own, not its profile's.
 	Labels map[string]string
 	Uses   []string
-	// Document is the canonical form: one line of JSON, without the name.
+	// Document is the canonical form: one line of JSON, without the name. It is sealed if it has secrets.
 	Document []byte
 	// View is Document as it may be shown, with any secrets masked.
 	View []byte
@@ -85,7 +93,10 @@ type palate struct {
 
 func newPalate(faults fault.Injector) palate { return palate{faults, proxy.NewStage()} }
 
-func (p palate) taste(sample Sample) Verdict {
+func (p palate) tasteStocked(sample Sample) Verdict {
+	if err := sample.open(); err != nil {
+		return refuse(err)
+	}
 	at := &shelf{stock: sample.Shared}
 	verdict := p.judge(sample, at)
 	if at.needs != nil {
@@ -103,9 +114,12 @@ func (p palate) judge(sample Sample, at *shelf) Verdict {
 		options.Shared = at.find
 	}
 	// A stored revision must load on a new node, or in a rollback, after its certificate has expired.
-	admission := sample.Revision == 0 && sample.Purpose == Admit
+	admission := sample.isNew()
 	if admission {
-		options.Now, options.RefuseFault = time.Now(), !p.faults.Allowed
+		options.Now, options.RefuseFault, options.CheckOrigin = time.Now(), !p.faults.Allowed, fenceCheck(sample.Fence)
+	}
+	if sample.Revision == 0 && sample.Fence != nil {
+		options.RefuseFault = true // a drill harms the neighbours
 	}
 	doc, err := tenant.ParseWith(options, sample.Document)
 	if masked, ok := errors.AsType[*tenant.MaskedError](err); ok && admission && len(sample.Previous) == 0 {
@@ -117,7 +131,7 @@ func (p palate) judge(sample Sample, at *shelf) Verdict {
 	if sample.Purpose == Describe {
 		return describe(doc, at)
 	}
-	flat := translate.Tenant(doc, sample.Revision)
+	flat := translate.Under(translate.Terms{Fence: sample.Fence}, doc, sample.Revision)
 	if err := p.rehearse(doc, flat, at); err != nil {
 		return refuse(err)
 	}
@@ -138,6 +152,7 @@ func (p palate) judge(sample Sample, at *shelf) Verdict {
 	if sample.Revision > 0 {
 		verdict.Flat = flat
 	}
+	sample.seal(doc, &verdict)
 	return verdict
 }
 

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"lintel/cache/store"
+	"lintel/cache/vault"
 	"lintel/node/child"
 	"lintel/node/ipc"
 	"lintel/proxy"
@@ -19,6 +20,7 @@ type control struct {
 	cpu      cpuMeter
 	server   *proxy.Server
 	cache    *store.Reader
+	vault    *vault.Keeper
 	recorder *telemetry.Recorder
 	log      *slog.Logger
 
@@ -32,6 +34,7 @@ type control struct {
 
 func (c *control) handlers() []ipc.Handler {
 	return []ipc.Handler{
+		child.Entrust.Handle(c.takeKey),
 		child.Load.Handle(c.each(c.server.Load)),
 		child.Rehearse.Handle(c.rehearse),
 		child.Hold.Handle(c.hold),
@@ -48,6 +51,10 @@ func (c *control) handlers() []ipc.Handler {
 		child.Recent.Handle(c.recent),
 		child.Warm.Handle(c.warm),
 	}
+}
+
+func (c *control) takeKey(_ context.Context, _ *ipc.Peer, raw []byte) (ipc.None, error) {
+	return ipc.None{}, c.vault.Take(raw)
 }
 
 // each makes a handler that tries every revision, and says why those that failed did.

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"lintel/cache/store"
+	"lintel/cache/vault"
 	"lintel/node/accesslog"
 	"lintel/node/child"
 	"lintel/node/ipc"
@@ -59,7 +60,7 @@ func Run(config child.Config) error {
 	if err != nil {
 		c.Log.Warn("this worker cannot refuse the requests that crash workers", "error", err)
 	}
-	control := &control{cache: cache, recorder: newRecorder(c), log: c.Log}
+	control := &control{cache: cache, vault: vault.NewKeeper(nil), recorder: newRecorder(c), log: c.Log}
 	server := proxy.NewServer(proxy.Config{
 		NodeID:         c.NodeID,
 		Worker:         numberOf(c),
@@ -72,7 +73,10 @@ func Run(config child.Config) error {
 		Witness:        record,
 		Signatures:     signatures,
 		RunDir:         string(c.Dir),
+		DrainFile:      c.Dir.Drained(),
 		AuthorityFile:  c.AuthorityFile,
+		ReservedFile:   rundir.ReservedOf(c.DataDir),
+		Vault:          control.vault,
 		TrustedProxies: c.TrustedProxies,
 		HTTPPort:       c.HTTPPort,
 		HTTPSPort:      c.HTTPSPort,
@@ -95,7 +99,9 @@ func Run(config child.Config) error {
 		return err
 	}
 
-	if _, condemned := c.Dir.LastWords(c.Seat); !condemned {
+	if c.Retiring() {
+		server.Linger()
+	} else if _, condemned := c.Dir.LastWords(c.Seat); !condemned {
 		outliveIngress(c.Dir)
 	}
 	_ = handoffs.Close()

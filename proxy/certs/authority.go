@@ -15,6 +15,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"lintel/cache/vault"
 )
 
 const (
@@ -106,7 +108,8 @@ func (a *authority) sign(hosts []string, now time.Time) (tls.Certificate, error)
 
 // Issuer is the cluster's authority, as a worker knows it.
 type Issuer struct {
-	path string
+	path  string
+	vault *vault.Keeper
 
 	mu     sync.Mutex
 	known  *authority
@@ -114,7 +117,7 @@ type Issuer struct {
 }
 
 // NewIssuer signs with the authority in the file at path, which need not exist until it is first needed.
-func NewIssuer(path string) *Issuer { return &Issuer{path: path} }
+func NewIssuer(path string, keeper *vault.Keeper) *Issuer { return &Issuer{path: path, vault: keeper} }
 
 // authority fails only if the file has never been readable.
 func (i *Issuer) authority(now time.Time) (*authority, error) {
@@ -132,6 +135,9 @@ func (i *Issuer) authority(now time.Time) (*authority, error) {
 
 func (i *Issuer) read() error {
 	source, err := os.ReadFile(i.path)
+	if err == nil {
+		source, err = i.vault.Open(source)
+	}
 	if err != nil {
 		return fmt.Errorf("reading the cluster's authority: %w", err)
 	}

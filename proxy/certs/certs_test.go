@@ -39,7 +39,7 @@ func writeAuthority(t *testing.T, path string) *x509.CertPool {
 
 func TestIssuedCertificates(t *testing.T) {
 	path, now := filepath.Join(t.TempDir(), "ca"), time.Now()
-	issuer := NewIssuer(path)
+	issuer := NewIssuer(path, nil)
 	set := &Set{hosts: []string{"a.test", "*.a.test", "*.localhost", "127.0.0.1", "[::1]"}}
 	if _, err := set.For("a.test", issuer, now); err == nil {
 		t.Error("signed without an authority")
@@ -93,7 +93,7 @@ func TestLoadRefusesKeysThatCannotServe(t *testing.T) {
 		fb.TenantStart(b)
 		fb.TenantAddTls(b, pair)
 		b.Finish(fb.TenantEnd(b))
-		_, err := Load(fb.GetRootAsTenant(b.FinishedBytes(), 0))
+		_, err := Load(fb.GetRootAsTenant(b.FinishedBytes(), 0), nil)
 		return err
 	}
 	expired, other := must(NewAuthority(time.Unix(0, 0))), must(NewAuthority(time.Now()))

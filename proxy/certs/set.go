@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"lintel/cache/fb"
+	"lintel/cache/vault"
 )
 
 // maxSpeltOut bounds the names under a wildcard of one label that are spelt out in certificates.
@@ -38,7 +39,7 @@ type issued struct {
 
 // Load reads a tenant's certificate, if it has one, and copies what it keeps. It does not look at dates:
 // a revision must not stop loading as time passes.
-func Load(t *fb.Tenant) (*Set, error) {
+func Load(t *fb.Tenant, keeper *vault.Keeper) (*Set, error) {
 	s := &Set{tenant: string(t.Name())}
 	source := t.Tls(nil)
 	if source == nil {
@@ -48,7 +49,11 @@ func Load(t *fb.Tenant) (*Set, error) {
 		}
 		return s, nil
 	}
-	pair, err := parsePair(source.Certificate(), source.Key())
+	key, err := keeper.Open(source.Key())
+	if err != nil {
+		return nil, fmt.Errorf("the tenant's key cannot be opened: %w", err)
+	}
+	pair, err := parsePair(source.Certificate(), key)
 	if err == nil {
 		err = trySigning(pair)
 	}

@@ -23,6 +23,7 @@ type Reason uint16
 // Up to Handshake, no request had been sent.
 const (
 	Unresolved Reason = iota + 1
+	Prohibited
 	Refused
 	Unreachable
 	Untrusted
@@ -35,6 +36,8 @@ func (r Reason) String() string {
 	switch r {
 	case Unresolved:
 		return "its name does not resolve"
+	case Prohibited:
+		return "no origin of this tenant may be at its address"
 	case Refused:
 		return "it refuses connections"
 	case Unreachable:

@@ -48,6 +48,9 @@ func (e *Endpoint) open(ctx context.Context, protocol fb.Protocol) (l link, took
 
 func (e *Endpoint) dial(ctx context.Context) (net.Conn, time.Duration, error) {
 	addresses, err := e.host.addresses(ctx)
+	if err == nil {
+		addresses, err = e.host.permitted(addresses)
+	}
 	if err != nil {
 		return nil, 0, err
 	}

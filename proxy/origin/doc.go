@@ -7,6 +7,8 @@
 // revisions. An idle HTTP/1.1 connection has no goroutine and no buffer. Tenants share no connection,
 // even to the same address, so that one cannot leave anything on a connection for another to read.
 //
+// Each dial, for whatever purpose, goes only to addresses that package guard has just allowed.
+//
 // A Survey connects to origins without a request, to tell a rollout whether they can be reached.
 //
 // Pools, Endpoints and Groups are safe for concurrent use. A Trip belongs to its exchange's goroutine.

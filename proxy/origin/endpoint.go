@@ -14,7 +14,9 @@ import (
 	"time"
 
 	"lintel/cache/fb"
+	"lintel/cache/translate"
 	"lintel/proxy/exchange"
+	"lintel/proxy/guard"
 )
 
 // DialFunc opens a connection that is ready for HTTP.
@@ -24,7 +26,7 @@ type DialFunc func(ctx context.Context) (net.Conn, error)
 type endpointKey struct {
 	tenant   string
 	url      string
-	settings [sha256.Size]byte // the protocol and those of TLS
+	settings [sha256.Size]byte // the protocol, the fence and those of TLS
 }
 
 // Endpoint is one origin of one tenant, reached in one way. It is kept from one revision to the next.
@@ -72,9 +74,14 @@ func (p *Pool) CustomHTTP2(dial DialFunc) *Endpoint {
 // newEndpoint returns an endpoint that the pool does not know yet.
 func (p *Pool) newEndpoint(tenant string, o *fb.Origin) (*Endpoint, error) {
 	e := &Endpoint{pool: p, protocol: o.Protocol(), host: newHost(p, string(o.Host()), o.Port())}
+	e.host.fence = guard.NewFence(translate.FenceOf(o))
 	var certificate, key []byte
 	if client := o.Client(nil); client != nil {
-		certificate, key = client.Certificate(), client.Key()
+		opened, err := p.config.Vault.Open(client.Key())
+		if err != nil {
+			return nil, fmt.Errorf("its client key: %w", err)
+		}
+		certificate, key = client.Certificate(), opened
 	}
 	scheme := "http://"
 	if o.Tls() {
@@ -92,7 +99,7 @@ func (p *Pool) newEndpoint(tenant string, o *fb.Origin) (*Endpoint, error) {
 	e.key = endpointKey{
 		tenant:   tenant,
 		url:      scheme + net.JoinHostPort(e.host.name, strconv.Itoa(int(o.Port()))),
-		settings: sha256.Sum256(fmt.Appendf(nil, "%d %q %q %q %q", e.protocol, o.ServerName(), o.Ca(), certificate, key)),
+		settings: sha256.Sum256(fmt.Appendf(nil, "%d %q %q %q %q %q", e.protocol, o.Fence(), o.ServerName(), o.Ca(), certificate, key)),
 	}
 	return e, nil
 }

@@ -10,6 +10,7 @@ import (
 	"syscall"
 
 	"lintel/proxy/exchange"
+	"lintel/proxy/guard"
 	"lintel/proxy/health"
 	"lintel/proxy/http1"
 	"lintel/proxy/http2"
@@ -36,6 +37,8 @@ func dialFailure(err error) *exchange.Failure {
 		return badGateway("tls_certificate_error", "the origin's certificate is not trusted", err)
 	}
 	switch {
+	case errors.Is(err, guard.ErrFenced), errors.Is(err, guard.ErrReserved):
+		return badGateway("destination_ip_prohibited", err.Error(), err)
 	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, os.ErrDeadlineExceeded):
 		return gatewayTimeout("connection_timeout", "the origin did not accept a connection in time", err)
 	case isAlert(err) && !errors.Is(err, errHandshake):
@@ -97,6 +100,8 @@ func reasonFor(f *exchange.Failure) health.Reason {
 	switch f.Kind {
 	case "dns_error", "dns_timeout":
 		return health.Unresolved
+	case "destination_ip_prohibited":
+		return health.Prohibited
 	case "connection_refused":
 		return health.Refused
 	case "connection_timeout", "destination_unavailable":

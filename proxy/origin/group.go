@@ -88,7 +88,8 @@ func (g *Group) add(o *fb.Origin) error {
 		settings += fmt.Sprintf(" %q %q %d", cmp.Or(string(m.host), p.host), p.path, p.timeout)
 		interval = p.interval
 	}
-	m.health = g.pool.config.Health.Record(g.tenant, g.name, m.url, settings, interval)
+	// Under another fence it is another origin, whose verdicts say nothing of this one.
+	m.health = g.pool.config.Health.Record(g.tenant, g.name, m.url+" "+string(o.Fence()), settings, interval)
 	if !o.Enabled() {
 		g.disabled.add(len(g.members))
 	}

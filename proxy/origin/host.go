@@ -8,6 +8,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"lintel/proxy/guard"
 )
 
 const (
@@ -32,6 +34,7 @@ type host struct {
 	pool    *Pool
 	name    string
 	port    uint16
+	fence   *guard.Fence
 	literal bool // the name is an address
 	answer  atomic.Pointer[answer]
 

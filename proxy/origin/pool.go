@@ -9,6 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"lintel/cache/vault"
+	"lintel/proxy/guard"
 	"lintel/proxy/health"
 	"lintel/proxy/http1"
 )
@@ -33,8 +35,10 @@ type Config struct {
 	// SecretFile holds a secret that is the same on every node, and keys the affinity cookies. It is
 	// read when it is first needed, and no cookie is set until it exists.
 	SecretFile string
-	Resolver   Resolver // nil means the system's
-	Repeats    Repeats  // nil leaves them to each group's budget alone
+	Resolver   Resolver        // nil means the system's
+	Repeats    Repeats         // nil leaves them to each group's budget alone
+	Vault      *vault.Keeper   // opens the keys of client certificates
+	Reserved   *guard.Reserved // where no origin may be
 	Log        *slog.Logger
 }
 
