@@ -38,6 +38,9 @@ func (s *Server) review(p *passage, key uint64) (displaced bool) {
 	if st == nil || p.from.relayed {
 		return false
 	}
+	if s.drain.isUp(s.config.DrainFile, p.outcome.Began) && len(p.Request.Upgrade) == 0 {
+		st.conn.Drain()
+	}
 	st.mu.Lock()
 	defer st.mu.Unlock()
 	if key != p.from.handedFor {

@@ -8,6 +8,12 @@ import (
 
 func (a *applier) enrol(e Enrolment) Result {
 	node := e.Node
+	if result := a.refusalOfBuild(node); result.Refused {
+		return result
+	}
+	if reason := a.Former(node.ID); reason != "" {
+		return refusal(Removed, reason)
+	}
 	for _, other := range a.Nodes() {
 		if other.ID == node.ID || other.Name != node.Name {
 			continue
@@ -15,11 +21,14 @@ func (a *applier) enrol(e Enrolment) Result {
 		if other.ID != e.Replaces {
 			return refusal(NameTaken, fmt.Sprintf("the node at %s is already named %q: choose another --name", other.Cluster, node.Name))
 		}
-		nodes.remove(a.txn, []byte(other.ID))
+		a.retire(other, "was replaced by a new one of that name")
 	}
 	node.Enrolled, node.Ring = a.index, ring.None
 	if known, ok := a.Node(node.ID); ok {
-		node.Enrolled, node.Ring = known.Enrolled, known.Ring
+		node.Enrolled, node.Drained, node.Leaving = known.Enrolled, known.Drained, known.Leaving
+		if !node.Witness {
+			node.Ring = known.Ring
+		}
 	} else {
 		a.tell(Event{Type: "joined", Message: fmt.Sprintf("the node %s joined, from %s", node.Name, node.Cluster)})
 	}
@@ -29,7 +38,7 @@ func (a *applier) enrol(e Enrolment) Result {
 
 func (a *applier) assignRings(rings map[string]ring.Ring) {
 	for _, node := range a.Nodes() {
-		if assigned, ok := rings[node.ID]; ok && assigned != node.Ring {
+		if assigned, ok := rings[node.ID]; ok && assigned != node.Ring && !node.Witness {
 			node.Ring = assigned
 			a.tell(Event{Type: "ring", Message: fmt.Sprintf("the node %s is in %v", node.Name, assigned)})
 			nodes.put(a.txn, []byte(node.ID), node)

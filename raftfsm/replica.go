@@ -42,6 +42,8 @@ type Config struct {
 
 // Replica is this node's part in the consensus.
 type Replica struct {
+	gate sync.Mutex // see passGate
+
 	state *State
 	id    raft.ServerID
 	raft  *raft.Raft
@@ -82,30 +84,25 @@ func Open(c Config) (_ *Replica, err error) {
 			_ = r.closeParts()
 		}
 	}()
-	if r.state, err = openState(filepath.Join(c.Dir, stateFile)); err != nil {
+	if r.state, r.log, err = openFiles(c.Dir); err != nil {
 		return nil, err
 	}
-	logPath := filepath.Join(c.Dir, logFile)
-	logOptions := boltOptions()
-	logOptions.InitialMmapSize = 0
-	if r.log, err = raftboltdb.New(raftboltdb.Options{Path: logPath, BoltOptions: logOptions, MsgpackUseNewTimeFormat: true}); err != nil {
-		return nil, fmt.Errorf("cannot open %s: %w", logPath, err)
-	}
-	config := raftConfig(r.id, c.Log)
-	snapshots, metered := &snapshots{state: r.state, notes: r.log}, &meteredLog{LogStore: r.log}
+	config, log := raftConfig(r.id, c.Log), logStore{r.log, filepath.Join(c.Dir, logFile), r.state}
+	snapshots, metered := &snapshots{state: r.state, notes: log}, &meteredLog{LogStore: log}
 	recent, err := raft.NewLogCache(cachedEntries, metered)
 	if err != nil {
 		return nil, err
 	}
+	snapshots.log = recent
 	r.trans = newTransport(r.id, c.Network, config.Logger)
-	if r.raft, err = raft.NewRaft(config, machine{r.state, snapshots}, recent, r.log, snapshots, r.trans); err != nil {
+	if r.raft, err = raft.NewRaft(config, machine{r.state, snapshots}, recent, log, snapshots, r.trans); err != nil {
 		return nil, fmt.Errorf("cannot start from %s: %w", c.Dir, err)
 	}
 	r.trans.raft.Store(r.raft)
 	r.background.Go(r.announceCommits)
 	r.background.Go(r.watchLeader)
 	r.standIfAlone()
-	r.background.Go(func() { r.keepUp(metered) })
+	r.background.Go(func() { r.keepUp(metered, []reserve{{path: log.path}, {path: r.state.path}}) })
 	return r, nil
 }
 
@@ -159,6 +156,11 @@ func (r *Replica) State() *State { return r.state }
 
 // Propose commits a command and applies it here. Only the leader can.
 func (r *Replica) Propose(ctx context.Context, c Command) (Result, error) {
+	refused, done, err := r.passGate(ctx, c)
+	defer done()
+	if err != nil || refused.Refused {
+		return refused, err
+	}
 	c.Time = time.Now().UTC()
 	entry, err := c.encode()
 	if err != nil {
@@ -174,19 +176,6 @@ func (r *Replica) Propose(ctx context.Context, c Command) (Result, error) {
 	}
 	result, _ := future.Response().(Result)
 	return result, r.state.Err()
-}
-
-// ReadIndex returns an index that covers every write acknowledged before the
-// call. Only the leader can, and only with a quorum.
-func (r *Replica) ReadIndex(ctx context.Context) (uint64, error) {
-	if term := r.raft.CurrentTerm(); r.settledTerm.Load() != term {
-		if err := await(ctx, r.raft.Barrier(enqueueTimeout)); err != nil {
-			return 0, err
-		}
-		r.settledTerm.Store(term)
-	}
-	applied, _ := r.state.Applied()
-	return applied, await(ctx, r.raft.VerifyLeader())
 }
 
 // announceCommits follows each commit with an empty entry. Followers learn of a

@@ -25,6 +25,7 @@ const (
 type snapshots struct {
 	state *State
 	notes raft.StableStore
+	log   raft.LogStore
 
 	mu      sync.Mutex
 	sending int
@@ -38,17 +39,25 @@ type snapshotNote struct {
 	Applied uint64 `json:"applied"`
 }
 
-func (s *snapshots) List() ([]*raft.SnapshotMeta, error) {
+// latest is zero if there has been no snapshot.
+func (s *snapshots) latest() (note snapshotNote, err error) {
 	stored, err := s.notes.Get([]byte(snapshotKey))
 	if errors.Is(err, raftboltdb.ErrKeyNotFound) {
-		return nil, nil
+		return note, nil
 	}
-	var note snapshotNote
 	if err == nil {
 		err = json.Unmarshal(stored, &note)
 	}
-	if applied, _ := s.state.Applied(); err == nil && applied < note.Applied {
-		err = fmt.Errorf("%s has been lost or replaced: it ends at entry %d, and the log was cut at %d", s.state.path, applied, note.Applied)
+	return note, err
+}
+
+func (s *snapshots) List() ([]*raft.SnapshotMeta, error) {
+	note, err := s.latest()
+	if err != nil || note.Meta.Index == 0 {
+		return nil, err
+	}
+	if applied, _ := s.state.Applied(); applied < note.Applied {
+		err = damage(s.state.path, fmt.Errorf("it has been lost or replaced: it ends at entry %d, and the log was cut at %d", applied, note.Applied))
 	}
 	return []*raft.SnapshotMeta{&note.Meta}, err
 }
@@ -134,12 +143,26 @@ func (k *sink) Cancel() error {
 }
 
 func (k *sink) Close() error {
+	received := k.pipe != nil
 	if err := k.finish(); err != nil {
 		return err
 	}
 	applied, _ := k.store.state.Applied()
 	note, err := json.Marshal(snapshotNote{Meta: k.meta, Applied: applied})
-	return errors.Join(err, k.store.notes.Set([]byte(snapshotKey), note))
+	if err = errors.Join(err, k.store.notes.Set([]byte(snapshotKey), note)); err != nil || !received {
+		return err
+	}
+	return k.store.dropOvertaken(k.meta)
+}
+
+// dropOvertaken empties the log up to a snapshot that has been received, unless the log leads
+// to it. Raft would keep entries that were never committed, and hand them out if it came to lead.
+func (s *snapshots) dropOvertaken(snapshot raft.SnapshotMeta) error {
+	var last raft.Log
+	if s.log.GetLog(snapshot.Index, &last) == nil && last.Term == snapshot.Term {
+		return nil
+	}
+	return s.log.DeleteRange(0, snapshot.Index)
 }
 
 func (m machine) Snapshot() (raft.FSMSnapshot, error) {

@@ -2,6 +2,7 @@ package raftfsm
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -59,7 +60,7 @@ func (s *State) open() error {
 	s.db = db
 	err = s.update(false, func(t *txn) {
 		t.check(checkFormat(View{t}.counter(formatKey)))
-		counters.put(t, []byte(formatKey), number(Format))
+		counters.put(t, []byte(formatKey), number(uint64(View{t}.Format())))
 		applied = View{t}.Applied()
 	})
 	if err != nil {
@@ -81,11 +82,17 @@ func (s *State) close() error {
 func (s *State) Read(read func(View)) error {
 	s.file.RLock()
 	defer s.file.RUnlock()
-	return s.db.View(func(bolt *bbolt.Tx) error {
-		t := &txn{bolt: bolt}
-		read(View{t})
-		return t.err
+	err := guarded(s.path, func() error {
+		return s.db.View(func(bolt *bbolt.Tx) error {
+			t := &txn{bolt: bolt}
+			read(View{t})
+			return t.err
+		})
 	})
+	if errors.Is(err, ErrDamaged) {
+		s.end(err)
+	}
+	return err
 }
 
 // Applied returns the index of the last entry applied, and a channel that is
@@ -123,11 +130,13 @@ func (s *State) Err() error {
 	return s.failure
 }
 
-func (s *State) fail(err error) {
+func (s *State) fail(err error) { s.end(fmt.Errorf("cannot update %s: %w", s.path, err)) }
+
+func (s *State) end(err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.failure == nil {
-		s.failure = fmt.Errorf("cannot update %s: %w", s.path, err)
+		s.failure = err
 		close(s.failed)
 	}
 }

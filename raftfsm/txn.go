@@ -134,7 +134,7 @@ func (b table[T]) decode(t *txn, key, value []byte) (record T) {
 		p.err = json.Unmarshal(value, &record)
 	}
 	if p.err != nil {
-		t.check(fmt.Errorf("the record %q in %s is damaged: %w", key, string(b), p.err))
+		t.check(fmt.Errorf("the record %q in %s %w: %w", key, string(b), ErrDamaged, p.err))
 	}
 	return record
 }

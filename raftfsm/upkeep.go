@@ -37,12 +37,15 @@ func (l *meteredLog) StoreLogs(entries []*raft.Log) error {
 	return l.LogStore.StoreLogs(entries)
 }
 
-// keepUp bounds the log and the memory that the state holds, and keeps the state quick to open.
-func (r *Replica) keepUp(log *meteredLog) {
+// keepUp bounds the log and the memory that the state holds, keeps the state quick to open, and both files room to grow.
+func (r *Replica) keepUp(log *meteredLog, reserves []reserve) {
 	ticker := time.NewTicker(upkeepInterval)
 	defer ticker.Stop()
 	var seen uint64
 	for tick := 1; ; tick++ {
+		for i := range reserves {
+			reserves[i].renew()
+		}
 		select {
 		case <-ticker.C:
 		case <-r.stop:
@@ -80,10 +83,12 @@ func (s *State) update(listFree bool, write func(*txn)) error {
 	stats := s.db.Stats()
 	s.db.NoFreelistSync = !listFree && stats.FreePageN+stats.PendingPageN > shortFreeList
 	s.unlisted.Store(s.db.NoFreelistSync)
-	return s.db.Update(func(bolt *bbolt.Tx) error {
-		t := &txn{bolt: bolt}
-		write(t)
-		return t.err
+	return guarded(s.path, func() error {
+		return s.db.Update(func(bolt *bbolt.Tx) error {
+			t := &txn{bolt: bolt}
+			write(t)
+			return t.err
+		})
 	})
 }
 

@@ -7,43 +7,89 @@ import (
 
 // Candidate is a node as the choice of voters sees it.
 type Candidate struct {
-	ID     string
-	Zone   string
-	Votes  bool
-	Leads  bool
-	Canary bool
+	ID string
+	// Zone is a name within Region.
+	Region, Zone string
+	Votes        bool
+	Leads        bool
+	Canary       bool
+	Witness      bool
 	// Fit is set if it is in touch and has caught up: only then can it gain a vote.
 	Fit bool
 	// Gone is set if it has been dead for long enough to lose its vote to another.
 	Gone bool
 }
 
-// ChooseVoters returns the ids of the nodes that should vote: one, three or
-// five, outside the canary and spread over zones where that is possible.
+type zone struct{ region, name string }
+
+func (c Candidate) zone() zone { return zone{c.Region, c.Zone} }
+
+// Tolerance is what a set of voters can lose, beyond those that are gone, and keep its quorum.
+type Tolerance struct {
+	// Voters is negative if the quorum is lost already.
+	Voters int
+	// Zone and Region are set if any one may fail as a whole.
+	Zone, Region bool
+}
+
+// ToleranceOf judges these voters.
+func ToleranceOf(voters []Candidate) Tolerance {
+	spare := -(len(voters)/2 + 1)
+	zones, regions := map[zone]int{}, map[string]int{}
+	var inZone, inRegion int // the most
+	for _, v := range voters {
+		if !v.Gone {
+			spare++
+			zones[v.zone()]++
+			regions[v.Region]++
+			inZone, inRegion = max(inZone, zones[v.zone()]), max(inRegion, regions[v.Region])
+		}
+	}
+	return Tolerance{Voters: spare, Zone: inZone <= spare, Region: inRegion <= spare}
+}
+
+// ChooseVoters returns the ids of the nodes that should vote: one, three or five, spread over
+// regions, then over zones, and then outside the canary.
 //
-// The number follows the cluster's size, not how much of it is alive: a vote is
-// taken from a dead node only to give it to a living one.
+// The number follows the cluster's size, but three are chosen over five where they can lose
+// more: a region or a zone that five could not, or a voter, if the other two are gone.
 func ChooseVoters(nodes []Candidate) map[string]bool {
 	eligible := slices.DeleteFunc(slices.Clone(nodes), func(n Candidate) bool { return !n.Votes && !n.Fit })
-	seats := min(5, len(eligible)-(len(eligible)+1)%2)
+	voters := seat(eligible, min(5, len(eligible)-(len(eligible)+1)%2))
+	if len(voters) == 5 {
+		three, five := ToleranceOf(voters[:3]), ToleranceOf(voters)
+		if cmp.Or(preferFalse(five.Region, three.Region), preferFalse(five.Zone, three.Zone), cmp.Compare(five.Voters, three.Voters)) < 0 {
+			voters = voters[:3]
+		}
+	}
+	chosen := map[string]bool{}
+	for _, v := range voters {
+		chosen[v.ID] = true
+	}
+	return chosen
+}
 
-	chosen, zones := map[string]bool{}, map[string]int{}
-	for len(chosen) < seats {
-		best := slices.MinFunc(eligible, func(a, b Candidate) int {
+// seat takes voters out of waiting, each the best to add to those before it.
+func seat(waiting []Candidate, seats int) (voters []Candidate) {
+	zones, regions := map[zone]int{}, map[string]int{}
+	for len(voters) < seats {
+		best := slices.MinFunc(waiting, func(a, b Candidate) int {
 			return cmp.Or(
-				preferFalse(chosen[a.ID], chosen[b.ID]),
 				preferFalse(!a.Leads, !b.Leads),
 				preferFalse(a.Gone, b.Gone),
+				cmp.Compare(regions[a.Region], regions[b.Region]),
+				cmp.Compare(zones[a.zone()], zones[b.zone()]),
+				preferFalse(!a.Witness, !b.Witness),
 				preferFalse(a.Canary, b.Canary),
-				cmp.Compare(zones[a.Zone], zones[b.Zone]),
 				preferFalse(!a.Votes, !b.Votes),
 				cmp.Compare(a.ID, b.ID),
 			)
 		})
-		chosen[best.ID] = true
-		zones[best.Zone]++
+		voters, waiting = append(voters, best), slices.DeleteFunc(waiting, func(n Candidate) bool { return n.ID == best.ID })
+		zones[best.zone()]++
+		regions[best.Region]++
 	}
-	return chosen
+	return voters
 }
 
 func preferFalse(a, b bool) int {

@@ -34,6 +34,9 @@ func (a *API) rebuildCache(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	if a.Cluster.IsWitness() {
+		return fail(http.StatusConflict, "witness", "a witness has no cache to rebuild")
+	}
 	ended := a.Agent.StartRebuild(a.author(r))
 	if !wait {
 		w.Header().Set("Location", "/v1/node")

@@ -36,6 +36,9 @@ func (d *driver) drive(ctx context.Context) (time.Duration, error) {
 		now := pipeline.Cluster{Now: time.Now(), Policy: v.Policy(), Rollouts: v.Running(), IsLive: v.IsLive, Progress: v.Progress}
 		evidence := 0
 		for _, m := range d.cluster.MembersIn(v) {
+			if m.Witness {
+				continue
+			}
 			evidence += len(m.Report.Evidence)
 			now.Nodes = append(now.Nodes, asNode(m))
 		}

@@ -45,13 +45,16 @@ func (s *steward) tend(ctx context.Context) (time.Duration, error) {
 	if err := s.seatVoters(ctx, rings); err != nil {
 		return stewardTick, err
 	}
+	if err := s.dismiss(ctx); err != nil {
+		return stewardTick, err
+	}
 	if slices.ContainsFunc(s.members, func(m cluster.Member) bool { return m.Ring != rings[m.ID] }) {
 		return stewardTick, s.record(ctx, raftfsm.Command{Rings: rings})
 	}
-	// A change that kills the canary should not take the leader with it. Moving
-	// the leadership leaves the rings as they are.
-	if heir, ok := successor(s.members, s.cluster.Self(), s.now); ok && rings[s.cluster.Self()] == ring.Canary && rings[heir] != ring.Canary {
-		return stewardTick, s.cluster.Replica.HandOver(ctx, heir)
+	// Moving the leadership leaves the rings as they are.
+	self := slices.IndexFunc(s.members, func(m cluster.Member) bool { return m.ID == s.cluster.Self() })
+	if heir, ok := successor(s.members, s.cluster.Self(), s.now); ok && self >= 0 && aptitude(heir) > aptitude(s.members[self]) {
+		return stewardTick, s.cluster.Replica.HandOver(ctx, heir.ID)
 	}
 	return stewardTick, nil
 }
@@ -84,44 +87,20 @@ func (s *steward) planRings() map[string]ring.Ring {
 	// The leader leaves the canary only if the leadership cannot, and never in
 	// mid-rollout, which would show an unproven change to one node more.
 	canHandOver := slices.ContainsFunc(s.members, func(m cluster.Member) bool {
-		return m.Votes && m.Ring > ring.Canary && !m.Status.Gone() && m.ID != s.cluster.Self()
+		return m.Votes && !m.Leaving && m.Ring > ring.Canary && !m.Status.Gone() && m.ID != s.cluster.Self()
 	})
 	var nodes []ring.Node
 	for _, m := range s.members {
-		if m.Ring == ring.None && !s.fit(m) {
+		if m.Witness || m.Ring == ring.None && !s.fit(m) {
 			continue
 		}
 		mayStay := m.Ring == ring.Canary && (canHandOver || s.busy)
 		nodes = append(nodes, ring.Node{
-			ID: m.ID, Zone: failureDomain(m), Ring: m.Ring, Dead: m.Status.Gone(),
+			ID: m.ID, Zone: failureDomain(m), Ring: m.Ring, Dead: m.Status.Gone(), Drained: m.Drained,
 			Spare: m.ID == s.cluster.Self() && !mayStay,
 		})
 	}
 	return ring.Assign(nodes)
-}
-
-// seatVoters gives votes before it takes any, so that the quorum never narrows on the way.
-func (s *steward) seatVoters(ctx context.Context, rings map[string]ring.Ring) error {
-	var candidates []raftfsm.Candidate
-	for _, m := range s.members {
-		candidates = append(candidates, raftfsm.Candidate{
-			ID: m.ID, Zone: failureDomain(m), Votes: m.Votes, Leads: m.ID == s.cluster.Self(), Canary: rings[m.ID] == ring.Canary,
-			Fit: s.fit(m), Gone: m.Status.Gone() && s.now.Sub(m.Since) > voterGrace,
-		})
-	}
-	chosen := raftfsm.ChooseVoters(candidates)
-	for _, votes := range []bool{true, false} {
-		for _, m := range s.members {
-			if chosen[m.ID] != votes || m.Votes == votes {
-				continue
-			}
-			if err := s.cluster.Replica.SetServer(ctx, m.ID, votes); err != nil {
-				return err
-			}
-			s.log.Info("changed the voters", "node", m.Name, "votes", votes)
-		}
-	}
-	return nil
 }
 
 func failureDomain(m cluster.Member) string { return m.Region + "/" + m.Zone }
@@ -130,12 +109,26 @@ func inTouch(m cluster.Member, now time.Time) bool {
 	return m.Status == gossip.Alive && !asNode(m).Silent(now)
 }
 
-// successor picks a voter that could lead instead of self, outside the canary if it can.
-func successor(members []cluster.Member, self string, now time.Time) (id string, ok bool) {
+// aptitude ranks a node as leader. A change that kills the canary should not take the leader with it,
+// and a witness is likely to be small and far away.
+func aptitude(m cluster.Member) int {
+	switch {
+	case m.Leaving:
+		return 0
+	case m.Ring == ring.None:
+		return 1
+	case m.Ring == ring.Canary:
+		return 2
+	}
+	return 3
+}
+
+// successor picks the voter that could best lead instead of self.
+func successor(members []cluster.Member, self string, now time.Time) (heir cluster.Member, ok bool) {
 	for _, m := range members {
-		if m.ID != self && m.Votes && inTouch(m, now) && (!ok || m.Ring > ring.Canary) {
-			id, ok = m.ID, true
+		if m.ID != self && m.Votes && inTouch(m, now) && (!ok || aptitude(m) >= aptitude(heir)) {
+			heir, ok = m, true
 		}
 	}
-	return id, ok
+	return heir, ok
 }

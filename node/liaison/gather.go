@@ -77,7 +77,7 @@ func (l *Liaison) canvass(
 	}
 	self := cluster.Member{}
 	self.ID, self.Name, self.Status = l.cluster.Self(), l.name, gossip.Alive // it may not have joined yet
-	members = slices.DeleteFunc(members, func(m cluster.Member) bool { return m.ID == self.ID || !concerned(m) })
+	members = slices.DeleteFunc(members, func(m cluster.Member) bool { return m.ID == self.ID || m.Witness || !concerned(m) })
 	members = append(members, self)
 
 	ctx, cancel := context.WithTimeout(ctx, answerPatience)

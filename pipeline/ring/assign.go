@@ -13,6 +13,8 @@ type Node struct {
 	Dead bool
 	// Spare asks that it stay out of the canary if a living node can take its place.
 	Spare bool
+	// Drained keeps it out more firmly: with no traffic, it would prove nothing.
+	Drained bool
 }
 
 // Assign gives every node a ring, and moves as few as it can: a node keeps its
@@ -77,6 +79,9 @@ func (p *placement) compare(r Ring, a, b Node) int {
 func unfitness(r Ring, n Node) int {
 	score := 0
 	if r == Canary && n.Dead {
+		score += 8
+	}
+	if r == Canary && n.Drained {
 		score += 4
 	}
 	if r == Canary && n.Spare {

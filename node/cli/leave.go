@@ -1,0 +1,84 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"lintel/node/client"
+)
+
+const (
+	// defaultGrace is long enough for most load balancers to act on a failing health check.
+	defaultGrace = 30 * time.Second
+	// leaveCallTimeout outlasts the API's own wait for a removal.
+	leaveCallTimeout = time.Minute
+	maxNodeBody      = 1 << 20
+)
+
+func leaveCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "leave",
+		Usage:     "drain a node, and then remove it from its cluster",
+		UsageText: "lintel leave --admin 127.0.0.1:7400\nlintel leave --node n3 --grace 0s",
+		Flags: append(client.Flags(),
+			&cli.StringFlag{Name: "node", EnvVars: variable("node"), Usage: "`NAME` of the node that is to leave", DefaultText: "the one at --admin"},
+			&cli.DurationFlag{Name: "grace", EnvVars: variable("grace"), Usage: "`TIME` for traffic to move away, between the drain and the removal", Value: defaultGrace},
+		),
+		Action: leave,
+	}
+}
+
+func leave(c *cli.Context) error {
+	api, err := client.From(c)
+	if err != nil {
+		return err
+	}
+	name := c.String("node")
+	if !c.IsSet("node") {
+		if name, err = askForNode(c.Context, api, http.MethodGet, "/v1/node"); err != nil {
+			return err
+		}
+	} else if name == "" {
+		return usageError(c, fmt.Errorf("--node %q names no node", name), true)
+	}
+	path := "/v1/cluster/nodes/" + url.PathEscape(name)
+	// A node that may not leave is not to be left drained.
+	if _, err := askForNode(c.Context, api, http.MethodDelete, path+"?dry_run=true"); err != nil {
+		return err
+	}
+	if _, err := askForNode(c.Context, api, http.MethodPost, path+"/drain"); err != nil {
+		return err
+	}
+	fmt.Fprintf(c.App.Writer, "drained %s; waiting %v for its traffic to move\n", name, c.Duration("grace"))
+	time.Sleep(c.Duration("grace"))
+	if _, err := askForNode(c.Context, api, http.MethodDelete, path); err != nil {
+		return fmt.Errorf("%s is drained, but not known to be removed: %w", name, err)
+	}
+	_, err = fmt.Fprintln(c.App.Writer, "removed", name)
+	return err
+}
+
+// askForNode makes a call whose answer is about one node, and returns its name.
+func askForNode(ctx context.Context, api *client.Client, method, path string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, leaveCallTimeout)
+	defer cancel()
+	response, err := api.Do(ctx, method, path, nil)
+	if err != nil {
+		return "", err
+	}
+	defer response.Body.Close()
+	var node struct {
+		Name string `json:"name"`
+	}
+	if err := json.NewDecoder(io.LimitReader(response.Body, maxNodeBody)).Decode(&node); err != nil {
+		return "", fmt.Errorf("cannot read the answer to %s %s: %w", method, path, err)
+	}
+	return node.Name, nil
+}
