@@ -178,7 +178,7 @@ func TestALoneNodeHoldsThenRefusesAndTakesNoHopWithoutTheKey(t *testing.T) {
 		expect(t, "deriving the key", err, nil)
 		credentials, err := key.Credentials()
 		expect(t, "making credentials", err, nil)
-		cluster, err := clusterport.ClusterAt(ctx, n.Cluster)
+		cluster, err := clusterport.ClusterAt(ctx, nil, n.Cluster)
 		expect(t, "asking for the cluster", err, nil)
 		conn, err := clusterport.Dial(ctx, clusterport.Spill, n.Cluster, cluster, "")
 		if err != nil {

@@ -32,6 +32,8 @@ const (
 	rejoinFanOut   = 5
 	updateTimeout  = time.Millisecond
 	leaveTimeout   = 500 * time.Millisecond
+	// packetSize leaves room for the port to seal a packet, within 1,400 bytes.
+	packetSize = 1360
 )
 
 // Config describes this node to the others.
@@ -62,6 +64,7 @@ func (g *Group) Run(ctx context.Context, cluster string, lost func() []string) e
 	config := memberlist.DefaultLANConfig()
 	config.Name = g.config.NodeID
 	config.Label = cluster
+	config.UDPBufferSize = packetSize
 	config.Transport = newTransport(g.config)
 	config.Delegate, config.Events = g.roster, g.roster
 	config.ProbeInterval, config.ProbeTimeout, config.TCPTimeout = probeInterval, probeTimeout, streamTimeout

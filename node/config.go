@@ -11,6 +11,7 @@ import (
 	"strconv"
 
 	"lintel/node/master"
+	"lintel/node/upgrade"
 )
 
 // Config is how a node is asked to run. An address left empty takes its default.
@@ -22,6 +23,10 @@ type Config struct {
 	Advertise string
 	Join      []string
 	Workers   int
+	// Secret is the cluster's. If it is empty, Run looks in the data directory.
+	Secret string
+	// Witness makes it a node that votes and serves nothing.
+	Witness bool
 
 	// TenantMemory is the bytes that all workers together keep loaded tenants in. 0 sets no limit.
 	TenantMemory   int64
@@ -31,6 +36,10 @@ type Config struct {
 	AccessLog string
 	// AllowFaults lets tenants' documents make processes fail, for drills.
 	AllowFaults bool
+	AdminAccess AdminAccess
+
+	// Luggage is what the last build handed on, in an upgrade.
+	Luggage upgrade.Luggage
 
 	// Out gets what a person should read at the start.
 	Out io.Writer
@@ -61,9 +70,6 @@ func (c Config) check() error {
 		}
 		if err := f.checkAddress(); err != nil {
 			return err
-		}
-		if f.flag != "--http" && f.flag != "--https" && !isLoopback(f.value) {
-			return fmt.Errorf("%s %s is not a loopback address: this version has no admin token or cluster secret, so whoever reached it would control the cluster; use 127.0.0.1 or [::1]", f.flag, f.value)
 		}
 	}
 	return nil

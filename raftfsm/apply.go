@@ -21,6 +21,8 @@ func (s *State) apply(t *txn, index uint64, c Command) Result {
 	switch {
 	case c.Enrol != nil:
 		result = a.enrol(*c.Enrol)
+	case c.Move != nil:
+		result = a.moveNode(*c.Move)
 	case c.Rings != nil:
 		a.assignRings(c.Rings)
 	case c.Policy != nil:
@@ -31,7 +33,9 @@ func (s *State) apply(t *txn, index uint64, c Command) Result {
 			secrets.put(t, []byte(authorityKey), c.Authority)
 		}
 	case c.Change != nil:
-		result = a.change(*c.Change)
+		if result = a.change(*c.Change); !result.Refused {
+			a.restorePolicy(c.Change.Policy)
+		}
 	case c.Stage != nil:
 		result = a.stage(*c.Stage)
 	case c.Discard != "":
@@ -46,10 +50,23 @@ func (s *State) apply(t *txn, index uint64, c Command) Result {
 		a.endSoaks(c.Soaked)
 	case c.Steer != nil:
 		result = a.steer(*c.Steer)
+	case c.Grant != nil:
+		result = a.grant(*c.Grant)
+	case c.Revoke != nil:
+		a.revoke(*c.Revoke)
+	case c.Backup != nil:
+		a.noteBackup(*c.Backup)
+	case c.Rotation:
+		a.tell(Event{Type: "secret", Message: "a rotation of the cluster secret began"})
+	case c.Upgrade != nil:
+		result = a.stepUpgrade(*c.Upgrade)
 	case c.Ruling != nil:
 		result = a.rule(*c.Ruling)
 	default:
 		t.check(errors.New("it asks for nothing that this build knows"))
+	}
+	if needed := c.format(); needed > firstFormat && needed > a.Format() {
+		a.setCounter(formatKey, uint64(needed))
 	}
 	result.Index = index
 	return result

@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -9,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -22,10 +24,17 @@ const maxLogShown = 32 << 10
 // When its test ends it is stopped as by Stop, if it runs, and then killed. The
 // test fails if the command failed unobserved or a process reported a data race.
 type Command struct {
+	// Env is added to the environment of each start.
+	Env []string
+
 	t       testing.TB
 	dir     string
 	args    []string
 	outputs string // a directory: files, unlike pipes, need no reader and outlive restarts
+
+	program  string // if it is not the build under test
+	launcher []string // a command that becomes lintel, if there is one
+	pid      atomic.Int64
 
 	// groups has one for each start, since a node that is restarted adopts the
 	// children of the one before.
@@ -73,14 +82,19 @@ func (c *Command) Start() {
 	defer stdout.Close()
 	defer stderr.Close()
 
-	cmd := exec.Command(suite.binary, c.args...)
+	cmd := exec.Command(cmp.Or(c.program, suite.binary), c.args...)
+	if c.launcher != nil {
+		cmd = exec.Command(c.launcher[0], slices.Concat(c.launcher[1:], cmd.Args)...)
+	}
 	cmd.Dir, cmd.Stdout, cmd.Stderr = c.dir, stdout, stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "LINTEL_") })
 	cmd.Env = append(cmd.Env, `GORACE=atexit_sleep_ms=0 log_path="`+filepath.Join(c.outputs, "race")+`"`)
+	cmd.Env = append(cmd.Env, c.Env...)
 	if err := cmd.Start(); err != nil {
 		c.t.Fatal(err)
 	}
+	c.pid.Store(int64(cmd.Process.Pid))
 	suite.janitor.watch(cmd.Process.Pid)
 
 	exited := make(chan struct{})
@@ -91,6 +105,9 @@ func (c *Command) Start() {
 	c.cmd, c.exited, c.observed = cmd, exited, false
 	c.groups = append(c.groups, cmd.Process.Pid)
 }
+
+// ProcessID is that of the command's own process, at its latest start. Any goroutine may ask.
+func (c *Command) ProcessID() int { return int(c.pid.Load()) }
 
 // Running reports whether the command's own process lives, whatever its children do.
 func (c *Command) Running() bool {

@@ -17,7 +17,9 @@ type Option func(*settings)
 type settings struct {
 	workers              int
 	flags                []string
+	token                string
 	canaryBake, waveBake time.Duration
+	preparations         []func(*Node)
 }
 
 // Workers sets the number of workers, which is otherwise 2.
@@ -26,6 +28,19 @@ func Workers(n int) Option { return func(s *settings) { s.workers = n } }
 // Flags adds to the command line.
 func Flags(flags ...string) Option {
 	return func(s *settings) { s.flags = append(s.flags, flags...) }
+}
+
+// Token gives nodes an admin token, which their API then sends.
+func Token(text string) Option {
+	return func(s *settings) { s.token, s.flags = text, append(s.flags, "--admin-token", text) }
+}
+
+// Secret gives nodes a cluster secret.
+func Secret(text string) Option { return Flags("--secret", text) }
+
+// Prepare has a function called with each node, before its first start.
+func Prepare(prepare func(*Node)) Option {
+	return func(s *settings) { s.preparations = append(s.preparations, prepare) }
 }
 
 // Bakes sets a new cluster's bake times, which are otherwise the shortest allowed.
@@ -55,11 +70,14 @@ type Node struct {
 func NewNode(t testing.TB, name string, options ...Option) *Node {
 	t.Helper()
 	s, a, dir := settle(options), Reserve(t), Dir(t)
-	n := &Node{Addresses: a, API: NewAPI(t, a.Admin), Name: name, DataDir: filepath.Join(dir, name), t: t}
+	n := &Node{Addresses: a, API: NewAPI(t, a.Admin).As(s.token), Name: name, DataDir: filepath.Join(dir, name), t: t}
 	n.Command = newCommand(t, dir, append([]string{
 		"node", "--name", name, "--data-dir", n.DataDir, "--workers", strconv.Itoa(s.workers),
 		"--http", a.HTTP, "--https", a.HTTPS, "--admin", a.Admin, "--cluster", a.Cluster,
 	}, s.flags...))
+	for _, prepare := range s.preparations {
+		prepare(n)
+	}
 	return n
 }
 

@@ -18,7 +18,7 @@ import (
 
 // App returns the lintel command.
 func App() *cli.App {
-	commands := []*cli.Command{nodeCommand(), stopCommand(), demoCommand(), shardsCommand(), versionCommand()}
+	commands := []*cli.Command{initCommand(), nodeCommand(), rotateSecretCommand(), stopCommand(), upgradeCommand(), introduceCommand(), leaveCommand(), recoverCommand(), demoCommand(), shardsCommand(), versionCommand()}
 	for _, command := range commands {
 		command.OnUsageError, command.Before = usageError, refuseArguments
 		command.HideHelpCommand = true
@@ -27,7 +27,7 @@ func App() *cli.App {
 		Name:         "lintel",
 		Usage:        "a multi-tenant edge that stops a bad change at the canary",
 		Version:      build.Version(),
-		Commands:     append(commands, roles.Commands()...),
+		Commands:     append(append(commands, backupCommand(), restoreCommand()), roles.Commands()...),
 		OnUsageError: usageError,
 		Action: func(c *cli.Context) error {
 			if c.Args().Present() {

@@ -11,12 +11,15 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"lintel/node"
+	"lintel/node/client"
+	"lintel/node/upgrade"
 )
 
 // minDefaultWorkers keeps shards worth having on a machine with few cores.
 const minDefaultWorkers = 8
 
 func nodeCommand() *cli.Command {
+	secret, secretFile := secretFlags("secret", "that all nodes share")
 	return &cli.Command{
 		Name:  "node",
 		Usage: "run a node: found a cluster, or join one",
@@ -29,11 +32,18 @@ func nodeCommand() *cli.Command {
 			&cli.StringFlag{Name: "name", EnvVars: variable("name"), Usage: "the `NAME` that people see", DefaultText: "generated, then kept"},
 			addressFlag("http", "plain traffic", node.DefaultHTTPPort),
 			addressFlag("https", "TLS traffic", node.DefaultHTTPSPort),
-			addressFlag("admin", "the admin API; loopback only", node.DefaultAdminPort),
-			addressFlag("cluster", "other nodes, TCP and UDP; loopback only", node.DefaultClusterPort),
+			addressFlag("admin", "the admin API; off loopback it needs a token", node.DefaultAdminPort),
+			addressFlag("cluster", "other nodes, TCP and UDP; off loopback it needs a secret", node.DefaultClusterPort),
+			&cli.StringFlag{Name: "admin-token", EnvVars: variable("admin-token"), Usage: "`TOKEN` that the admin API asks for: 32 characters or more", DefaultText: "admin-token in the data directory, or none"},
+			&cli.StringFlag{Name: "admin-token-file", EnvVars: variable("admin-token-file"), Usage: "`FILE` that holds it, which keeps it out of process listings"},
+			&cli.StringFlag{Name: "admin-tls-cert", EnvVars: variable("admin-tls-cert"), Usage: "PEM `FILE` of the admin API's certificate; it is read again when it changes"},
+			&cli.StringFlag{Name: "admin-tls-key", EnvVars: variable("admin-tls-key"), Usage: "PEM `FILE` of its key"},
 			&cli.StringFlag{Name: "advertise", EnvVars: variable("advertise"), Usage: "`ADDRESS` at which other nodes reach --cluster", DefaultText: "--cluster"},
+			secret,
+			secretFile,
 			&cli.IntFlag{Name: "workers", EnvVars: variable("workers"), Usage: "`NUMBER` of worker processes", Value: max(minDefaultWorkers, runtime.NumCPU())},
 			&cli.StringFlag{Name: "tenant-memory", EnvVars: variable("tenant-memory"), Usage: "`SIZE` of the memory that all workers together keep loaded tenants in", Value: "128MiB"},
+			&cli.BoolFlag{Name: "witness", EnvVars: variable("witness"), Usage: "only vote: no workers, and no ports for traffic"},
 			&cli.StringFlag{Name: "region", EnvVars: variable("region"), Usage: "the `REGION` that this node is in"},
 			&cli.StringFlag{Name: "zone", EnvVars: variable("zone"), Usage: "its `ZONE`; voters and rings are spread over zones"},
 			&cli.StringSliceFlag{Name: "trusted-proxies", EnvVars: variable("trusted-proxies"), Usage: "`CIDRS` whose X-Forwarded-* and PROXY headers are believed"},
@@ -59,6 +69,19 @@ func runNode(c *cli.Context) error {
 	if err != nil {
 		return fmt.Errorf("--tenant-memory: %w", err)
 	}
+	luggage := upgrade.Unpack()
+	adminToken, err := client.Token(c)
+	if err != nil && luggage.AdminToken != "" {
+		adminToken = luggage.AdminToken
+	} else if err != nil {
+		return err
+	}
+	secret, err := readSecret(c, "secret")
+	if err != nil && luggage.Secret != "" {
+		secret = luggage.Secret
+	} else if err != nil {
+		return err
+	}
 	accessLog := c.String("access-log")
 	if accessLog != "" && accessLog != "-" {
 		if accessLog, err = filepath.Abs(accessLog); err != nil {
@@ -80,12 +103,17 @@ func runNode(c *cli.Context) error {
 		Advertise: c.String("advertise"),
 		Join:      list(c, "join"),
 		Workers:   c.Int("workers"),
+		Secret:    secret,
+		Witness:   c.Bool("witness"),
 
 		TenantMemory:   tenantMemory,
 		TrustedProxies: trusted,
 		ProxyProtocol:  c.Bool("proxy-protocol"),
 		AccessLog:      accessLog,
 		AllowFaults:    c.Bool("allow-faults"),
+		AdminAccess:    node.AdminAccess{Token: adminToken, CertFile: c.String("admin-tls-cert"), KeyFile: c.String("admin-tls-key")},
+
+		Luggage: luggage,
 
 		Out: out,
 		Log: slog.New(slog.NewTextHandler(c.App.ErrWriter, &slog.HandlerOptions{Level: level})),

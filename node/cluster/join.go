@@ -52,7 +52,7 @@ func (c *Cluster) findCluster(ctx context.Context) (string, error) {
 func (c *Cluster) askSeeds(ctx context.Context) (string, error) {
 	var failures []string
 	for _, seed := range c.config.Seeds {
-		id, err := clusterport.ClusterAt(ctx, seed)
+		id, err := clusterport.ClusterAt(ctx, c.config.Port.Keys(), seed)
 		if err == nil {
 			return id, nil
 		}
@@ -90,7 +90,10 @@ func (c *Cluster) requestEnrolment(ctx context.Context) (raftfsm.Result, error) 
 		return c.admit(ctx, c.config.Self)
 	}
 	// No leader has called, as none does a newcomer, so any member must ask for it.
-	for id := range c.gossip.Living() {
+	for id, address := range c.gossip.Living() {
+		if err := c.probeNewcomer(ctx, c.Self(), address); err != nil {
+			return raftfsm.Result{}, fmt.Errorf("this node reaches the member at %s by TCP, but not by UDP; let UDP through to the --cluster port of both, and check that member's --advertise: %w", address, err)
+		}
 		return enrolCall.send(ctx, c, id, c.config.Self)
 	}
 	if len(c.config.Seeds) > 0 {
@@ -111,6 +114,9 @@ func (c *Cluster) admit(ctx context.Context, node raftfsm.Node) (raftfsm.Result,
 		return raftfsm.Result{}, fmt.Errorf("%s cannot reach this node by TCP at %s; check --advertise: %w", c.config.Self.Name, node.Cluster, err)
 	}
 	conn.Close()
+	if err := c.probeNewcomer(ctx, node.ID, node.Cluster); err != nil {
+		return raftfsm.Result{}, fmt.Errorf("%s reaches this node at %s by TCP, but not by UDP; let UDP through to the --cluster port, and check --advertise: %w", c.config.Self.Name, node.Cluster, err)
+	}
 	members, err := c.Members()
 	if err != nil {
 		return raftfsm.Result{}, err
@@ -122,6 +128,16 @@ func (c *Cluster) admit(ctx context.Context, node raftfsm.Node) (raftfsm.Result,
 		}
 	}
 	return c.Propose(ctx, raftfsm.Command{Enrol: &enrolment})
+}
+
+// probeNewcomer checks UDP to an address, unless the node is a member already:
+// one that restarts must get back in whatever the state of the network.
+func (c *Cluster) probeNewcomer(ctx context.Context, node, address string) error {
+	known := false
+	if err := c.State.Read(func(v raftfsm.View) { _, known = v.Node(node) }); err != nil || known || address == c.config.Self.Cluster {
+		return err
+	}
+	return c.config.Port.Probe(ctx, address)
 }
 
 // retry calls try until it succeeds or ctx ends, and logs each cause once.

@@ -3,10 +3,14 @@
 // UDP is gossip's. A TCP connection opens with a line that names the service
 // it wants, and the cluster and node that it expects to find; see greeting. So
 // a node that appears at a reused address is never taken for the one before it.
+//
+// With a cluster secret, packets are sealed and connections are mutual TLS. Spill
+// alone stays a bare socket, since the ingresses run their own TLS over it.
 // A Port is safe for concurrent use.
 package clusterport
 
 import (
+	"context"
 	"errors"
 	"net"
 	"sync"
@@ -39,7 +43,8 @@ type Port struct {
 	node     string
 	cluster  atomic.Pointer[string]
 	tcp      net.Listener
-	udp      net.PacketConn
+	udp      *packets
+	guard    atomic.Pointer[guard]
 	services map[Service]*listener
 }
 
@@ -54,7 +59,8 @@ func Listen(address, node string) (*Port, error) {
 		tcp.Close()
 		return nil, err
 	}
-	p := &Port{node: node, tcp: tcp, udp: udp, services: map[Service]*listener{}}
+	p := &Port{node: node, tcp: tcp, services: map[Service]*listener{}}
+	p.udp = &packets{PacketConn: udp, port: p, awaited: map[string]context.CancelFunc{}}
 	for _, service := range []Service{Raft, Gossip, Calls, Spill} {
 		p.services[service] = &listener{addr: tcp.Addr(), conns: make(chan net.Conn), closed: make(chan struct{})}
 	}
@@ -68,9 +74,6 @@ func (p *Port) SetCluster(id string) { p.cluster.Store(&id) }
 
 // Cluster returns what SetCluster last said.
 func (p *Port) Cluster() string { return *p.cluster.Load() }
-
-// Packets returns the UDP side.
-func (p *Port) Packets() net.PacketConn { return p.udp }
 
 // Listener returns the connections that ask for a service.
 func (p *Port) Listener(service Service) net.Listener { return p.services[service] }
@@ -98,9 +101,7 @@ func (p *Port) accept() {
 		slots <- struct{}{}
 		go func() {
 			defer func() { <-slots }()
-			if service := p.answer(conn); service == nil || !service.offer(conn) {
-				conn.Close()
-			}
+			p.answer(conn)
 		}()
 	}
 }

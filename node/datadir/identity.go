@@ -24,6 +24,10 @@ type Identity struct {
 	Name   string `json:"name"`
 	// Cluster is empty until the node has founded or joined one.
 	Cluster string `json:"cluster,omitempty"`
+	// Dismissed says why the node has ceased to be a member, if it has.
+	Dismissed string `json:"dismissed,omitempty"`
+	// Founder is set by `lintel init`: this node may found a cluster, wherever it listens.
+	Founder bool `json:"founder,omitempty"`
 	// PortOffset is how far the default addresses had to step up.
 	PortOffset int `json:"port_offset"`
 }
@@ -35,9 +39,12 @@ func NewID() string {
 	return hex.EncodeToString(id[:])
 }
 
+// IdentityFile returns where the identity is stored.
+func (d *Dir) IdentityFile() string { return filepath.Join(d.Path, identityFile) }
+
 // Identity returns the stored identity, or a new one that is not stored yet.
 func (d *Dir) Identity() (Identity, error) {
-	path := filepath.Join(d.Path, identityFile)
+	path := d.IdentityFile()
 	stored, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		id := NewID()
@@ -62,7 +69,7 @@ func (d *Dir) Keep(identity Identity) error {
 	if err != nil {
 		return err
 	}
-	path, encoded := filepath.Join(d.Path, identityFile), append(encoded, '\n')
+	path, encoded := d.IdentityFile(), append(encoded, '\n')
 	if stored, _ := os.ReadFile(path); bytes.Equal(stored, encoded) {
 		return nil // a restart waits for no sync, and needs no free space
 	}

@@ -53,6 +53,16 @@ func (h *held) keys() []*Key {
 // Keys returns the keys that are accepted, the newest first.
 func (r *Ring) Keys() []*Key { return r.held.Load().keys() }
 
+// Secrets returns those of Keys. A nil Ring has none.
+func (r *Ring) Secrets() (secrets []string) {
+	if r != nil {
+		for _, key := range r.Keys() {
+			secrets = append(secrets, key.secret)
+		}
+	}
+	return secrets
+}
+
 // Next returns the secret that a rotation under way leads to, or "".
 func (r *Ring) Next() string {
 	if next := r.held.Load().next; next != nil {

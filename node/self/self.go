@@ -13,6 +13,8 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"slices"
+	"strings"
 	"syscall"
 )
 
@@ -42,7 +44,15 @@ func Find(builds string) (Program, error) {
 
 // Command prepares a process that stays in this one's process group and shares its stderr.
 func (p Program) Command(args ...string) *exec.Cmd {
-	return &exec.Cmd{Path: p.path, Args: append([]string{name}, args...), Stderr: os.Stderr}
+	return &exec.Cmd{Path: p.path, Args: append([]string{name}, args...), Env: Environment(), Stderr: os.Stderr}
+}
+
+// Environment is this process's, less the secrets, which no child needs.
+func Environment() []string {
+	return slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		key, _, _ := strings.Cut(variable, "=")
+		return key == "LINTEL_SECRET" || key == "LINTEL_NEW_SECRET" || key == "LINTEL_ADMIN_TOKEN"
+	})
 }
 
 // Begin is the first thing that a process started by Command does.

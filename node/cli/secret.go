@@ -1,0 +1,97 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"lintel/node/client"
+	"lintel/node/credential"
+)
+
+const rotationPoll = 250 * time.Millisecond
+
+// secretFlags are --NAME and --NAME-file.
+func secretFlags(name, purpose string) (text, file cli.Flag) {
+	// Without DefaultText, the help could show the variable's value.
+	text = &cli.StringFlag{Name: name, EnvVars: variable(name), Usage: fmt.Sprintf("`TEXT` of %d characters or more %s", credential.MinLength, purpose), DefaultText: "none"}
+	file = &cli.StringFlag{Name: name + "-file", EnvVars: variable(name + "-file"), Usage: "`FILE` that holds it, which keeps it out of process listings"}
+	return text, file
+}
+
+func readSecret(c *cli.Context, name string) (string, error) {
+	secret, err := credential.Read("--"+name, c.String(name), c.String(name+"-file"))
+	if err == nil {
+		credential.WarnIfExposed(slog.New(slog.NewTextHandler(c.App.ErrWriter, nil)), c.String(name+"-file"))
+	}
+	return secret, err
+}
+
+func rotateSecretCommand() *cli.Command {
+	secret, secretFile := secretFlags("new-secret", "to move to")
+	return &cli.Command{
+		Name:        "rotate-secret",
+		Usage:       "move a running cluster to a new secret",
+		UsageText:   "lintel rotate-secret --new-secret-file new-secret",
+		Description: "It waits for members that are down. If it is interrupted, the rotation goes on; run it again to follow that.",
+		Flags:       append([]cli.Flag{secret, secretFile}, client.Flags()...),
+		Action:      rotateSecret,
+	}
+}
+
+func rotateSecret(c *cli.Context) error {
+	secret, err := readSecret(c, "new-secret")
+	if err != nil {
+		return err
+	}
+	if secret == "" {
+		return errors.New("give --new-secret-file or --new-secret: `openssl rand -hex 32` makes one")
+	}
+	api, err := client.From(c)
+	if err != nil {
+		return err
+	}
+	for begun, said := false, ""; ; begun = true {
+		done, waitingFor, err := askRotation(c.Context, api, secret)
+		// Once it has begun, an election or a restart only delays it.
+		if problem, ok := errors.AsType[*client.Problem](err); ok && begun && problem.Status == http.StatusServiceUnavailable {
+			waitingFor, err = problem.Detail, nil
+		}
+		switch {
+		case err != nil:
+			return err
+		case done:
+			fmt.Fprintln(c.App.Writer, "Every member uses the new secret, and no other. Now put it in each node's --secret-file or --secret.")
+			return nil
+		case waitingFor != "" && waitingFor != said:
+			said = waitingFor
+			fmt.Fprintln(c.App.Writer, "waiting:", waitingFor)
+		}
+		time.Sleep(rotationPoll)
+	}
+}
+
+func askRotation(ctx context.Context, api *client.Client, secret string) (done bool, waitingFor string, err error) {
+	body, err := json.Marshal(map[string]string{"secret": secret})
+	if err != nil {
+		return false, "", err
+	}
+	response, err := api.Do(ctx, http.MethodPut, "/v1/cluster/secret", bytes.NewReader(body))
+	if err != nil {
+		return false, "", err
+	}
+	defer response.Body.Close()
+	var rotation struct {
+		State      string `json:"state"`
+		WaitingFor string `json:"waiting_for"`
+	}
+	err = json.NewDecoder(response.Body).Decode(&rotation)
+	return rotation.State == "complete", rotation.WaitingFor, err
+}
