@@ -34,6 +34,8 @@ type Intent struct {
 	ExpectErrors bool `json:"expect_errors,omitempty"`
 	// Undoes marks a rollback or a restore, which a freeze does not stop.
 	Undoes bool `json:"undoes,omitempty"`
+	// Within is the tenants of the scope that an import was held to, if it was to one.
+	Within []string `json:"within,omitempty"`
 }
 
 // Rollout is a set of tenants on their way from one revision to another.

@@ -13,10 +13,17 @@ import (
 type API struct {
 	t       testing.TB
 	address string
+	token   string
 }
 
 // NewAPI returns a client of the admin API at host:port.
 func NewAPI(t testing.TB, address string) API { return API{t: t, address: address} }
+
+// As returns a client that sends another token, or with "" none.
+func (a API) As(token string) API {
+	a.token = token
+	return a
+}
 
 // Response is a whole HTTP response.
 type Response struct {
@@ -75,6 +82,9 @@ func roundTrip(method, address, path, body string, headers ...string) (Response,
 
 // Try makes a call. Headers are written as "If-Match: value".
 func (a API) Try(method, path, body string, headers ...string) (Response, error) {
+	if a.token != "" {
+		headers = append([]string{"Authorization: Bearer " + a.token}, headers...)
+	}
 	return roundTrip(method, a.address, path, body, headers...)
 }
 

@@ -11,9 +11,6 @@ import (
 // that trusts whoever reaches it on loopback: by posting to it from another
 // site, or by pointing a name of its own at 127.0.0.1.
 func refuseWebPages(r *http.Request) error {
-	if r.URL.Path == "/healthz" || r.URL.Path == "/readyz" {
-		return nil
-	}
 	host := strings.ToLower(strings.TrimSuffix((&url.URL{Host: r.Host}).Hostname(), "."))
 	if _, err := netip.ParseAddr(host); err != nil && host != "localhost" && host != "" {
 		return fail(http.StatusForbidden, "forbidden_host", "the admin API answers only to localhost or an IP address, not to %q", host)

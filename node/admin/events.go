@@ -36,19 +36,19 @@ func (a *API) streamEvents(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
-// follow ends when the client leaves or the node stops, neither of which can be answered.
+// follow ends when the client leaves, its token ends or the node stops, none of which can be answered.
 func (a *API) follow(w http.ResponseWriter, r *http.Request, after uint64) {
 	w.Header().Set("Content-Type", "text/event-stream")
 	w.Header().Set("Cache-Control", "no-store")
 	control := http.NewResponseController(w)
-	for chunk := new(bytes.Buffer); r.Method != http.MethodHead; {
+	for chunk := new(bytes.Buffer); r.Method != http.MethodHead && r.Context().Err() == nil; {
 		_ = control.SetWriteDeadline(time.Now().Add(bodyTimeout))
 		if _, err := chunk.WriteTo(w); err != nil || control.Flush() != nil {
 			break
 		}
 		idle, cancel := context.WithTimeout(r.Context(), eventsKeepAlive)
 		err := a.Cluster.State.Await(idle, func(v raftfsm.View) bool {
-			after = appendEvents(chunk, v, after)
+			after = appendEvents(chunk, v, scopeOf(r), after)
 			return chunk.Len() > 0
 		})
 		cancel()
@@ -75,10 +75,12 @@ func firstEvent(v raftfsm.View, since string) (uint64, error) {
 	return 0, badQuery(fmt.Sprintf("since is an event's id, or a time such as 2026-01-02T15:04:05Z, not %q", since))
 }
 
-func appendEvents(chunk *bytes.Buffer, v raftfsm.View, after uint64) (last uint64) {
+func appendEvents(chunk *bytes.Buffer, v raftfsm.View, scope *raftfsm.Scope, after uint64) (last uint64) {
 	for event := range v.Events(after) {
-		line, _ := json.Marshal(event) // it has no field that can fail
-		fmt.Fprintf(chunk, "id: %d\ndata: %s\n\n", event.ID, line)
+		if shown, ok := showEvent(v, scope, event); ok {
+			line, _ := json.Marshal(shown) // it has no field that can fail
+			fmt.Fprintf(chunk, "id: %d\ndata: %s\n\n", event.ID, line)
+		}
 		if after = event.ID; chunk.Len() > eventsChunk {
 			break
 		}

@@ -43,7 +43,7 @@ func (a *API) getRequest(w http.ResponseWriter, r *http.Request) error {
 	switch {
 	case err != nil:
 		return fail(http.StatusServiceUnavailable, "node_unavailable", "the request went to node %s, which cannot say now what became of it: %v", node.Name, err)
-	case !found:
+	case !found || !scopeOf(r).Has(body.Tenant):
 		return unknownRequest("node %s remembers no failure of request %s", node.Name, id)
 	}
 	return answer(w, http.StatusOK, body)

@@ -33,11 +33,18 @@ func (a *API) getHost(w http.ResponseWriter, r *http.Request) error {
 	if err := a.read(w, r, func(v raftfsm.View) error {
 		for _, candidate := range candidates {
 			if owner := v.HostOwner(candidate); owner != "" {
+				if !scopeOf(r).Has(owner) {
+					break
+				}
 				body = hostBody{Host: host, Tenant: owner, Matched: candidate}
 				return nil
 			}
 		}
-		return fail(http.StatusNotFound, string(raftfsm.NotFound), "no tenant has the host %s", strings.Join(candidates, " or "))
+		nobody := "no tenant"
+		if scopeOf(r) != nil {
+			nobody += " in the token's scope"
+		}
+		return fail(http.StatusNotFound, string(raftfsm.NotFound), "%s has the host %s", nobody, strings.Join(candidates, " or "))
 	}); err != nil {
 		return err
 	}

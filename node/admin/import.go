@@ -3,6 +3,7 @@ package admin
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -31,6 +32,8 @@ type importer struct {
 	seen    map[string]int // the line of each tenant in Proposals
 	// pruned selects the tenants that are to be just those of the file, if any are.
 	pruned raftfsm.Selector
+	// overreach is the first line that goes beyond the caller's scope.
+	overreach *overreach
 }
 
 // tasting is a part of an import that is with the tasters. The verdicts are there once done is closed.
@@ -60,6 +63,9 @@ func (a *API) importTenants(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	change.Partial = partial
+	if scope := scopeOf(r); scope != nil {
+		change.Within = scope.Tenants
+	}
 	im := &importer{change: change, seen: map[string]int{}, pruned: pruned}
 	if err = im.load(body); err == nil && pruned != nil {
 		err = im.prune()
@@ -91,7 +97,12 @@ func (im *importer) load(body io.Reader) error {
 	switch {
 	case len(im.skipped) > 0 && (!im.Partial || im.good == 0):
 		faults := inLineOrder(im.skipped, im.rejectedInStaging)
-		return invalid("the import", faults[:min(len(faults), maxImportFaults)])
+		p := invalid("the import", faults[:min(len(faults), maxImportFaults)])
+		if im.overreach != nil {
+			refusal := im.overreach.problem()
+			p.Title, p.Status, p.Code = refusal.Title, refusal.Status, refusal.Code
+		}
+		return p
 	case im.good == 0:
 		return invalid("the import", tenant.Errors{{Line: 1, Message: "it is empty: send one JSON document a line, each with a name"}})
 	}
@@ -144,7 +155,7 @@ func (im *importer) finishPart(last bool) error {
 	ctx := im.r.Context()
 	go func() {
 		defer close(part.done)
-		part.verdicts, part.err = im.api.taste(ctx, part.samples)
+		part.verdicts, part.err = im.api.admit(ctx, part.samples)
 	}()
 	if before != nil {
 		if err := im.takeVerdicts(before, false); err != nil {
@@ -173,6 +184,7 @@ func (im *importer) takeVerdicts(part *tasting, last bool) error {
 }
 
 func (im *importer) accept(verdict verdict, document []byte, line int) {
+	im.overreach = cmp.Or(im.overreach, verdict.overreach)
 	switch first, repeated := im.seen[verdict.Name]; {
 	case len(verdict.Errors) > 0 && misshapen(document) != "":
 		im.skip(line, tenant.FieldError{Message: misshapen(document)})

@@ -34,8 +34,12 @@ func parseSelector(r *http.Request) (raftfsm.Selector, error) {
 	return s, nil
 }
 
-// selection yields the tenants that a selector picks, or with none all, after the one named.
-func selection(v raftfsm.View, chosen raftfsm.Selector, after string) iter.Seq2[string, raftfsm.Revision] {
+// selection yields a scope's tenants that a selector picks, or with none all, after the one named.
+func selection(v raftfsm.View, scope *raftfsm.Scope, chosen raftfsm.Selector, after string) iter.Seq2[string, raftfsm.Revision] {
+	return scope.Select(func(after string) iter.Seq2[string, raftfsm.Revision] { return picked(v, chosen, after) }, after)
+}
+
+func picked(v raftfsm.View, chosen raftfsm.Selector, after string) iter.Seq2[string, raftfsm.Revision] {
 	if chosen == nil {
 		return v.Tenants(after)
 	}
@@ -75,14 +79,14 @@ func (a *API) listTenants(w http.ResponseWriter, r *http.Request) error {
 	}
 	page := tenantPage{Tenants: []tenantEntry{}}
 	if err := a.read(w, r, func(v raftfsm.View) error {
-		for name, wanted := range selection(v, chosen, r.URL.Query().Get("after")) {
+		for name, wanted := range selection(v, scopeOf(r), chosen, r.URL.Query().Get("after")) {
 			if len(page.Tenants) == limit {
 				page.Next = page.Tenants[limit-1].Name
 				break
 			}
 			page.Tenants = append(page.Tenants, tenantEntry{name, wanted.Number, wanted.Hosts, wanted.Labels})
 		}
-		page.Total = count(v, chosen)
+		page.Total = count(v, scopeOf(r), chosen)
 		return nil
 	}); err != nil {
 		return err
@@ -90,12 +94,18 @@ func (a *API) listTenants(w http.ResponseWriter, r *http.Request) error {
 	return answer(w, http.StatusOK, page)
 }
 
-func count(v raftfsm.View, chosen raftfsm.Selector) (total int) {
-	if chosen == nil {
-		return v.TenantCount()
-	}
-	for range v.Selected(chosen, "") {
-		total++
+func count(v raftfsm.View, scope *raftfsm.Scope, chosen raftfsm.Selector) (total int) {
+	switch {
+	case scope != nil:
+		for range selection(v, scope, chosen, "") {
+			total++
+		}
+	case chosen != nil:
+		for range v.Selected(chosen, "") {
+			total++
+		}
+	default:
+		total = v.TenantCount()
 	}
 	return total
 }
@@ -113,7 +123,7 @@ func (a *API) exportTenants(w http.ResponseWriter, r *http.Request, chosen raftf
 	var lines bytes.Buffer
 	for after, more := r.URL.Query().Get("after"), true; more; lines.Reset() {
 		err := a.Cluster.State.Read(func(v raftfsm.View) {
-			for name, wanted := range selection(v, chosen, after) {
+			for name, wanted := range selection(v, scopeOf(r), chosen, after) {
 				// A stored document is a JSON object on one line, and a name needs no escapes.
 				fmt.Fprintf(&lines, "{\"name\":%q,%s\n", name, v.MaskedDocument(name, wanted.Number)[1:])
 				if after = name; lines.Len() > exportChunk {
@@ -126,7 +136,7 @@ func (a *API) exportTenants(w http.ResponseWriter, r *http.Request, chosen raftf
 			_ = control.SetWriteDeadline(time.Now().Add(bodyTimeout))
 			_, err = w.Write(lines.Bytes())
 		}
-		if err != nil {
+		if err != nil || more && r.Context().Err() != nil {
 			panic(http.ErrAbortHandler) // a part must not pass for the whole
 		}
 	}

@@ -67,7 +67,7 @@ func (c *change) plan() error {
 		if sifting = v.Sift(c.Change); sifting.Refused || len(sifting.Accepted) == 0 {
 			return
 		}
-		living = slices.DeleteFunc(c.api.Cluster.MembersIn(v), func(m cluster.Member) bool { return m.Status.Gone() })
+		living = slices.DeleteFunc(c.api.Cluster.MembersIn(v), func(m cluster.Member) bool { return m.Status.Gone() || m.Witness })
 		body.Changed = true
 		body.addRings(v.Policy(), living)
 		for _, p := range sifting.Accepted {
@@ -139,13 +139,20 @@ func (a *API) compare(ctx context.Context, body *planBody, accepted []raftfsm.Pr
 	if err := a.Cluster.State.Read(func(v raftfsm.View) {
 		owners := ownersAfter(v, accepted)
 		for i, t := range body.Tenants {
-			comparison := &taster.Comparison{Recent: recent[t.Name], Heirs: owners.heirs(t.Name, recent[t.Name])}
+			comparison := &taster.Comparison{Recent: recent[t.Name], Heirs: owners.heirs(callerOf(ctx).Scope, t.Name, recent[t.Name])}
 			samples[i] = taster.Sample{Name: t.Name, Previous: t.before, Document: t.after, Comparison: comparison}
 		}
 	}); err != nil {
 		return err
 	}
-	verdicts, err := a.taste(ctx, samples)
+	// A restore may bring shared things together with their users.
+	alongside := shelf{}
+	for _, p := range accepted {
+		if tenant.IsShared(p.Tenant) && !p.Deleted {
+			alongside.put(p.Tenant, p.Document, p.Uses)
+		}
+	}
+	verdicts, err := a.tasteWith(ctx, alongside, samples)
 	if err != nil {
 		return err
 	}

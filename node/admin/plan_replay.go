@@ -127,10 +127,13 @@ func (o owners) serving(host string) string {
 }
 
 // heirs names, by host, the other tenants that would serve some of a tenant's requests.
-func (o owners) heirs(tenant string, recent []sample.Entry) map[string]string {
+func (o owners) heirs(scope *raftfsm.Scope, tenant string, recent []sample.Entry) map[string]string {
 	heirs := map[string]string{}
 	for _, request := range recent {
 		if owner := o.serving(request.Host); owner != "" && owner != tenant {
+			if !scope.Has(owner) {
+				owner = someoneElse
+			}
 			heirs[request.Host] = owner
 		}
 	}

@@ -61,6 +61,8 @@ func (a *API) writeProblem(w http.ResponseWriter, r *http.Request, err error) {
 	switch p.Status {
 	case http.StatusInternalServerError:
 		a.Log.Error("an admin request failed", "route", r.Pattern, "error", err)
+	case http.StatusUnauthorized:
+		w.Header().Set("WWW-Authenticate", `Bearer realm="lintel"`)
 	case http.StatusServiceUnavailable:
 		w.Header().Set("Retry-After", "1")
 	}

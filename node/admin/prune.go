@@ -32,8 +32,8 @@ func parsePrune(r *http.Request, partial bool) (raftfsm.Selector, error) {
 func (im *importer) prune() error {
 	missing := func(v raftfsm.View, after string) iter.Seq2[string, raftfsm.Revision] {
 		return func(yield func(string, raftfsm.Revision) bool) {
-			for name := range v.Selected(im.pruned, after) {
-				if _, listed := im.seen[name]; !listed && !v.IsStaged(im.Rollout, name) && !yield(name, v.Wanted(name)) {
+			for name, wanted := range selection(v, scopeOf(im.r), im.pruned, after) {
+				if _, listed := im.seen[name]; !listed && !v.IsStaged(im.Rollout, name) && !yield(name, wanted) {
 					return
 				}
 			}

@@ -33,6 +33,7 @@ func (a *API) getQuarantine(w http.ResponseWriter, r *http.Request) error {
 	}
 	body.Cases, body.Signatures = describeCases(answers), describeSignatures(answers)
 	body.Crashes, body.Unanswered = describeRecentCrashes(answers), describeSilence(answers)
+	body.keepTo(scopeOf(r))
 	return answer(w, http.StatusOK, body)
 }
 
@@ -43,7 +44,7 @@ func (a *API) describeStanding(ctx context.Context, name string) (standing stand
 		return standing, err
 	}
 	answers, err := a.Liaison.GatherOn(ctx, name, ordered)
-	standing.Cases, standing.Signatures = describeCases(answers), describeSignatures(answers)
+	standing.Cases, standing.Signatures = keepCases(callerOf(ctx).Scope, describeCases(answers)), describeSignatures(answers)
 	standing.Quarantined = ordered || len(standing.Cases) > 0
 	return standing, err
 }

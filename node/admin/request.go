@@ -62,8 +62,11 @@ func count64(r *http.Request, name string) (uint64, error) {
 	return number, nil
 }
 
-// author is who the audit trail names: the caller's address, and whom its From header names.
+// author is who the audit trail names: the caller's token, or else its address and whom its From header names.
 func (a *API) author(r *http.Request) string {
+	if name := callerOf(r.Context()).Name; name != "" {
+		return name
+	}
 	address, _, _ := net.SplitHostPort(r.RemoteAddr)
 	if from := strings.ToValidUTF8(r.Header.Get("From"), "?"); from != "" {
 		return fmt.Sprintf("%.100s at %s through %s", from, address, a.Name)
@@ -71,10 +74,19 @@ func (a *API) author(r *http.Request) string {
 	return address + " through " + a.Name
 }
 
-// propose commits a command in the name of whoever sent r.
+// propose commits a command in the name of whoever sent r, unless its token has ended meanwhile.
 func (a *API) propose(r *http.Request, command raftfsm.Command) (raftfsm.Result, error) {
+	if caller := callerOf(r.Context()); caller.Name != "" {
+		if _, err := a.verify(caller); err != nil {
+			return raftfsm.Result{}, err
+		}
+	}
 	command.Author = a.author(r)
-	return a.Cluster.Propose(r.Context(), command)
+	result, err := a.Cluster.Propose(r.Context(), command)
+	if result.Refused && result.Rejections[0].Code == raftfsm.OlderMembers {
+		return result, conflict(result.Rejections[0])
+	}
+	return result, err
 }
 
 func pageLimit(r *http.Request) (int, error) {

@@ -108,7 +108,14 @@ func (a *API) getRollout(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	a.catchUp(w, r)
+	if err := a.read(w, r, func(v raftfsm.View) error {
+		if rollout, _ := v.Rollout(r.PathValue("id")); !seesRollout(scopeOf(r), rollout) {
+			return noRollout(r.PathValue("id"))
+		}
+		return nil
+	}); err != nil {
+		return err
+	}
 	body, err := a.awaitRollout(r.Context(), r.PathValue("id"), until)
 	if err != nil {
 		return err
@@ -132,17 +139,20 @@ func (a *API) listRollouts(w http.ResponseWriter, r *http.Request) error {
 		before, nodes := uint64(math.MaxUint64), v.Nodes()
 		if after := r.URL.Query().Get("after"); after != "" {
 			last, ok := v.Rollout(after)
-			if !ok {
+			if !ok || !seesRollout(scopeOf(r), last) {
 				return noRollout(after)
 			}
 			before = last.Begun
 		}
 		for rollout := range v.Rollouts(before) {
+			if !seesRollout(scopeOf(r), rollout) {
+				continue
+			}
 			if len(page.Rollouts) == limit {
 				page.Next = page.Rollouts[limit-1].ID
 				break
 			}
-			page.Rollouts = append(page.Rollouts, describeRollout(rollout, nodes))
+			page.Rollouts = append(page.Rollouts, showRollout(scopeOf(r), rollout, nodes))
 		}
 		return nil
 	}); err != nil {

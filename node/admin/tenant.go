@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -15,32 +14,12 @@ import (
 // maxAttempts is how often a change is tasted, while what it rests on changes before it is committed.
 const maxAttempts = 5
 
-// subjectRoutes are those of the tenants, or of the shared things in a folder. Their handlers find
-// the whole name in the path.
-func (a *API) subjectRoutes(folder string) []route {
-	at := "/v1/" + cmp.Or(folder, "tenants") + "/{name}"
-	var reading []string
-	if folder == "" {
-		reading = []string{"effective"}
-	}
-	routes := []route{
-		{"GET", at, reading, a.getTenant},
-		{"PUT", at, changing(), a.putTenant},
-		{"DELETE", at, changing(), a.deleteTenant},
-		{"GET", at + "/status", nil, a.getTenantStatus},
-		{"GET", at + "/revisions", nil, a.listRevisions},
-		{"POST", at + "/rollback", changing(), a.rollBack},
-	}
-	for i := range routes {
-		routes[i].handle = within(folder, routes[i].handle)
-	}
-	return routes
-}
-
 func within(folder string, next handle) handle {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		name := r.PathValue("name")
 		switch err := tenant.CheckNameIn(folder, name); {
+		case err == nil && !scopeOf(r).Has(path.Join(folder, name)):
+			return outOfScope("%s", notYours(path.Join(folder, name)))
 		case err == nil:
 			r.SetPathValue("name", path.Join(folder, name))
 			return next(w, r)

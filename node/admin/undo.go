@@ -64,6 +64,7 @@ func (a *API) rollBack(w http.ResponseWriter, r *http.Request) error {
 	if failure := a.Cluster.State.Read(func(v raftfsm.View) {
 		if to, err = rollbackTarget(v, name, asked); err == nil {
 			proposal = again(v, name, to)
+			err = fenceAgain(v, scopeOf(r), &proposal)
 		}
 	}); failure != nil || err != nil {
 		return cmp.Or(failure, err)
@@ -71,7 +72,7 @@ func (a *API) rollBack(w http.ResponseWriter, r *http.Request) error {
 	change.Undoes, change.Note = true, fmt.Sprint("a rollback to revision ", to.Number)
 	return change.submit(func() (raftfsm.Proposal, error) {
 		proposal.If = precondition(r)
-		if !to.Exists() || len(to.Uses) == 0 && !tenant.IsShared(name) {
+		if !to.Exists() || len(to.Uses) == 0 && !tenant.IsShared(name) && scopeOf(r) == nil {
 			return proposal, nil
 		}
 		// Only the document goes back. What it uses is as it is today.
@@ -149,6 +150,9 @@ func (a *API) steer(verb raftfsm.Verb) func(http.ResponseWriter, *http.Request) 
 			return err
 		}
 		steering := raftfsm.Steering{Rollout: r.PathValue("id"), Verb: verb}
+		if err := a.maySteer(scopeOf(r), steering.Rollout); err != nil {
+			return err
+		}
 		result, err := a.propose(r, raftfsm.Command{Steer: &steering})
 		if err != nil {
 			return err

@@ -61,7 +61,7 @@ func (a *API) awaitRollout(ctx context.Context, id string, until patience) (*rol
 	done := func(v raftfsm.View) bool {
 		rollout, found := v.Rollout(id)
 		if found && until.endsWith(rollout) {
-			body = describeRollout(rollout, v.Nodes())
+			body = showRollout(callerOf(ctx).Scope, rollout, v.Nodes())
 		}
 		return body != nil || !found
 	}

@@ -116,10 +116,10 @@ func (p palate) judge(sample Sample, at *shelf) Verdict {
 	// A stored revision must load on a new node, or in a rollback, after its certificate has expired.
 	admission := sample.isNew()
 	if admission {
-		options.Now, options.RefuseFault, options.CheckOrigin = time.Now(), !p.faults.Allowed, fenceCheck(sample.Fence)
+		options.Now, options.RefuseFault = time.Now(), !p.faults.Allowed
 	}
-	if sample.Revision == 0 && sample.Fence != nil {
-		options.RefuseFault = true // a drill harms the neighbours
+	if sample.Revision == 0 && sample.Fence != nil { // a scoped caller's, new or rolled back to
+		options.RefuseFault, options.CheckOrigin = true, fenceCheck(sample.Fence)
 	}
 	doc, err := tenant.ParseWith(options, sample.Document)
 	if masked, ok := errors.AsType[*tenant.MaskedError](err); ok && admission && len(sample.Previous) == 0 {
