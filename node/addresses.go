@@ -53,6 +53,8 @@ type sockets struct {
 	admin  net.Listener
 	port   *clusterport.Port
 	master *master.Client
+	// taste is how a witness has documents tasted. It is set before the admin API starts.
+	taste master.TasteFunc
 }
 
 // listen takes the node's addresses, moving the defaults up from where they
@@ -85,12 +87,15 @@ func listen(ctx context.Context, c Config, serving master.Config, offset int) (*
 
 // open takes all the addresses or none. With an error, it names the one at fault, if one is.
 func (s *sockets) open(ctx context.Context, c Config, serving master.Config) (failed string, err error) {
-	if s.admin, err = net.Listen("tcp", s.Admin); err != nil {
+	if s.admin, err = c.Luggage.ListenAdmin(s.Admin); err != nil {
 		return s.Admin, err
 	}
 	if s.port, err = clusterport.Listen(s.Cluster, serving.NodeID); err != nil {
 		s.admin.Close()
 		return s.Cluster, err
+	}
+	if c.Witness {
+		return "", s.serveNothing(ctx, serving.DataDir)
 	}
 	serving.HTTP, serving.HTTPS = s.HTTP, s.HTTPS
 	if s.master, err = master.Attach(ctx, serving, c.Log); err != nil {

@@ -146,7 +146,7 @@ func (n *node) control(stop context.Context) error {
 	ctx, end := context.WithCancelCause(context.Background())
 	agent := reconcile.New(c, n.master, n.dir, n.config.Log)
 	peers := liaison.New(n.identity.Name, c, n.master, n.config.Log)
-	agent.Observed = peers.Observe
+	agent.Observed, peers.Await = peers.Observe, agent.Await
 	liaison := &steering.Liaison{
 		Cluster: c, Port: n.port, Dir: rundir.Of(n.dir.Path), AuthorityFile: n.dir.AuthorityFile(), CaughtUp: takesSteered(c, agent), Log: n.config.Log,
 	}

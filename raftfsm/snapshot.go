@@ -31,7 +31,7 @@ func (s *State) stream() (io.ReadCloser, int64, error) {
 	if err != nil {
 		return nil, 0, err
 	}
-	header := snapshotHeader{Format: Format, Applied: View{&txn{bolt: bolt}}.Applied(), Size: bolt.Size()}
+	header := snapshotHeader{Format: uint64(View{&txn{bolt: bolt}}.Format()), Applied: View{&txn{bolt: bolt}}.Applied(), Size: bolt.Size()}
 	copy(header.Magic[:], snapshotMagic)
 	reader, writer := io.Pipe()
 	go func() {

@@ -17,6 +17,7 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 )
@@ -35,6 +36,9 @@ var suite struct {
 	dir     string // holds all that the tests write
 	binary  string
 	janitor *janitor
+
+	variant    sync.Once
+	variantErr error
 }
 
 // Main builds the binary, with the race detector if the tests have it, runs the
@@ -60,6 +64,10 @@ func runSuite(m *testing.M, build func(binary string) error) int {
 		return fail(err)
 	}
 	defer suite.janitor.finish()
+	if Enclosed() {
+		suite.binary = os.Getenv(enclosedVariable)
+		return m.Run()
+	}
 	suite.binary = filepath.Join(suite.dir, "lintel")
 	if err := build(suite.binary); err != nil {
 		return fail(err)
@@ -67,12 +75,14 @@ func runSuite(m *testing.M, build func(binary string) error) int {
 	return m.Run()
 }
 
-func build(binary string) error {
+func build(binary string) error { return buildWith(binary) }
+
+func buildWith(binary string, flags ...string) error {
 	args, cgo := []string{"build", "-buildvcs=false", "-o", binary}, "CGO_ENABLED=0"
 	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		args, cgo = append(args, "-race"), "CGO_ENABLED=1"
 	}
-	cmd := exec.Command("go", append(args, "lintel")...)
+	cmd := exec.Command("go", slices.Concat(args, flags, []string{"lintel"})...)
 	cmd.Env = append(os.Environ(), cgo)
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("go build: %w\n%s", err, output)

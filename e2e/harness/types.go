@@ -9,6 +9,10 @@ import "slices"
 type Membership struct {
 	Leader string   `json:"leader"`
 	Nodes  []Member `json:"nodes"`
+
+	FailureTolerance   int  `json:"failure_tolerance"`
+	SurvivesZoneLoss   bool `json:"survives_zone_loss"`
+	SurvivesRegionLoss bool `json:"survives_region_loss"`
 }
 
 // Member is a node as its cluster knows it.
@@ -21,6 +25,8 @@ type Member struct {
 	Version string `json:"version"`
 	HTTP    string `json:"http"`
 	Admin   string `json:"admin"`
+	Witness bool   `json:"witness"`
+	Drained bool   `json:"drained"`
 }
 
 // Member returns the node of that name, or the zero Member.
@@ -56,6 +62,8 @@ type Process struct {
 	Role  string `json:"role"`
 	Index int    `json:"index"`
 	PID   int    `json:"pid"`
+
+	Version string `json:"version"`
 }
 
 // Placement is a tenant on one node.

@@ -8,6 +8,7 @@ import (
 
 	"lintel/node/build"
 	"lintel/node/master"
+	"lintel/node/upgrade"
 	"lintel/pipeline/ring"
 	"lintel/raftfsm"
 )
@@ -21,12 +22,16 @@ type nodeBody struct {
 	Ring      string        `json:"ring"`
 	Processes []processBody `json:"processes"`
 	Cache     cacheBody     `json:"cache"`
+
+	Upgrade upgrade.Record `json:"upgrade,omitzero"`
 }
 
 type processBody struct {
 	Role  string `json:"role"`
 	Index int    `json:"index"`
 	PID   int    `json:"pid"`
+
+	Version string `json:"version"`
 }
 
 type cacheBody struct {
@@ -50,11 +55,12 @@ func (a *API) getNode(w http.ResponseWriter, r *http.Request) error {
 	}
 	body := nodeBody{
 		Name: a.Name, ID: a.Cluster.Self(), Version: build.Version(),
-		Processes: []processBody{{Role: "node", PID: os.Getpid()}},
+		Processes: []processBody{{Role: "node", PID: os.Getpid(), Version: build.Version()}},
+		Upgrade:   a.Upgrade(),
 		Cache:     cacheBody{Tenants: status.Tenants, Loaded: status.Loaded, Translations: status.Translations, Rebuild: a.lastRebuild()},
 	}
 	for _, process := range status.Processes {
-		body.Processes = append(body.Processes, processBody(process))
+		body.Processes = append(body.Processes, processBody{process.Role, process.Index, process.PID, process.Build.Version})
 	}
 	if err := a.Cluster.State.Read(func(v raftfsm.View) {
 		if self, _ := v.Node(body.ID); self.Ring != ring.None {
@@ -97,10 +103,15 @@ func (a *API) readyz(w http.ResponseWriter, r *http.Request) error {
 		return notReady("the master does not answer: " + err.Error())
 	case a.Cluster.TurnedAway() != "":
 		return notReady("the cluster has turned this node away, so it gets no changes: " + a.Cluster.TurnedAway())
-	case !status.Serving:
+	case a.Cluster.Drained():
+		return notReady("this node is drained; DELETE /v1/cluster/nodes/" + a.Name + "/drain undoes that")
+	case !status.Serving && !a.Cluster.IsWitness():
 		return notReady("the ingress or the workers are not running")
 	case !a.Agent.HasCaughtUp():
 		return notReady("this node has not yet caught up with its cluster")
+	case a.Cluster.IsWitness():
+		fmt.Fprintln(w, "ok: this witness has caught up with the cluster")
+		return nil
 	}
 	fmt.Fprint(w, "ok: the ingress and workers are running\nok: the cache has caught up with the cluster\n")
 	return nil

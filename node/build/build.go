@@ -3,9 +3,6 @@ package build
 
 import "runtime/debug"
 
-// release is the version that this source belongs to.
-const release = "0.1.0"
-
 // Version returns the release, and the commit if the toolchain recorded one.
 func Version() string {
 	if info, ok := debug.ReadBuildInfo(); ok {

@@ -16,6 +16,8 @@ import (
 	"net/netip"
 	"os"
 	"os/signal"
+	"slices"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -68,6 +70,8 @@ type Child struct {
 	handlers []ipc.Handler
 	master   *ipc.Peer
 	sockets  ipc.Descriptors
+	build    Build
+	retiring atomic.Bool
 }
 
 // Begin takes the child's seat, or fails with rundir.ErrTaken.
@@ -78,6 +82,9 @@ func Begin(config Config) (*Child, error) {
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
 	var err error
 	if c.tenure, err = c.Dir.Claim(config.Seat); err != nil {
+		return nil, err
+	}
+	if c.build, err = OwnBuild(c.Dir); err != nil {
 		return nil, err
 	}
 	if err := c.Dir.RecordCrash(config.Seat); err != nil {
@@ -120,7 +127,7 @@ func (c *Child) Go(task func() error) {
 // Join tells the master that the child is ready, and answers its calls, and those of later masters,
 // with handlers. It returns the listening sockets, which stay the Child's.
 func (c *Child) Join(handlers ...ipc.Handler) (ipc.Descriptors, error) {
-	c.handlers = handlers
+	c.handlers = slices.Concat(handlers, []ipc.Handler{Yield.Handle(c.yield)})
 	if err := c.greet(c.life); c.life.Err() != nil {
 		return ipc.Descriptors{}, ErrNotNeeded
 	} else if err != nil {
@@ -135,7 +142,7 @@ func (c *Child) greet(ctx context.Context) error {
 		return err
 	}
 	master := ipc.NewPeer(conn, c.handlers...)
-	welcome, err := Hello.Call(ctx, master, Greeting{Descriptors: c.sockets, Seat: c.Seat, PID: os.Getpid()})
+	welcome, err := Hello.Call(ctx, master, Greeting{Descriptors: c.sockets, Seat: c.Seat, PID: os.Getpid(), Build: c.build})
 	if err == nil && len(welcome.FDs) != Sockets {
 		err = fmt.Errorf("the master sent %d listening sockets", len(welcome.FDs))
 	}
@@ -156,7 +163,9 @@ func (c *Child) Stay() error {
 		select {
 		case <-c.life.Done():
 		case <-c.master.Done():
-			if c.greet(c.life) != nil {
+			if c.Retiring() {
+				<-c.life.Done()
+			} else if c.greet(c.life) != nil {
 				time.Sleep(redialPause)
 			}
 		}
@@ -176,11 +185,19 @@ func (c *Child) Stay() error {
 func (c *Child) Part(account Account) {
 	ctx, cancel := context.WithTimeout(c.tenure, partingPatience)
 	defer cancel()
+	if c.Retiring() {
+		if conn, err := ipc.Dial(ctx, c.Dir.MasterSocket()); err == nil {
+			c.master = ipc.NewPeer(conn)
+		}
+	}
 	_, _ = Parting.Call(ctx, c.master, account) // there may be no master to tell
 }
 
-// Drain calls shutdown with a context that ends after limit, or sooner if the data directory is gone.
+// Drain calls shutdown with a context that ends after limit or RetiringDrain, or sooner if the data directory is gone.
 func (c *Child) Drain(limit time.Duration, shutdown func(context.Context) error) {
+	if c.Retiring() {
+		limit = RetiringDrain
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), limit)
 	defer cancel()
 	defer context.AfterFunc(c.tenure, func() { time.AfterFunc(RemovedDrain, cancel) })()

@@ -23,6 +23,10 @@ var ErrNoQuorum = errors.New("the cluster has no leader: a majority of its voter
 // Propose commits a command, and returns once this node's own state shows it.
 // After ErrNoQuorum the command may still take effect.
 func (c *Cluster) Propose(ctx context.Context, command raftfsm.Command) (raftfsm.Result, error) {
+	// An older leader would not see what it cannot read, and commit the rest.
+	if result, err := c.State.Gate(command); err != nil || result.Refused {
+		return result, err
+	}
 	ctx, cancel := context.WithTimeoutCause(ctx, commitTimeout, ErrNoQuorum)
 	defer cancel()
 	result, err := atLeader(ctx, c, proposeAt, command, electionPatience)

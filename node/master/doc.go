@@ -19,6 +19,11 @@
 // SIGINT to the master drains and ends them all: the ingress, then the workers. So does SIGTERM,
 // if a child got it too or no node is attached. SIGTERM to any one process alone gets it replaced.
 //
+// # Builds
+//
+// A master of another build than its node's makes way for one that is not. A master replaces its
+// children of another build, each of which serves until its successor does.
+//
 // # Failure
 //
 // A revision's own fault is a Refusal, and the node's trouble is an error, after which the same

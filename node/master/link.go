@@ -18,6 +18,8 @@ type link struct {
 	pid  int
 	peer *ipc.Peer
 
+	build child.Build
+
 	overdue  atomic.Int32 // questions that have outlasted their askers' patience
 	settling sync.Mutex
 	settled  atomic.Bool // it has survived loading the trials that it must hold

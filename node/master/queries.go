@@ -76,16 +76,16 @@ func (m *master) status(context.Context, ipc.None) (Status, error) {
 	})...)
 	slices.Sort(loaded)
 	status := Status{
-		Processes: []Process{{Role: rundir.Master, PID: os.Getpid()}},
+		Processes: []Process{{Role: rundir.Master, PID: os.Getpid(), Build: m.build}},
 		Tenants:   m.store.Tenants(),
 		Loaded:    len(slices.Compact(loaded)),
 	}
 	for i, pid := range m.tasters.PIDs() {
-		status.Processes = append(status.Processes, Process{Role: rundir.Taster, Index: i, PID: pid})
+		status.Processes = append(status.Processes, Process{Role: rundir.Taster, Index: i, PID: pid, Build: m.build})
 	}
 	up := map[string]bool{}
 	for _, l := range linksOf(m.slots()) {
-		status.Processes = append(status.Processes, Process{Role: l.seat.Role, Index: l.seat.Index, PID: l.pid})
+		status.Processes = append(status.Processes, Process{Role: l.seat.Role, Index: l.seat.Index, PID: l.pid, Build: l.build})
 		up[l.seat.Role] = true
 	}
 	status.Serving = up[rundir.Ingress] && up[rundir.Worker]

@@ -66,7 +66,7 @@ func (m *master) obtainSockets() (err error) {
 	ingresses, _ := findProcesses(m.dir, rundir.Ingress)
 	workers, _ := findProcesses(m.dir, rundir.Worker)
 	quarantined, _ := findProcesses(m.dir, rundir.Quarantine)
-	survivors := slices.Concat(ingresses, workers, quarantined)
+	survivors := slices.Concat(ingresses, workers, quarantined, m.retiring())
 	defer forget(survivors...)
 	anySurvive := func() bool { return slices.ContainsFunc(survivors, func(p *process) bool { return !p.gone() }) }
 

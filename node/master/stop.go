@@ -42,6 +42,7 @@ func stopIn(ctx context.Context, dir rundir.Dir) (found bool, err error) {
 		{rundir.Ingress, syscall.SIGTERM, ingressPatience},
 		{rundir.Worker, syscall.SIGTERM, workerPatience},
 		{rundir.Quarantine, syscall.SIGTERM, workerPatience},
+		{rundir.Retiring, syscall.SIGTERM, workerPatience},
 	} {
 		processes, failure := findProcesses(dir, step.role)
 		found = found || len(processes) > 0

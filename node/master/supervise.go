@@ -18,6 +18,7 @@ func (c *Client) supervise(s *session) {
 	dog := watchdog.New(c.log)
 	for s != nil {
 		born := time.Now()
+		go c.bringOver(s)
 		stop := s.master.guard(dog, c.dir, rundir.Seat{Role: rundir.Master}, 0, s.peer)
 		select {
 		case <-s.peer.Done():
@@ -90,6 +91,9 @@ func (c *Client) Done() <-chan struct{} { return c.duty.Done() }
 // Stop drains and ends all the processes, and returns when they are gone. If ctx ends first, they are killed.
 func (c *Client) Stop(ctx context.Context) error {
 	c.retire()
+	if c.absent() {
+		return nil
+	}
 	<-c.supervised
 	defer c.closeAccessLog()
 	return c.endAll(ctx)

@@ -21,6 +21,8 @@ const (
 	lingerTotal   = 30 * time.Second
 	// lastCall is how long a drain waits for a request that may be on its way, or have come unnoticed.
 	lastCall = 100 * time.Millisecond
+	// leisurelyLastCall takes its place when nobody waits for the drain.
+	leisurelyLastCall = 2 * time.Second
 
 	prefaceLine = "PRI * HTTP/2.0\r\n"
 )
@@ -31,6 +33,9 @@ type Limits struct {
 	Silence time.Duration // sending nothing of a body, or taking nothing of a reply
 	Idle    time.Duration // between requests
 	Tunnel  time.Duration // without a byte either way, after an upgrade
+
+	// Leisurely, once set, has a drain wait longer for an idle connection's last request.
+	Leisurely *atomic.Bool
 }
 
 // ServerConn is a connection from a client. It implements exchange.Client.
@@ -85,7 +90,9 @@ func (c *ServerConn) Await() bool {
 	c.interrupting.Lock()
 	c.reads.resume()
 	c.interrupting.Unlock()
-	c.readLimit = lastCall
+	if c.readLimit = lastCall; c.limits.Leisurely != nil && c.limits.Leisurely.Load() {
+		c.readLimit = leisurelyLastCall
+	}
 	return c.awaitByte()
 }
 
