@@ -165,6 +165,7 @@ func TestOffLoopbackAClusterIsFoundedOnlyByInit(t *testing.T) {
 	where := []string{"--data-dir", n.DataDir, "--cluster", "0.0.0.0:" + port, "--advertise", n.Cluster}
 	run := func(args ...string) harness.Result { return harness.Run(t, harness.Dir(t), append(args, where...)...) }
 	expectText(t, run("node").Stderr, "needs a cluster secret", "lintel init")
+	expectText(t, run("node", "--secret", "").Stderr, "given, but empty")
 	expectText(t, run("node", "--secret", "short").Stderr, "32 or more")
 	expectText(t, run("node", "--secret", firstSecret).Stderr, "does not found a cluster", "--join", "lintel init")
 

@@ -93,7 +93,7 @@ func awaitBriefing(t *testing.T, n *harness.Node, others ...*harness.Node) {
 
 func TestAStoppedShardsConnectionsAreServedByAnotherNode(t *testing.T) {
 	t.Parallel()
-	c := harness.NewCluster(t, 2, harness.Flags("--proxy-protocol", "--trusted-proxies", "127.0.0.1/32,192.0.2.9/32"))
+	c := harness.NewCluster(t, 2, harness.Secret(firstSecret), harness.Flags("--proxy-protocol", "--trusted-proxies", "127.0.0.1/32,192.0.2.9/32"))
 	near, far := c.Nodes[0], c.Nodes[1]
 	deployMirror(t, near)
 	awaitBriefing(t, near, far)

@@ -27,9 +27,14 @@ func secretFlags(name, purpose string) (text, file cli.Flag) {
 }
 
 func readSecret(c *cli.Context, name string) (string, error) {
-	secret, err := credential.Read("--"+name, c.String(name), c.String(name+"-file"))
+	text, file := c.String(name), c.String(name+"-file")
+	// An unset shell variable must not leave a node open.
+	if text == "" && file == "" && (c.IsSet(name) || c.IsSet(name+"-file")) {
+		return "", fmt.Errorf("--%s or --%[1]s-file is given, but empty", name)
+	}
+	secret, err := credential.Read("--"+name, text, file)
 	if err == nil {
-		credential.WarnIfExposed(slog.New(slog.NewTextHandler(c.App.ErrWriter, nil)), c.String(name+"-file"))
+		credential.WarnIfExposed(slog.New(slog.NewTextHandler(c.App.ErrWriter, nil)), file)
 	}
 	return secret, err
 }
