@@ -35,7 +35,7 @@ func TestSnapshots(t *testing.T) {
 	expect(t, "error", err, nil)
 	expect(t, "length", copied, size)
 	restore := func(into *fixture, stream []byte) error {
-		sink := &sink{store: &snapshots{state: into.State, notes: raft.NewInmemStore()}}
+		sink := &sink{store: &snapshots{state: into.State, notes: raft.NewInmemStore(), log: raft.NewInmemStore()}}
 		_, err := sink.Write(stream)
 		return errors.Join(err, sink.Close())
 	}

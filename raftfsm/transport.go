@@ -3,7 +3,9 @@ package raftfsm
 import (
 	"context"
 	"errors"
+	"io"
 	"net"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -29,12 +31,38 @@ type transport struct {
 	*raft.NetworkTransport
 	raft   atomic.Pointer[raft.Raft]
 	cancel context.CancelFunc
+
+	mu        sync.Mutex
+	followers map[raft.ServerID]contact
+}
+
+// contact is what a leader has had from one follower.
+type contact struct {
+	// accepted is when the latest call was made that it answered without knowing of a later term.
+	accepted time.Time
+	// snapshot is the last entry of the one that it installed, in snapshotTerm.
+	snapshot, snapshotTerm uint64
+}
+
+func (t *transport) contact(id raft.ServerID) contact {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.followers[id]
+}
+
+func (t *transport) note(id raft.ServerID, change func(*contact)) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	f := t.followers[id]
+	change(&f)
+	t.followers[id] = f
 }
 
 func newTransport(self raft.ServerID, network Network, log hclog.Logger) *transport {
 	ctx, cancel := context.WithCancel(context.Background())
 	return &transport{
-		cancel: cancel,
+		cancel:    cancel,
+		followers: map[raft.ServerID]contact{},
 		NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 			Stream:  streams{Network: network, self: self, open: ctx},
 			MaxPool: pooledConns,
@@ -50,13 +78,36 @@ func newTransport(self raft.ServerID, network Network, log hclog.Logger) *transp
 // AppendEntries waits for a follower that cannot be reached. Raft itself would
 // back off, and leave one that has restarted without entries for ten seconds.
 func (t *transport) AppendEntries(id raft.ServerID, to raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
+	// Raft checks the entries that follow a snapshot against the follower's log, not the snapshot.
+	// A former leader whose uncommitted entries reach that far would be sent snapshots for ever.
+	if f := t.contact(id); f.snapshotTerm == request.Term && f.snapshot == request.PrevLogEntry && len(request.Entries) > 0 {
+		unchecked := *request
+		unchecked.PrevLogEntry, unchecked.PrevLogTerm = 0, 0
+		request = &unchecked
+	}
 	for {
+		began := time.Now()
 		err := t.NetworkTransport.AppendEntries(id, to, request, response)
+		if err == nil && response.Term <= request.Term {
+			t.note(id, func(f *contact) {
+				if began.After(f.accepted) {
+					f.accepted = began
+				}
+			})
+		}
 		if !errors.Is(err, errUnreachable) || !t.stillOwes(id, request.Term) {
 			return err
 		}
 		time.Sleep(redialInterval)
 	}
+}
+
+func (t *transport) InstallSnapshot(id raft.ServerID, to raft.ServerAddress, request *raft.InstallSnapshotRequest, response *raft.InstallSnapshotResponse, data io.Reader) error {
+	err := t.NetworkTransport.InstallSnapshot(id, to, request, response, data)
+	if err == nil && response.Success {
+		t.note(id, func(f *contact) { f.snapshot, f.snapshotTerm = request.LastLogIndex, request.Term })
+	}
+	return err
 }
 
 func (t *transport) stillOwes(follower raft.ServerID, term uint64) bool {
