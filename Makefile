@@ -1,6 +1,6 @@
 # Everything here needs only Go, except lint (golangci-lint), race (a C compiler) and bench.
 
-.PHONY: build demo test race lint bench fuzz
+.PHONY: build demo test race lint chaos bench fuzz
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o lintel .
@@ -20,6 +20,12 @@ lint:
 	go vet -tags bench ./...
 	GOOS=darwin GOARCH=arm64 go vet ./...
 	golangci-lint run ./...
+
+# On loopback and, given root, ip and nft, between network namespaces too. A run prints its SEED.
+SEED ?= 0
+FAULTS ?= 200
+chaos:
+	CGO_ENABLED=0 go test -count=1 -timeout 60m -v -run '$(or $(CHAOS),Chaos)' ./e2e/chaos -seed $(SEED) -faults $(FAULTS)
 
 # docs/performance.md says what it needs. BENCH='-run Path/http1' narrows it.
 bench:
