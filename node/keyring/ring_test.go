@@ -40,16 +40,16 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func started(t *testing.T, secret string) *member {
+func started(t *testing.T) *member {
 	t.Helper()
 	m := new(member)
-	must(t, m.start(secret))
+	must(t, m.start(oldSecret))
 	return m
 }
 
 func TestMembersHearEachOtherThroughARestartAtEveryStep(t *testing.T) {
 	t.Parallel()
-	a, b, stranger := started(t, oldSecret), started(t, oldSecret), started(t, oldSecret)
+	a, b, stranger := started(t), started(t), started(t)
 	for _, stage := range []Stage{Accept, Use, Drop} {
 		for _, m := range []*member{a, b} {
 			_, err := m.Advance(newSecret, stage)
@@ -81,7 +81,7 @@ func TestMembersHearEachOtherThroughARestartAtEveryStep(t *testing.T) {
 
 func TestAStepThatIsRefusedChangesNothing(t *testing.T) {
 	t.Parallel()
-	m := started(t, oldSecret)
+	m := started(t)
 	m.full = errors.New("no space")
 	if _, err := m.Advance(newSecret, Accept); !errors.Is(err, m.full) || m.Next() != "" {
 		t.Errorf("on a full disk: error %v, next %q", err, m.Next())
