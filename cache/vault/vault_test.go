@@ -48,7 +48,7 @@ func TestTextsShareNoNonce(t *testing.T) {
 
 func TestAKeyIsNotPrinted(t *testing.T) {
 	key := NewKey()
-	if text := fmt.Sprintf("%v %+v", key, key); strings.Contains(text, fmt.Sprint(key.Bytes())) {
+	if text := fmt.Sprintf("%v %+v", key, key); strings.Contains(text, fmt.Sprintf("%d", key.Bytes())) {
 		t.Error(text)
 	}
 }
