@@ -92,6 +92,26 @@ func TestARequestThatKillsCostsOneSharedWorker(t *testing.T) {
 	}
 }
 
+func TestACrashJustAfterTheSoakVetoesNothing(t *testing.T) {
+	t.Parallel()
+	c := harness.NewCluster(t, 2, harness.Workers(2), harness.Flags("--allow-faults"))
+	origin := harness.NewOrigin(t, "good", http.StatusOK)
+	setPolicy(t, c.Nodes[0], `{"soak": "200ms"}`)
+	for i := range 4 {
+		name, hurt := fmt.Sprintf("n%d", i), c.Nodes[(i+1)%2]
+		document := harness.WithFault(origin.Document(neighbour(i)), "crash", "request", "")
+		c.Nodes[0].Do(http.MethodPut, "/v1/tenants/"+name+"?wait=good", document).Expect(t, http.StatusOK)
+		harness.Visit(hurt.HTTP, neighbour(i), "/fault")
+		harness.Eventually(t, name+" is in quarantine", func() error {
+			if placement := hurt.Placement(name); !placement.Quarantined {
+				return fmt.Errorf("it is at %+v", placement)
+			}
+			return nil
+		})
+		hurt.AwaitAnswer(neighbour(i), origin.Answer())
+	}
+}
+
 func TestABackgroundCrashIsBisectedToItsTenant(t *testing.T) {
 	t.Parallel()
 	n, origin := settledNode(t, "crash", "request", "300ms")

@@ -57,11 +57,14 @@ func (p patience) answer(w http.ResponseWriter, body *rolloutBody) error {
 }
 
 func (a *API) awaitRollout(ctx context.Context, id string, until patience) (*rolloutBody, error) {
-	var body *rolloutBody
+	var (
+		body  *rolloutBody
+		index uint64
+	)
 	done := func(v raftfsm.View) bool {
 		rollout, found := v.Rollout(id)
 		if found && until.endsWith(rollout) {
-			body = showRollout(callerOf(ctx).Scope, rollout, v.Nodes())
+			body, index = showRollout(callerOf(ctx).Scope, rollout, v.Nodes()), v.Applied()
 		}
 		return body != nil || !found
 	}
@@ -70,6 +73,10 @@ func (a *API) awaitRollout(ctx context.Context, id string, until patience) (*rol
 	}
 	if body == nil {
 		return nil, noRollout(id)
+	}
+	if until == untilGood && body.Good > 0 {
+		// A master that has yet to hear of it would veto the revision at its first crash.
+		return body, a.Liaison.PassEverywhere(ctx, cluster.Milestone{Rollout: id, Index: index})
 	}
 	return body, nil
 }

@@ -26,6 +26,9 @@ const (
 
 // Liaison acts for one node.
 type Liaison struct {
+	// Await must be set before the cluster runs. It returns once the master has come to a milestone.
+	Await func(context.Context, cluster.Milestone) error
+
 	name    string
 	cluster *cluster.Cluster
 	master  *master.Client

@@ -1,0 +1,33 @@
+package reconcile
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"lintel/node/cluster"
+	"lintel/pipeline/ring"
+)
+
+const awaitInterval = 5 * time.Millisecond
+
+// Await returns once the master has been given all that a rollout had come to at the milestone.
+func (a *Agent) Await(ctx context.Context, m cluster.Milestone) error {
+	for !a.hasPassed(m) {
+		select {
+		case <-time.After(awaitInterval):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+func (a *Agent) hasPassed(m cluster.Milestone) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.progress.ring == ring.None {
+		return true // it pulls nothing
+	}
+	return a.progress.handled >= m.Index && !slices.Contains(a.progress.behind, m.Rollout)
+}
