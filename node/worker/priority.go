@@ -10,7 +10,8 @@ import (
 	"lintel/proxy/shard"
 )
 
-// Most suspects are innocent, so they give way less than the others in quarantine.
+// Only convicts give way to nearly everything. Nothing is proved against the others in quarantine, and
+// on a busy machine convictNice can keep a request waiting for seconds.
 const (
 	suspectNice = 5
 	convictNice = 15
@@ -22,9 +23,9 @@ func giveWay(c *child.Child) {
 		return
 	}
 	runtime.GOMAXPROCS(child.QuarantineThreads(runtime.GOMAXPROCS(0)))
-	nice := convictNice
-	if shard.WardOf(c.Seat.Index) == shard.Suspects {
-		nice = suspectNice
+	nice := suspectNice
+	if shard.WardOf(c.Seat.Index) == shard.Convicts {
+		nice = convictNice
 	}
 	if err := beNice(nice); err != nil && !errors.Is(err, fs.ErrPermission) { // it is lower already
 		c.Log.Warn("cannot lower this worker's priority", "error", err)
