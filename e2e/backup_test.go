@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"net/http"
 	"os"
@@ -13,7 +14,7 @@ import (
 )
 
 const (
-	sourceSecret  = "test-secret-of-the-first-cluster-not-for-use"
+	sourceSecret = "test-secret-of-the-first-cluster-not-for-use"
 	targetSecret = "test-secret-of-the-second-cluster-not-for-use"
 )
 
@@ -102,6 +103,12 @@ func TestBackupMovesToAnotherCluster(t *testing.T) {
 	expect(t, "status", response.StatusCode, http.StatusOK)
 }
 
+// backupOfPair writes a backup of the certificate "own" and the tenant "shop".
+func backupOfPair(certificate, tenant string) string {
+	text := strings.Join([]string{`{"lintel_backup":1,"policy":{}}`, `{"name":"certificates/own"}`, certificate, `{"name":"shop"}`, tenant, ""}, "\n")
+	return fmt.Sprintf(`%s{"end":{"certificates":1,"profiles":0,"tenants":1},"sha256":"%x"}`+"\n", text, sha256.Sum256([]byte(text)))
+}
+
 func TestRestoreIntoARunningCluster(t *testing.T) {
 	t.Parallel()
 	before, after := harness.NewOrigin(t, "before", http.StatusOK), harness.NewOrigin(t, "after", http.StatusOK)
@@ -117,7 +124,7 @@ func TestRestoreIntoARunningCluster(t *testing.T) {
 	n.Do("POST", "/v1/tenants?wait=true", manyTenants("new%d", 11, fmt.Sprintf(`"origins": [%q]`, after.URL))).Expect(t, http.StatusOK)
 
 	for cause, bad := range map[string]string{
-		"cut off":  file[:strings.Index(file, `{"end"`)],
+		"cut off":  strings.Split(file, `{"end"`)[0],
 		"checksum": strings.Replace(file, `"hosts"`, `"hosty"`, 1),
 		"newer":    strings.Replace(file, `:1,`, `:2,`, 1),
 	} {
@@ -142,7 +149,15 @@ func TestRestoreIntoARunningCluster(t *testing.T) {
 	expectText(t, n.Do("GET", "/v1/policy", "").Body, `"soak": "7m"`, `"frozen": true`)
 
 	setPolicy(t, n, `{"frozen": false}`)
-	deployShared(t, n.API, "certificates/own", harness.NewCA(t).Issue(shop).JSON())
+	expired := pairUntil(t, shop, 2001).JSON()
+	user := func(host string) string {
+		return fmt.Sprintf(`{"hosts": [%q], "origins": [%q], "tls": {"certificate_ref": "own"}}`, host, after.URL)
+	}
+	misfit := n.Do("POST", "/v1/restore", backupOfPair(expired, user("uncovered.test")))
+	expectText(t, expectProblem(t, misfit, 422, "invalid_document").Detail, `tenant "shop"`, "uncovered.test")
+	n.Do("POST", "/v1/restore?wait=true", backupOfPair(expired, user(shop))).Expect(t, http.StatusOK)
+	expect(t, "shop, with a certificate that has expired", n.Visit(shop), after.Answer())
+
 	expectText(t, expectProblem(t, n.Do("GET", "/v1/backup", ""), 409, "recipient_required").Detail, `"own"`)
 	expectProblem(t, n.Do("GET", "/v1/backup?recipient=", ""), 400, "invalid_parameter")
 }

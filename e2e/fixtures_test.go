@@ -121,7 +121,7 @@ func makeFixtures(t *testing.T, dir string) {
 	const redirects = `"origins": ["http://origin.invalid"], "routes": [{"name": "all", "https_redirect": true}]`
 	dir, err := filepath.Abs(dir)
 	mustWork(t, errors.Join(err, os.RemoveAll(dir), os.MkdirAll(dir, 0o755)))
-	n, pair := fixtureNode(t, fixtureSecret), lastingPair(t, "*.saas.test")
+	n, pair := fixtureNode(t, fixtureSecret), pairUntil(t, "*.saas.test", 9999)
 	n.Restart()
 	setPolicy(t, n, `{"canary_bake": "200ms", "wave_bake": "200ms", "soak": "7m"}`)
 	deployShared(t, n.API, "certificates/wild", pair.JSON())
@@ -146,14 +146,14 @@ func makeFixtures(t *testing.T, dir string) {
 	}
 }
 
-// lastingPair signs itself, and has the date that stands for no expiry.
-func lastingPair(t *testing.T, host string) harness.KeyPair {
+// pairUntil signs itself, and lasts to the end of a year.
+func pairUntil(t *testing.T, host string, year int) harness.KeyPair {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	mustWork(t, err)
 	template := &x509.Certificate{
 		Subject: pkix.Name{CommonName: "Lintel test fixture"}, DNSNames: []string{host},
 		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
-		NotBefore: time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC), NotAfter: time.Date(9999, 12, 31, 23, 59, 59, 0, time.UTC),
+		NotBefore: time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC), NotAfter: time.Date(year, 12, 31, 23, 59, 59, 0, time.UTC),
 	}
 	certificate, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	mustWork(t, err)

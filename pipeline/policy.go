@@ -22,6 +22,8 @@ type Policy struct {
 	Soak Duration `json:"soak"`
 	// Frozen refuses new changes, and holds those that have begun in the ring that they are in. Rollbacks go on.
 	Frozen bool `json:"frozen"`
+	// Backup is nil if nothing is said of backups. It is never changed in place.
+	Backup *BackupPolicy `json:"backup,omitempty"`
 }
 
 // DefaultPolicy is the policy of a new cluster.
@@ -34,7 +36,7 @@ func DefaultPolicy() Policy {
 }
 
 func (p Policy) String() string {
-	return fmt.Sprintf("canary_bake %v, wave_bake %v, soak %v, frozen %v", p.CanaryBake, p.WaveBake, p.Soak, p.Frozen)
+	return fmt.Sprintf("canary_bake %v, wave_bake %v, soak %v, frozen %v, backup %v", p.CanaryBake, p.WaveBake, p.Soak, p.Frozen, p.Backup)
 }
 
 func (p Policy) bake(r ring.Ring) time.Duration {
@@ -54,6 +56,8 @@ type PolicyPatch struct {
 	WaveBake   *Duration `json:"wave_bake,omitempty"`
 	Soak       *Duration `json:"soak,omitempty"`
 	Frozen     *bool     `json:"frozen,omitempty"`
+
+	Backup *BackupPolicy `json:"backup,omitempty"`
 }
 
 // Check calls complain for each field that is out of range.
@@ -66,6 +70,7 @@ func (p PolicyPatch) Check(complain func(field, message string)) {
 	check("canary_bake", p.CanaryBake, minBake)
 	check("wave_bake", p.WaveBake, minBake)
 	check("soak", p.Soak, 0)
+	p.Backup.check(complain)
 }
 
 // With returns the policy after the patch.
@@ -74,6 +79,7 @@ func (p Policy) With(patch PolicyPatch) Policy {
 	set(&p.WaveBake, patch.WaveBake)
 	set(&p.Soak, patch.Soak)
 	set(&p.Frozen, patch.Frozen)
+	p.Backup = p.Backup.with(patch.Backup)
 	return p
 }
 

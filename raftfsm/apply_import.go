@@ -192,11 +192,13 @@ func (a *applier) admit(rollout *pipeline.Rollout, limit int) (done bool) {
 	var names []string
 	im, _ := imports.get(a.txn, []byte(rollout.ID))
 	s, staged := a.importSifter(rollout.ID), stagedFor(rollout.ID)
-	// A restore's profiles go first: a node tastes each member at once, with the profile that it finds.
+	// A restore's certificates go first, then its profiles: a node tastes each member at once, with those that it finds.
 	var prefix []byte
-	for range staged.scan(a.txn, []byte(Profiles+"/"), []byte(Profiles+"/")) {
-		prefix = []byte(Profiles + "/")
-		break
+	for _, folder := range [][]byte{[]byte(Profiles + "/"), []byte(certificates + "/")} {
+		for range staged.scan(a.txn, folder, folder) {
+			prefix = folder
+			break
+		}
 	}
 	for name, p := range staged.scan(a.txn, prefix, prefix) {
 		if p.isChange() {

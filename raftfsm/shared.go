@@ -14,6 +14,8 @@ import (
 // Profiles is the folder of the only shared things that can use others.
 const Profiles = "profiles"
 
+const certificates = "certificates"
+
 // namedUsers is how many users a refusal names.
 const namedUsers = 3
 

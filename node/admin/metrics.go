@@ -42,6 +42,7 @@ func (a *API) getMetrics(w http.ResponseWriter, r *http.Request) error {
 	s.HasLeader, s.IsLeader = leader != "", leader == a.Cluster.Self()
 	if err := a.Cluster.State.Read(func(v raftfsm.View) {
 		s.Applied, s.Rollouts = v.Applied(), len(v.Running())
+		s.Backups = v.Backups()
 		for _, member := range a.Cluster.MembersIn(v) {
 			s.Nodes[member.Status]++
 		}

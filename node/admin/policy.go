@@ -31,7 +31,7 @@ func (a *API) patchPolicy(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	patch, faults := parsePolicyPatch(text)
+	patch, faults := a.parsePolicyPatch(text)
 	if len(faults) > 0 {
 		return invalid("the policy", faults)
 	}
@@ -45,7 +45,7 @@ func (a *API) patchPolicy(w http.ResponseWriter, r *http.Request) error {
 }
 
 // parsePolicyPatch goes field by field, to find every fault and not just the first.
-func parsePolicyPatch(text []byte) (patch pipeline.PolicyPatch, faults tenant.Errors) {
+func (a *API) parsePolicyPatch(text []byte) (patch pipeline.PolicyPatch, faults tenant.Errors) {
 	var fields map[string]json.RawMessage
 	if err := json.Unmarshal(text, &fields); err != nil || fields == nil {
 		return patch, tenant.Errors{{Line: 1, Message: `it must be a JSON object, such as {"canary_bake": "10s"}`}}
@@ -65,8 +65,10 @@ func parsePolicyPatch(text []byte) (patch pipeline.PolicyPatch, faults tenant.Er
 			problem = decodeField(value, &patch.Soak, `a duration such as "10m"`)
 		case "frozen":
 			problem = decodeField(value, &patch.Frozen, "true or false")
+		case "backup":
+			problem = a.decodeBackupPolicy(value, &patch.Backup)
 		default:
-			problem = "unknown field; the policy has canary_bake, wave_bake, soak and frozen"
+			problem = "unknown field; the policy has canary_bake, wave_bake, soak, frozen and backup"
 		}
 		if problem != "" {
 			complain(field, problem)

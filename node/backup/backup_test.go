@@ -155,7 +155,7 @@ func TestDirectoriesThatLeadIntoTheDataDirectory(t *testing.T) {
 
 func TestRetentionTouchesOnlyThisClustersFiles(t *testing.T) {
 	ours, theirs := directory{t.TempDir(), "c1"}, directory{cluster: "c2"}
-	at := func(hours time.Duration) string { return ours.nameAt(time.Now().Add(hours * time.Hour)) }
+	at := func(hours int) string { return ours.nameAt(time.Now().Add(time.Duration(hours) * time.Hour)) }
 	newest, old := at(0), at(-9)
 	stay := []string{newest, at(2), theirs.nameAt(time.Time{}), old + ".copy", "notes", "." + newest + unfinished + "1"}
 	for _, name := range append([]string{at(1), old, "." + old + unfinished + "1"}, stay...) {

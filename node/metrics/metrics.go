@@ -19,6 +19,7 @@ import (
 	"lintel/proxy/ingress"
 	"lintel/proxy/share"
 	"lintel/proxy/telemetry"
+	"lintel/raftfsm"
 )
 
 // Snapshot is a node at the time of one scrape.
@@ -39,6 +40,8 @@ type Snapshot struct {
 	Applied             uint64
 	Nodes               map[gossip.Status]int
 	Rollouts            int // running
+
+	Backups raftfsm.Backups
 }
 
 func (s *Snapshot) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -61,6 +64,7 @@ func (s *Snapshot) Collect(out chan<- prometheus.Metric) {
 	p.processes(s)
 	p.quarantine(s)
 	p.cluster(s)
+	p.backups(s.Backups)
 }
 
 type page chan<- prometheus.Metric

@@ -114,7 +114,7 @@ func (p palate) judge(sample Sample, at *shelf) Verdict {
 		options.Shared = at.find
 	}
 	// A stored revision must load on a new node, or in a rollback, after its certificate has expired.
-	admission := sample.isNew()
+	admission := sample.isNew() && sample.Purpose == Admit
 	if admission {
 		options.Now, options.RefuseFault = time.Now(), !p.faults.Allowed
 	}
