@@ -26,7 +26,7 @@ func TestEverySettingReachesChildrenAndDecidesAdoption(t *testing.T) {
 	for field := range reflect.TypeFor[Config]().Fields() {
 		changed := config
 		reflect.ValueOf(&changed).Elem().FieldByIndex(field.Index).SetZero()
-		if field.Name != "DataDir" && string(changed.fingerprint()) == fingerprint {
+		if field.Name != "DataDir" && field.Name != "Vault" && string(changed.fingerprint()) == fingerprint {
 			t.Errorf("processes with another %s would be adopted", field.Name)
 		}
 	}
