@@ -178,7 +178,9 @@ func (n *node) control(stop context.Context) error {
 	tasks.Go(func() { n.withDataKey(ctx, api.Backups.Run) })
 	tasks.Go(func() { peers.Run(ctx) })
 	tasks.Go(func() { liaison.Run(ctx) })
-	tasks.Go(func() { end(n.upgrade.Run(ctx, upgrade.Node{Cluster: c, Master: n.masterIfAny(), Ready: agent.HasCaughtUp})) })
+	tasks.Go(func() {
+		end(n.upgrade.Run(ctx, upgrade.Node{Cluster: c, Master: n.masterIfAny(), Ready: agent.HasCaughtUp}))
+	})
 	tasks.Go(func() { leader.Run(ctx, c, n.config.Log) })
 
 	select {

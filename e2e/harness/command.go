@@ -32,7 +32,7 @@ type Command struct {
 	args    []string
 	outputs string // a directory: files, unlike pipes, need no reader and outlive restarts
 
-	program  string // if it is not the build under test
+	program  string   // if it is not the build under test
 	launcher []string // a command that becomes lintel, if there is one
 	pid      atomic.Int64
 
