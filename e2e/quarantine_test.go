@@ -1,13 +1,18 @@
 package e2e
 
 import (
+	"bufio"
 	"fmt"
+	"net"
 	"net/http"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"lintel/e2e/harness"
+	"lintel/node/child"
+	"lintel/proxy/shard"
 )
 
 const neighbours = 12
@@ -109,6 +114,34 @@ func TestACrashJustAfterTheSoakVetoesNothing(t *testing.T) {
 			return nil
 		})
 		hurt.AwaitAnswer(neighbour(i), origin.Answer())
+	}
+}
+
+func TestADrainingQuarantineWorkerMakesWayForANewcomer(t *testing.T) {
+	t.Parallel()
+	const route = "/v1/tenants/shop/quarantine"
+	n, origin := oneNode(t), harness.NewOrigin(t, "good", http.StatusOK)
+	n.Deploy("shop", origin.Document(shop))
+	first, end := shard.Ordered.Seats()
+	for range end - first + 1 {
+		n.Do(http.MethodPost, route, "").Expect(t, http.StatusOK)
+		conn, err := net.Dial("tcp", n.HTTP)
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { _ = conn.Close() })
+		// The second request never ends, and so holds up the worker's drain.
+		if _, err := fmt.Fprintf(conn, "GET / HTTP/1.1\r\nHost: %s\r\n\r\nGET / HTTP/1.1\r\n", shop); err != nil {
+			t.Fatal(err)
+		}
+		reply, err := http.ReadResponse(bufio.NewReader(conn), nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		_ = reply.Body.Close()
+		expect(t, "the status", reply.StatusCode, http.StatusOK)
+		n.Do(http.MethodDelete, route, "").Expect(t, http.StatusOK)
+		time.Sleep(child.IngressDrain) // for so long a dismissed worker still takes connections
 	}
 }
 

@@ -2,9 +2,11 @@ package master
 
 import (
 	"maps"
+	"syscall"
 	"time"
 
 	"lintel/cache/store"
+	"lintel/node/child"
 	"lintel/node/rundir"
 	"lintel/node/shield"
 	"lintel/proxy/shard"
@@ -84,6 +86,7 @@ func (m *master) review() {
 // keepReviewing returns when the last quarantine worker has ended.
 func (m *master) keepReviewing() {
 	d := &m.defence
+	var emptied [shard.QuarantineSeats]int // the worker that was dismissed when a seat's last tenant left
 	for wanted := true; wanted && sleep(m.duty, reviewInterval); {
 		d.mu.Lock()
 		var ready [shard.QuarantineSeats]bool
@@ -96,13 +99,27 @@ func (m *master) keepReviewing() {
 		d.inquest.Loaded(ready, time.Now())
 		m.review()
 		for seat, s := range m.quarantine {
-			if l := s.link.Load(); l != nil && len(d.held[seat]) == 0 {
+			switch l, empty := s.link.Load(), len(d.held[seat]) == 0; {
+			case empty && l != nil:
+				emptied[seat] = l.pid
 				s.dismiss(l.pid)
+			case !empty && emptied[seat] != 0:
+				s.hurry(emptied[seat])
+				emptied[seat] = 0
 			}
 		}
 		wanted = d.staffed != [shard.QuarantineSeats]bool{}
 		d.reviewing = wanted
 		d.mu.Unlock()
+	}
+}
+
+// hurry cuts a dismissed worker's drain short, since connections are waiting for its successor.
+func (s *slot) hurry(pid int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if p := s.occupant; p != nil && p.pid == pid {
+		time.AfterFunc(child.IngressDrain+lastDrain, func() { p.signal(syscall.SIGKILL) }) // it may still be taking some
 	}
 }
 
