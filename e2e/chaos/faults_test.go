@@ -17,7 +17,7 @@ const (
 	// Some faults pass unnoticed, and some outlast an election and gossip's suspicion.
 	shortestHold = 300 * time.Millisecond
 	longestHold  = 4 * time.Second
-	diskSize     = 128 << 20
+	diskSize     = 256 << 20
 	// fullPadding is in KiB.
 	fullPadding = 100
 )

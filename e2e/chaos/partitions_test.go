@@ -27,10 +27,11 @@ func threeBehindRelays(t *testing.T, options ...harness.Option) (*harness.Cluste
 func awaitStatus(t *testing.T, observer, of *harness.Node, want string) {
 	t.Helper()
 	harness.Eventually(t, fmt.Sprintf("%v finds %v %s", observer, of, want), func() error {
-		if got := observer.Membership().Member(of.Name).Status; got != want {
+		view, err := harness.Get[harness.Membership](observer.API, "/v1/cluster")
+		if got := view.Member(of.Name).Status; err == nil && got != want {
 			return errors.New(got)
 		}
-		return nil
+		return err
 	})
 }
 
