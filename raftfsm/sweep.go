@@ -93,13 +93,14 @@ func (a *applier) sweep(rollout *pipeline.Rollout, s sweep, limit int) {
 	if s.Chore == admitting {
 		done = a.admit(rollout, limit)
 	} else {
-		if s.Chore == advancing && s.After == "" {
-			// A ring must be offered a restore's profiles no later than the tenants that need them.
-			a.seeTo(rollout, s, a.profilesIn(rollout.ID, limit))
-		}
 		members := a.members(rollout.ID, s.After, limit)
 		if done = len(members) < limit; !done {
 			s.After = members[limit-1].tenant
+		}
+		if s.Chore == advancing && a.hasShared(rollout.ID) {
+			for _, m := range members {
+				a.offerUses(rollout.ID, m)
+			}
 		}
 		a.seeTo(rollout, s, members)
 	}
@@ -121,14 +122,22 @@ func (v View) members(rollout, after string, limit int) (members []member) {
 	return members
 }
 
-func (v View) profilesIn(rollout string, limit int) (profiles []member) {
-	prefix := []byte(Profiles + "/")
-	for name, revision := range membersOf(rollout).scan(v.txn, prefix, prefix) {
-		if profiles = append(profiles, member{string(name), readNumber(revision)}); len(profiles) == limit {
-			break
+func (v View) hasShared(rollout string) bool {
+	for _, folder := range [][]byte{[]byte(Profiles + "/"), []byte(certificates + "/")} {
+		for range membersOf(rollout).scan(v.txn, folder, folder) {
+			return true
 		}
 	}
-	return profiles
+	return false
+}
+
+// offerUses sees that a ring is offered a restore's shared things no later than a member that needs them.
+func (a *applier) offerUses(rollout string, m member) {
+	for _, name := range a.allUsed(a.Revision(m.tenant, m.revision).Uses) {
+		if used := a.Tenant(name); used.Pending != 0 && used.Rollout == rollout && used.Touched.Index != a.index {
+			a.touch(used)
+		}
+	}
 }
 
 func (a *applier) seeTo(rollout *pipeline.Rollout, s sweep, members []member) {
