@@ -28,17 +28,17 @@ func must(t *testing.T, err error) {
 
 // bulkyDocument is near the limit of a document's size, and cheap to taste.
 func bulkyDocument(origin *harness.Origin, version int64) string {
-	var routes []string
-	for i := range 900 {
-		routes = append(routes, fmt.Sprintf(`{"name": "r%d", "paths": ["/%[1]d"], "origin_path": "/%d%s"}`, i, version, strings.Repeat("x", 1000)))
+	var paths []string
+	for i := range 1800 {
+		paths = append(paths, fmt.Sprintf(`"/%d-%d%s"`, i, version, strings.Repeat("x", 500)))
 	}
-	return fmt.Sprintf(`{"hosts": ["bulky.test"], "origins": [%q], "routes": [%s]}`, origin.URL, strings.Join(routes, ","))
+	return fmt.Sprintf(`{"hosts": ["bulky.test"], "origins": [%q], "routes": [{"name": "a", "paths": [%s]}, {"name": "b", "paths": [%s]}]}`,
+		origin.URL, strings.Join(paths[:900], ","), strings.Join(paths[900:], ","))
 }
 
 func TestABurstCostsLaterWritesNothingAndANodeJoinsDuringOne(t *testing.T) {
 	t.Parallel()
-	c, origin := harness.NewCluster(t, 1, harness.Workers(1), harness.Flags("--verbose")), harness.NewOrigin(t, "origin", http.StatusOK)
-	founder := c.Nodes[0]
+	founder, origin := oneNode(t, harness.Workers(1), harness.Flags("--verbose")), harness.NewOrigin(t, "origin", http.StatusOK)
 	founder.Deploy("shop", origin.Document(shop))
 	usual := bytesForAWrite(t, founder)
 	var written atomic.Int64
@@ -51,9 +51,9 @@ func TestABurstCostsLaterWritesNothingAndANodeJoinsDuringOne(t *testing.T) {
 	})
 
 	after := bytesForAWrite(t, founder)
-	t.Log(usual, after, written.Load())
+	t.Logf("a write took %d bytes before the burst, and takes %d after it", usual, after)
 	if after > 2*usual {
-		t.Errorf("a write took %d bytes before the burst, and takes %d after it", usual, after)
+		t.Error("that is more than twice as many")
 	}
 
 	pouring, stop := context.WithCancel(t.Context())
@@ -68,7 +68,8 @@ func TestABurstCostsLaterWritesNothingAndANodeJoinsDuringOne(t *testing.T) {
 	})
 	defer writer.Wait()
 	defer stop()
-	joiner := c.Add()
+	joiner := harness.NewNode(t, "n2", harness.Workers(1), harness.Flags("--verbose", "--join", founder.Cluster))
+	joiner.Restart()
 	expect(t, "the joiner", joiner.Visit(shop), origin.Answer())
 	expect(t, "snapshots", strings.Count(joiner.Output(), "Installed remote snapshot"), 1)
 }

@@ -6,7 +6,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
+	"strings"
 
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
@@ -26,11 +28,28 @@ func damage(path string, cause error) error { return fmt.Errorf("%s %w (%w)", pa
 func guarded(path string, use func() error) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
-		if cause := recover(); cause != nil {
-			err = damage(path, fmt.Errorf("%.200s", fmt.Sprint(cause)))
+		cause := recover()
+		if cause == nil {
+			return
 		}
+		if _, fault := cause.(interface{ Addr() uintptr }); !fault && !libraryPanicked() {
+			panic(cause) // a bug of ours is not the file's fault
+		}
+		err = damage(path, fmt.Errorf("%.200s", fmt.Sprint(cause)))
 	}()
 	return use()
+}
+
+// libraryPanicked, called by a deferred function, reports whether bbolt or Raft began the panic.
+func libraryPanicked() bool {
+	var callers [16]uintptr
+	frames := runtime.CallersFrames(callers[:runtime.Callers(3, callers[:])])
+	for {
+		frame, more := frames.Next()
+		if !more || !strings.HasPrefix(frame.Function, "runtime.") {
+			return strings.HasPrefix(frame.Function, "go.etcd.io/bbolt") || strings.HasPrefix(frame.Function, "github.com/hashicorp/")
+		}
+	}
 }
 
 // openFiles opens a replica's state and log, having looked both over. The caller closes

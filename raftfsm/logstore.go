@@ -1,6 +1,7 @@
 package raftfsm
 
 import (
+	"errors"
 	"fmt"
 	"runtime"
 
@@ -20,6 +21,16 @@ func (l logStore) write(write func() error) error {
 	err := guarded(l.path, write)
 	if err != nil {
 		l.state.end(fmt.Errorf("cannot update %s: %w", l.path, err))
+	}
+	return err
+}
+
+// GetLog ends its goroutine at a bad page, where Raft would panic.
+func (l logStore) GetLog(index uint64, entry *raft.Log) error {
+	err := guarded(l.path, func() error { return l.BoltStore.GetLog(index, entry) })
+	if errors.Is(err, ErrDamaged) {
+		l.state.end(err)
+		runtime.Goexit()
 	}
 	return err
 }

@@ -53,7 +53,7 @@ func (s *snapshots) latest() (note snapshotNote, err error) {
 
 func (s *snapshots) List() ([]*raft.SnapshotMeta, error) {
 	note, err := s.latest()
-	if err != nil || note.Meta.Index == 0 {
+	if err != nil || note.Meta.Index == 0 && note.Applied == 0 {
 		return nil, err
 	}
 	if applied, _ := s.state.Applied(); applied < note.Applied {

@@ -55,7 +55,12 @@ func ToleranceOf(voters []Candidate) Tolerance {
 // more: a region or a zone that five could not, or a voter, if the other two are gone.
 func ChooseVoters(nodes []Candidate) map[string]bool {
 	eligible := slices.DeleteFunc(slices.Clone(nodes), func(n Candidate) bool { return !n.Votes && !n.Fit })
-	voters := seat(eligible, min(5, len(eligible)-(len(eligible)+1)%2))
+	seats := min(5, len(eligible)-(len(eligible)+1)%2)
+	// The only voter leads, which a witness should not.
+	if seats == 1 && slices.ContainsFunc(eligible, func(n Candidate) bool { return !n.Witness && !n.Gone }) {
+		eligible = slices.DeleteFunc(eligible, func(n Candidate) bool { return n.Witness })
+	}
+	voters := seat(eligible, seats)
 	if len(voters) == 5 {
 		three, five := ToleranceOf(voters[:3]), ToleranceOf(voters)
 		if cmp.Or(preferFalse(five.Region, three.Region), preferFalse(five.Zone, three.Zone), cmp.Compare(five.Voters, three.Voters)) < 0 {

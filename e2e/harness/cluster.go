@@ -84,7 +84,7 @@ func (c *Cluster) AwaitSettled() {
 		voters := 0
 		for _, n := range running {
 			m := view.Member(n.Name)
-			if m.Status != "alive" || m.Ring == "" {
+			if m.Status != "alive" || m.Ring == "" && !m.Witness {
 				return false
 			}
 			if m.Voter {
@@ -94,7 +94,7 @@ func (c *Cluster) AwaitSettled() {
 		if len(running) < len(c.Nodes) || len(running) == 1 {
 			return true
 		}
-		return voters == votersAmong(len(running)) && view.Member(view.Leader).Ring != "canary"
+		return voters == votersAmong(len(running)) && view.Member(view.Leader).Ring != "canary" && !view.Member(view.Leader).Witness
 	})
 }
 

@@ -128,7 +128,7 @@ func others(members []cluster.Member, self string) (nodes []spill.Node) {
 		}
 	}
 	for _, m := range members {
-		if m.ID != self && !m.Status.Gone() {
+		if m.ID != self && !m.Status.Gone() && !m.Witness && !m.Drained {
 			nodes = append(nodes, spill.Node{ID: m.ID, Address: cmp.Or(m.Address, m.Cluster), Distance: distance(here, m.Node), Strain: m.Strain})
 		}
 	}
