@@ -180,3 +180,17 @@ func TestASelectorNeedsEveryLabel(t *testing.T) {
 	expect(t, "after one", selected(Selector{"three": "1"}, "t04"), "[t07 t10]")
 	expect(t, "an empty one", selected(Selector{}, ""), "[]")
 }
+
+func TestALargeRestoreBringsItsCertificatesNoLaterThanTheirUsers(t *testing.T) {
+	f := newFixture(t)
+	f.part = 1
+	id := f.importAll(thing("certificates/c", "1"), using(thing("profiles/p", "1"), 0, "certificates/c"), using(proposal("a", "a"), 0, "profiles/p")).Rollout
+	offered := func(name string) uint64 { return see(f, func(v View) uint64 { return v.Tenant(name).Touched.Index }) }
+
+	f.sweepOnce()
+	expect(t, "the certificate is admitted first", offered("certificates/c") > 0, true)
+	f.sweepAll()
+	f.decide(id, pipeline.Advance)
+	f.sweepOnce()
+	expect(t, "where the certificate is offered", offered("certificates/c"), offered("a"))
+}
