@@ -9,10 +9,9 @@ import (
 	"lintel/pipeline/ring"
 )
 
-const (
-	upgrades   table[Upgrade] = "upgrades" // upgradeKey → the latest
-	upgradeKey                = "latest"
-)
+const upgrades table[Upgrade] = "upgrades" // upgradeKey → the latest
+
+const upgradeKey = "latest"
 
 // UpgradeRunning refuses a second upgrade.
 const UpgradeRunning Code = "upgrade_running"
