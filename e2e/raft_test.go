@@ -55,6 +55,7 @@ func TestABurstCostsLaterWritesNothingAndANodeJoinsDuringOne(t *testing.T) {
 	if after > 2*usual {
 		t.Error("that is more than twice as many")
 	}
+	expect(t, "the log lists its free pages at each commit", listsFreePages(t, filepath.Join(founder.DataDir, "raft", "log.db")), false)
 
 	pouring, stop := context.WithCancel(t.Context())
 	var writer sync.WaitGroup
@@ -95,6 +96,18 @@ func bytesForAWrite(t *testing.T, n *harness.Node) int {
 	}
 	slices.Sort(costs)
 	return costs[len(costs)/2]
+}
+
+// listsFreePages reads the first meta page of a bbolt file, which a running node has locked.
+func listsFreePages(t *testing.T, path string) bool {
+	const freeListOffset = 48
+	file, err := os.Open(path)
+	must(t, err)
+	defer file.Close()
+	page := make([]byte, 8)
+	_, err = file.ReadAt(page, freeListOffset)
+	must(t, err)
+	return !bytes.Equal(page, bytes.Repeat([]byte{0xff}, 8))
 }
 
 func TestDamageToRaftIsExplainedWhileWorkersServeOn(t *testing.T) {
