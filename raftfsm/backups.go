@@ -8,10 +8,10 @@ import (
 	"lintel/pipeline"
 )
 
-const (
-	backups    table[Backups] = "backups" // backupsKey →
-	backupsKey                = "backups"
-)
+// backups has one record, under backupsKey.
+const backups table[Backups] = "backups"
+
+const backupsKey = "backups"
 
 // Backup is what came of an attempt to store one. It has a Name if a file was written.
 type Backup struct {
