@@ -38,9 +38,9 @@ func streamAs(t *testing.T, n *harness.Node, token string) func() string {
 	if err != nil {
 		t.Fatal(err)
 	}
+	t.Cleanup(func() { stream.Body.Close() })
 	return func() string {
 		t.Helper()
-		defer stream.Body.Close()
 		text, err := io.ReadAll(stream.Body)
 		if err != nil {
 			t.Fatalf("the stream did not end with its token: %v", err)
