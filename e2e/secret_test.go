@@ -158,6 +158,20 @@ func TestTheSecretIsRotatedThroughRestarts(t *testing.T) {
 	}), nil)
 }
 
+func TestAJoinerWithTheNewSecretWaitsForTheRotation(t *testing.T) {
+	t.Parallel()
+	c := harness.NewCluster(t, 2, harness.Workers(1), harness.Secret(firstSecret))
+	eldest, away := c.Nodes[0], c.Nodes[1]
+	away.Stop()
+	rotation := harness.Start(t, harness.Dir(t), "rotate-secret", "--admin", eldest.Admin, "--new-secret", secondSecret)
+	rotation.AwaitOutput("members are down.*: n2")
+	early := startJoiner(t, "early", eldest, harness.Secret(secondSecret))
+	early.AwaitOutput("secret is being rotated, join with the old one")
+	away.Start()
+	expect(t, "the command's exit", rotation.Wait().Code, 0)
+	early.AwaitReady()
+}
+
 func TestOffLoopbackAClusterIsFoundedOnlyByInit(t *testing.T) {
 	t.Parallel()
 	n := harness.NewNode(t, "first", harness.Workers(1))

@@ -92,6 +92,10 @@ func (c *Cluster) requestEnrolment(ctx context.Context) (raftfsm.Result, error) 
 	// No leader has called, as none does a newcomer, so any member must ask for it.
 	for id, address := range c.gossip.Living() {
 		if err := c.probeNewcomer(ctx, c.Self(), address); err != nil {
+			if c.config.Port.Keys() != nil {
+				// Early in a rotation a member takes connections under the new secret, but seals its packets with the old.
+				err = fmt.Errorf("%w. If the cluster secret is being rotated, join with the old one, or wait until that has ended", err)
+			}
 			return raftfsm.Result{}, fmt.Errorf("this node reaches the member at %s by TCP, but not by UDP; let UDP through to the --cluster port of both, and check that member's --advertise: %w", address, err)
 		}
 		return enrolCall.send(ctx, c, id, c.config.Self)
