@@ -40,12 +40,14 @@ func TestAFenceIsPartOfTheRevision(t *testing.T) {
 	t.Parallel()
 	n := harness.NewCluster(t, 1, harness.Workers(1), harness.Token("the token of an operator who fences")).Nodes[0]
 	inside, outside := harness.NewOrigin(t, "inside", http.StatusOK), harness.NewOrigin(t, "outside", http.StatusOK)
-	made := n.Do(http.MethodPost, "/v1/tokens", fmt.Sprintf(`{"name": "shop", "role": "write", "tenants": ["shop"], "hosts": ["shop.test"], "origins": ["public", %q]}`,
-		strings.TrimPrefix(inside.URL, "http://"))).Expect(t, http.StatusCreated)
+	made := n.Do(http.MethodPost, "/v1/tokens", fmt.Sprintf(`{"name": "shop", "role": "write", "tenants": ["shop"], "hosts": ["shop.test"], "origins": ["public", %q, %q]}`,
+		strings.TrimPrefix(inside.URL, "http://"), strings.Replace(outside.URL, "http://127.0.0.1", "[::1]", 1))).Expect(t, http.StatusCreated)
 	scoped := n.As(harness.Decode[struct{ Token string }](t, made).Token)
 	both := fmt.Sprintf(`{"hosts": ["shop.test"], "origins": [{"url": %q, "priority": 2}, %q]}`, inside.URL, outside.URL)
 	expectText(t, scoped.Do(http.MethodPut, "/v1/tenants/shop", both).Expect(t, http.StatusUnprocessableEntity).Body, `"origins[1]"`, "allowed origins")
 
+	// The token may use that port of ::1, so only the dial can tell that localhost leads elsewhere.
+	both = strings.Replace(both, outside.URL, strings.Replace(outside.URL, "127.0.0.1", "localhost", 1), 1)
 	n.Deploy("shop", both)
 	expect(t, "the operator's revision", n.Visit("shop.test"), outside.Answer())
 	scoped.Deploy("shop", inside.Document("shop.test"))

@@ -183,6 +183,9 @@ func TestOffLoopbackAClusterIsFoundedOnlyByInit(t *testing.T) {
 	expectText(t, run("node", "--secret", "short").Stderr, "32 or more")
 	expectText(t, run("node", "--secret", firstSecret).Stderr, "does not found a cluster", "--join", "lintel init")
 
+	joiner := harness.Run(t, harness.Dir(t), "node", "--secret", firstSecret, "--cluster", "0.0.0.0:"+port, "--join", n.Cluster)
+	expectText(t, joiner.Stderr, "needs an admin token")
+
 	steps := run("init").Stdout
 	expectText(t, run("init").Stderr, "already prepared")
 	read := func(file string) string {

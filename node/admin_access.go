@@ -51,6 +51,14 @@ func (c *Config) secureAdmin() (err error) {
 	return nil
 }
 
+// checkMemberHasToken keeps one careless member from opening a cluster of machines to its own users.
+func (c *Config) checkMemberHasToken() error {
+	if f, exposed := c.exposed(); exposed && c.AdminAccess.Token == "" {
+		return fmt.Errorf("%s %s is not a loopback address, so it needs an admin token too: give --admin-token-file, with the one that `lintel init` made", f.flag, f.value)
+	}
+	return nil
+}
+
 func (a AdminAccess) wrap(listener net.Listener) net.Listener {
 	if a.tls == nil {
 		return listener

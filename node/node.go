@@ -72,6 +72,9 @@ func Run(ctx context.Context, config Config) (err error) {
 	if err := n.identify(); err != nil {
 		return err
 	}
+	if err := config.checkMemberHasToken(); err != nil {
+		return err
+	}
 	serving := master.Config{
 		DataDir: dir.Path, NodeID: n.identity.ID, Workers: config.Workers, AuthorityFile: dir.AuthorityFile(),
 		TrustedProxies: config.TrustedProxies, ProxyProtocol: config.ProxyProtocol, AccessLog: config.AccessLog,
