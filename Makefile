@@ -12,8 +12,11 @@ demo: build
 test:
 	CGO_ENABLED=0 go test -count=1 -timeout 10m ./...
 
+# About twenty minutes on two cores, most of it in e2e. Two tests push more through real nodes than the
+# detector's build can carry there, and run only in `make test`.
+PACKAGES ?= ./...
 race:
-	go test -race -count=1 -timeout 30m ./...
+	go test -race -count=1 -timeout 30m -skip 'AnOriginThatNeverAnswersCosts|ALeaderCutOffWithUncommittedWrites' $(PACKAGES)
 
 lint:
 	@unformatted=$$(gofmt -l $$(git ls-files '*.go')); [ -z "$$unformatted" ] || { echo "run gofmt on: $$unformatted"; exit 1; }
