@@ -13,7 +13,7 @@ test:
 	CGO_ENABLED=0 go test -count=1 -timeout 10m ./...
 
 # About twenty minutes on two cores, most of it in e2e. Two tests push more through real nodes than the
-# detector's build can carry there, and run only in `make test`.
+# detector's build can carry there beside the others, and run only in `make test`.
 PACKAGES ?= ./...
 race:
 	go test -race -count=1 -timeout 30m -skip 'AnOriginThatNeverAnswersCosts|ALeaderCutOffWithUncommittedWrites' $(PACKAGES)
