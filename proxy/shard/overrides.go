@@ -1,6 +1,10 @@
 package shard
 
-import "sync/atomic"
+import (
+	"sync/atomic"
+
+	"lintel/cache/store/disk"
+)
 
 const (
 	// QuarantineSeats is how many quarantine workers a node may have. They are numbered after the others.
@@ -23,7 +27,7 @@ type Overrides struct {
 }
 
 // OpenOverrides maps the file at path for the life of the process, and makes it if need be.
-func OpenOverrides(path string) (*Overrides, error) { return mapWords[Overrides](path) }
+func OpenOverrides(path string) (*Overrides, error) { return disk.MapWords[Overrides](path) }
 
 // Set replaces all the moves by seats, which goes by tenants' keys. One caller at a time may use it.
 func (o *Overrides) Set(seats map[uint64]int) {

@@ -1,6 +1,10 @@
 package shard
 
-import "sync/atomic"
+import (
+	"sync/atomic"
+
+	"lintel/cache/store/disk"
+)
 
 const (
 	// MaxWidened is how many tenants of a node may be widened at once.
@@ -20,7 +24,7 @@ type Widths struct {
 }
 
 // OpenWidths maps the file at path for the life of the process, and makes it if need be.
-func OpenWidths(path string) (*Widths, error) { return mapWords[Widths](path) }
+func OpenWidths(path string) (*Widths, error) { return disk.MapWords[Widths](path) }
 
 // Set replaces all the widths by at most MaxWidened others, which go by tenants' keys. One caller at a
 // time may use it.

@@ -1,17 +1,13 @@
 package signature
 
 import (
-	"errors"
-	"fmt"
 	"net/netip"
-	"os"
 	"path/filepath"
 	"sync/atomic"
 	"time"
-	"unsafe"
 
 	"github.com/cespare/xxhash/v2"
-	"golang.org/x/sys/unix"
+	"lintel/cache/store/disk"
 
 	"lintel/proxy/witness"
 )
@@ -31,23 +27,7 @@ type Table struct {
 
 // Open maps the table in a node's run directory for the life of the process, and makes it if need be.
 func Open(runDir string) (*Table, error) {
-	const size = int(unsafe.Sizeof(Table{}))
-	file, err := os.OpenFile(filepath.Join(runDir, "signatures"), os.O_RDWR|os.O_CREATE, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	info, err := file.Stat()
-	if err == nil && info.Size() < int64(size) {
-		_, err = file.WriteAt(make([]byte, size), 0) // real blocks, or a full disk would fault a store
-	}
-	var data []byte
-	if err == nil {
-		data, err = unix.Mmap(int(file.Fd()), 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
-	}
-	if err := errors.Join(err, file.Close()); err != nil {
-		return nil, fmt.Errorf("map %s: %w", file.Name(), err)
-	}
-	return (*Table)(unsafe.Pointer(&data[0])), nil //nolint:gosec // the mapping is page-aligned, and holds only words
+	return disk.MapWords[Table](filepath.Join(runDir, "signatures"))
 }
 
 // Set replaces the signatures. Those that stay are in force throughout. One caller at a time may use it.

@@ -1,5 +1,5 @@
 // Package disk holds what the cache's files have in common: versioned, checksummed frames, atomic
-// installation, and surviving a fault on a mapping. It keeps no state. Bytes that cannot be trusted
+// installation, shared tables, and surviving a fault on a mapping. It keeps no state. Bytes that cannot be trusted
 // give ErrDamaged, and sound ones from a later format give ErrNewerFormat.
 package disk
 

@@ -1,4 +1,4 @@
-package shard
+package disk
 
 import (
 	"errors"
@@ -9,8 +9,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// mapWords maps a table that a node's processes share.
-func mapWords[T Overrides | Widths](path string) (*T, error) {
+// MapWords maps a table that a node's processes share, for the life of this one, and makes it if
+// need be. T must hold nothing but atomic words.
+func MapWords[T any](path string) (*T, error) {
 	size := int(unsafe.Sizeof(*new(T)))
 	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
