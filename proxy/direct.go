@@ -29,6 +29,15 @@ func (s *Server) direct(p *passage) {
 		s.redirectToHTTPS(p)
 		return
 	}
+	if all := p.revision.deliveries; all != nil && all[match.Route.Index] != nil {
+		s.prepare(p, all[match.Route.Index], match)
+	} else {
+		p.aim(match)
+	}
+}
+
+// aim sends the request where its route says.
+func (p *passage) aim(match route.Match) {
 	p.retarget(match.OriginTarget(p.Scratch(), p.Request.Target))
 	p.group = p.revision.groups[match.Route.Group]
 }

@@ -31,6 +31,8 @@ type passage struct {
 	revision *revision        // nil if this worker does not serve the request's tenant
 	group    *origin.Group    // where fetch sends it; nil if Lintel answers itself
 	standIn  *origin.Endpoint // takes the place of every origin, in a rehearsal
+	delivery *delivery        // nil if its route only proxies
+	state    *deliveryState   // set with delivery
 	trip     origin.Trip
 	mark     witness.Mark // from when it has a revision until fetch
 	page     exchange.BytesBody
@@ -61,6 +63,9 @@ func (s *Server) newPassage(from *caller) *passage {
 }
 
 func (s *Server) recycle(p *passage) {
+	if p.state != nil {
+		s.endDelivery(p)
+	}
 	if p.evicted {
 		return
 	}
@@ -120,7 +125,9 @@ func (s *Server) answer(p *passage) {
 		s.direct(p)
 	}
 	p.leaveMark()
-	if p.group != nil && p.Failure == nil {
+	if p.delivery != nil {
+		s.deliver(p)
+	} else if p.group != nil && p.Failure == nil {
 		fetch(p)
 	}
 	respond(p)

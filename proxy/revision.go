@@ -30,6 +30,8 @@ type revision struct {
 	cost     int64
 	limits   *limits // nil if it has none
 
+	deliveries []*delivery // by route; nil if every route only proxies
+
 	shared      bool
 	profile     string // that it is to be linked with
 	certificate string // that it presents, in place of certs
@@ -147,6 +149,9 @@ func (s *Server) compileWith(flat []byte, lent *certs.Set) (r *revision, err err
 			return r, err
 		}
 		r.groups = append(r.groups, group)
+	}
+	if r.deliveries, err = s.deliveriesOf(t); err != nil {
+		return r, err
 	}
 	r.limits = limitsOf(t)
 	r.fault = fault.Injector{Allowed: s.config.AllowFaults}.Arm(t)

@@ -115,6 +115,8 @@ type Server struct {
 	limits    limitTable
 	shares    *share.Scheduler // nil in a rehearsal
 
+	deliveryStates sync.Pool
+
 	begun       atomic.Uint64 // requests
 	stopTidying context.CancelFunc
 	complained  atomic.Int64 // the second in which a failure of the proxy's own was last logged

@@ -30,7 +30,7 @@ func Compile(t *fb.Tenant) (*Table, error) {
 		if err != nil {
 			return nil, fmt.Errorf("route %q: %w", source.Name(), err)
 		}
-		if count == 1 && takesAll(&source) {
+		if route.Index = i; count == 1 && takesAll(&source) {
 			table.only = route
 		} else {
 			table.add(route, &source)

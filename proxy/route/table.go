@@ -10,6 +10,8 @@ import (
 // Route is what a matched request needs to know of its route.
 type Route struct {
 	Name string
+	// Index is its place among the tenant's routes.
+	Index int
 	// Group indexes the tenant's origin groups. It is -1 if the route only ever redirects.
 	Group int
 	// HTTPSRedirect says that a request without TLS is to be redirected.
