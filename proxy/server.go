@@ -19,6 +19,7 @@ import (
 	"lintel/proxy/guard"
 	"lintel/proxy/health"
 	"lintel/proxy/http1"
+	"lintel/proxy/httpcache/shelf"
 	"lintel/proxy/origin"
 	"lintel/proxy/sample"
 	"lintel/proxy/shard"
@@ -76,7 +77,9 @@ type Config struct {
 	Witness *witness.Record
 	// Signatures, if set, has the requests that are to be refused.
 	Signatures *signature.Table
-	Log        *slog.Logger
+	// Responses, if set, is where the response cache keeps what it stores.
+	Responses *shelf.Shelf
+	Log       *slog.Logger
 }
 
 // settings are the same for every worker, and differ only in tests.
@@ -114,6 +117,7 @@ type Server struct {
 	breakers  breaker.Board
 	limits    limitTable
 	shares    *share.Scheduler // nil in a rehearsal
+	shelf     *shelf.Shelf     // nil in a rehearsal, or if the node stores no responses
 
 	deliveryStates sync.Pool
 
@@ -131,6 +135,7 @@ func NewServer(config Config) *Server {
 
 func startServer(config Config, settings settings) *Server {
 	s := newServer(config, settings)
+	s.shelf = config.Responses
 	var ctx context.Context
 	ctx, s.stopTidying = context.WithCancel(context.Background())
 	go s.tidy(ctx)
