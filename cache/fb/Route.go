@@ -159,8 +159,21 @@ func (rcv *Route) OriginGroupName() []byte {
 	return nil
 }
 
+func (rcv *Route) Cache(obj *RouteCache) *RouteCache {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(24))
+	if o != 0 {
+		x := rcv._tab.Indirect(o + rcv._tab.Pos)
+		if obj == nil {
+			obj = new(RouteCache)
+		}
+		obj.Init(rcv._tab.Bytes, x)
+		return obj
+	}
+	return nil
+}
+
 func RouteStart(builder *flatbuffers.Builder) {
-	builder.StartObject(10)
+	builder.StartObject(11)
 }
 func RouteAddName(builder *flatbuffers.Builder, name flatbuffers.UOffsetT) {
 	builder.PrependUOffsetTSlot(0, flatbuffers.UOffsetT(name), 0)
@@ -197,6 +210,9 @@ func RouteAddCaseSensitive(builder *flatbuffers.Builder, caseSensitive bool) {
 }
 func RouteAddOriginGroupName(builder *flatbuffers.Builder, originGroupName flatbuffers.UOffsetT) {
 	builder.PrependUOffsetTSlot(9, flatbuffers.UOffsetT(originGroupName), 0)
+}
+func RouteAddCache(builder *flatbuffers.Builder, cache flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(10, flatbuffers.UOffsetT(cache), 0)
 }
 func RouteEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()

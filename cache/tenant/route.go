@@ -12,17 +12,18 @@ import (
 type Route struct {
 	Name string `json:"name,omitempty"`
 	// Hosts are spelt as the tenant's are. None means all of those.
-	Hosts         []string `json:"hosts,omitempty"`
-	Paths         []string `json:"paths,omitempty"`
-	Protocols     []string `json:"protocols,omitempty"`
-	OriginGroup   string   `json:"origin_group,omitempty"`
-	OriginPath    string   `json:"origin_path,omitempty"`
-	HTTPSRedirect bool     `json:"https_redirect,omitempty"`
-	CaseSensitive bool     `json:"case_sensitive,omitempty"`
+	Hosts         []string    `json:"hosts,omitempty"`
+	Paths         []string    `json:"paths,omitempty"`
+	Protocols     []string    `json:"protocols,omitempty"`
+	OriginGroup   string      `json:"origin_group,omitempty"`
+	OriginPath    string      `json:"origin_path,omitempty"`
+	HTTPSRedirect bool        `json:"https_redirect,omitempty"`
+	CaseSensitive bool        `json:"case_sensitive,omitempty"`
+	Cache         *RouteCache `json:"cache,omitempty"`
 }
 
 func (*Route) unsupportedFields() []string {
-	return []string{"rule_sets", "cache", "compress", "action"}
+	return []string{"rule_sets", "compress", "action"}
 }
 
 // Takes reports whether the route is for a protocol, "http" or "https".

@@ -149,6 +149,9 @@ func verifyRoute(route *fb.Route, groups int) error {
 	if group := route.OriginGroup(); uint64(group) >= uint64(groups) && (group != fb.NoGroup || https || !redirects) {
 		return errors.New("it has no origin group")
 	}
+	if err := verifyRouteCache(route.Cache(nil)); err != nil {
+		return err
+	}
 	for i := range route.HostsLength() {
 		if len(route.Hosts(i)) == 0 {
 			return fmt.Errorf("host %d is empty", i)

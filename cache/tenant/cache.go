@@ -1,0 +1,50 @@
+package tenant
+
+import (
+	"fmt"
+	"strings"
+	"time"
+)
+
+const (
+	maxTTL          = Duration(365 * 24 * time.Hour)
+	maxQueryArgName = 128
+)
+
+// MaxQueryArgs bounds RouteCache.QueryArgs.
+const MaxQueryArgs = 64
+
+// RouteCache says how a route's answers are cached, or what a rule changes of that. A nil field was left out.
+type RouteCache struct {
+	Enabled *bool `json:"enabled,omitempty"`
+	// DefaultTTL is for answers that state no lifetime, and TTL for all of them.
+	DefaultTTL *Duration `json:"default_ttl,omitempty"`
+	TTL        *Duration `json:"ttl,omitempty"`
+	MaxTTL     *Duration `json:"max_ttl,omitempty"`
+	Query      string    `json:"query,omitempty"`
+	QueryArgs  []string  `json:"query_args,omitempty"`
+}
+
+func (c *RouteCache) check(r *report, at *place) {
+	checkRange(r, at, "default_ttl", c.DefaultTTL, 0, maxTTL)
+	checkRange(r, at, "ttl", c.TTL, 0, maxTTL)
+	checkRange(r, at, "max_ttl", c.MaxTTL, 0, maxTTL)
+	written := c.Query
+	c.Query = respell(r, at, "query", c.Query, oneOf("all", "none", "include", "exclude"))
+	args := at.field("query_args")
+	respellList(r, args, c.QueryArgs, MaxQueryArgs, queryArgName)
+	c.QueryArgs = withoutRepeats(c.QueryArgs)
+	switch listed := c.Query == "include" || c.Query == "exclude"; {
+	case listed && c.QueryArgs == nil:
+		r.fault(args, "is required with query: %s; list the arguments' names", c.Query)
+	case !listed && c.QueryArgs != nil && (c.Query != "" || written == ""):
+		r.fault(args, "has no effect unless query is include or exclude")
+	}
+}
+
+func queryArgName(written string) (string, error) {
+	if written == "" || len(written) > maxQueryArgName || strings.ContainsFunc(written, func(c rune) bool { return c < ' ' || c == '&' || c == '=' }) {
+		return "", fmt.Errorf(`%s is not the name of a query's argument, which has 1 to %d bytes and no "&" or "="`, quote(written), maxQueryArgName)
+	}
+	return written, nil
+}
