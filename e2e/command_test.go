@@ -22,9 +22,14 @@ func printed(c *harness.Command) addresses {
 	return addresses{match[1], match[2], match[3]}
 }
 
-// The tests that use the default ports do not run in parallel with each other.
+// These take turns, since both use the default ports.
+func TestFirstSteps(t *testing.T) {
+	t.Parallel()
+	t.Run("quick start", testQuickStart)
+	t.Run("demo", testDemo)
+}
 
-func TestQuickStart(t *testing.T) {
+func testQuickStart(t *testing.T) {
 	dir, origin := harness.Dir(t), harness.NewOrigin(t, "origin", http.StatusOK)
 	nodes := []*harness.Command{harness.Start(t, dir, "node", "--data-dir", "n1")}
 	first := printed(nodes[0])
@@ -58,7 +63,7 @@ func TestQuickStart(t *testing.T) {
 	expectText(t, harness.Run(t, dir, "stop", "--data-dir", "n1").Stdout, "no node was running")
 }
 
-func TestDemo(t *testing.T) {
+func testDemo(t *testing.T) {
 	demo := harness.Start(t, harness.Dir(t), "demo")
 	dir := demo.AwaitOutput(`nodes in (\S+)`)[1]
 	demo.AwaitOutput("Ctrl-C")

@@ -10,7 +10,10 @@ import (
 	"lintel/e2e/harness"
 )
 
-func TestMain(m *testing.M) { harness.Main(m) }
+func TestMain(m *testing.M) {
+	harness.Overlap(2)
+	harness.Main(m)
+}
 
 const shop = "shop.test"
 

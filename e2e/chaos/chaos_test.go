@@ -28,7 +28,10 @@ var (
 	faultsFlag = flag.Int("faults", 10, "how many faults a run has")
 )
 
-func TestMain(m *testing.M) { harness.Main(m) }
+func TestMain(m *testing.M) {
+	harness.Overlap(1) // one test only waits for gossip to forget
+	harness.Main(m)
+}
 
 func flags() []string {
 	return []string{fmt.Sprint("-seed=", *seedFlag), fmt.Sprint("-faults=", *faultsFlag)}

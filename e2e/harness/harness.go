@@ -15,7 +15,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
 	"sync"
 	"testing"
@@ -78,8 +77,9 @@ func runSuite(m *testing.M, build func(binary string) error) int {
 func build(binary string) error { return buildWith(binary) }
 
 func buildWith(binary string, flags ...string) error {
-	args, cgo := []string{"build", "-buildvcs=false", "-o", binary}, "CGO_ENABLED=0"
-	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	// Without DWARF it links sooner, and an upgrade has less to copy and hash.
+	args, cgo := []string{"build", "-buildvcs=false", "-ldflags=-w", "-o", binary}, "CGO_ENABLED=0"
+	if racing() {
 		args, cgo = append(args, "-race"), "CGO_ENABLED=1"
 	}
 	cmd := exec.Command("go", slices.Concat(args, flags, []string{"lintel"})...)

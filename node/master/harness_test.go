@@ -52,10 +52,10 @@ func eventually(t *testing.T, what string, condition func() bool) {
 
 var portsTried atomic.Int32
 
-// freeAddress stays below the ports that the kernel gives to the tests' many client sockets.
+// freeAddress stays below the ports that the end-to-end tests reserve, and those that the kernel gives to clients.
 func freeAddress(t *testing.T) string {
 	for range 1000 {
-		address := fmt.Sprintf("127.0.0.1:%d", 10000+(os.Getpid()*97+int(portsTried.Add(1)))%10000)
+		address := fmt.Sprintf("127.0.0.1:%d", 10000+(os.Getpid()*97+int(portsTried.Add(1)))%2000)
 		if l, err := net.Listen("tcp", address); err == nil {
 			_ = l.Close()
 			return address
