@@ -7,6 +7,7 @@ import (
 
 	"lintel/cache/fb"
 	"lintel/cache/store"
+	"lintel/proxy/rules"
 )
 
 const (
@@ -28,6 +29,7 @@ const (
 	groupCost       = 150
 	originCost      = 650
 	tlsOriginCost   = 600 // on top
+	signingKeyCost  = 200
 	patternCost     = 450
 	certificateCost = 4400
 	pemByteCost     = 2 // of an origin's authorities, once parsed
@@ -40,7 +42,7 @@ func costOf(t *fb.Tenant) int64 {
 		o     fb.Origin
 		route fb.Route
 	)
-	cost := revisionCost + len(t.Table().Bytes)
+	cost := revisionCost + len(t.Table().Bytes) + rules.Cost(t)
 	for i := range t.OriginGroupsLength() {
 		t.OriginGroups(&group, i)
 		cost += groupCost + originCost*group.OriginsLength()
@@ -56,9 +58,15 @@ func costOf(t *fb.Tenant) int64 {
 	for i := range t.RoutesLength() {
 		t.Routes(&route, i)
 		cost += patternCost * route.PathsLength() * max(route.HostsLength(), 1)
+		if signing := route.Signing(nil); signing != nil {
+			cost += signingKeyCost * signing.KeysLength()
+		}
 	}
 	if t.Tls(nil) != nil {
 		cost += certificateCost
+	}
+	if clients := t.ClientAuth(nil); clients != nil {
+		cost += certificateCost + len(clients.Ca())*pemByteCost
 	}
 	return int64(cost)
 }

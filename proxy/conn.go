@@ -25,7 +25,10 @@ type caller struct {
 	wrongPort bool // it speaks plain HTTP to the HTTPS port
 	relayed   bool // it is another worker, which says for whom each request is
 
+	tlsVersion uint16 // 0 without TLS. On the relay, the current request's
+
 	certificate *certs.Certificate // nil without TLS
+	credential  *certs.Credential  // nil unless the client was asked for one. On the relay, the current request's
 	seat        *share.Seat        // nil on the relay. Whoever serves the connection last leaves it
 
 	// The ingress chose this worker for the tenant of the server name, or else of the first request,

@@ -2,13 +2,19 @@ package proxy
 
 import (
 	"lintel/cache/fb"
+	"lintel/proxy/compress"
 	"lintel/proxy/httpcache"
 	"lintel/proxy/route"
+	"lintel/proxy/rules"
+	"lintel/proxy/signed"
 )
 
 // delivery is what a route does beyond proxying. It never changes.
 type delivery struct {
-	caching *httpcache.Policy
+	rules    *rules.Program
+	caching  *httpcache.Policy
+	signing  *signed.Verifier
+	compress bool
 }
 
 // deliveryState is what a delivery has made of one request so far.
@@ -19,6 +25,13 @@ type deliveryState struct {
 	caching httpcache.Policy
 	// storedID is not 0 if the reply's body is a whole stored object, and differs for every stored body.
 	storedID uint64
+
+	rules                          rules.Run
+	answeredByRule, refusedByRules bool
+	cache                          cacheUser
+
+	wish       compress.Wish
+	compressed compress.Stream
 }
 
 // deliveriesOf returns one for each route that needs one, or nil if none does.
@@ -26,6 +39,7 @@ func (s *Server) deliveriesOf(t *fb.Tenant) ([]*delivery, error) {
 	var (
 		all    []*delivery
 		source fb.Route
+		sets   = rules.NewCompiler(t)
 	)
 	for i := range t.RoutesLength() {
 		t.Routes(&source, i)
@@ -34,6 +48,18 @@ func (s *Server) deliveriesOf(t *fb.Tenant) ([]*delivery, error) {
 		if cache := source.Cache(nil); cache != nil {
 			d.caching = new(httpcache.Compile(cache))
 		}
+		d.compress = source.Compress()
+		if signing := source.Signing(nil); signing != nil {
+			var err error
+			if d.signing, err = signed.Compile(signing, s.config.Vault); err != nil {
+				return nil, err
+			}
+		}
+		program, err := sets.Program(&source)
+		if err != nil {
+			return nil, err
+		}
+		d.rules = program
 		if d == (delivery{}) {
 			continue
 		}
@@ -47,26 +73,47 @@ func (s *Server) deliveriesOf(t *fb.Tenant) ([]*delivery, error) {
 
 // prepare is the rest of direct, for a route that has a delivery.
 func (s *Server) prepare(p *passage, d *delivery, match route.Match) {
+	if d.signing != nil && !checkSignature(p, d.signing) {
+		return
+	}
 	state, ok := s.deliveryStates.Get().(*deliveryState)
 	if !ok {
 		state = new(deliveryState)
 	}
 	p.delivery, p.state, state.target = d, state, p.Request.Target
+	if d.compress {
+		state.wish = compress.WishOf(p.Request.Header)
+	}
 	if d.caching != nil {
 		state.caching = *d.caching
 	}
 	p.aim(match)
+	if d.rules != nil {
+		s.applyRequestRules(p, d.rules)
+	}
 }
 
 // deliver is fetch, for a route that has a delivery.
 func (s *Server) deliver(p *passage) {
 	if p.group != nil && p.Failure == nil {
-		fetch(p)
+		s.fetchThroughCache(p)
 	}
+	if p.delivery.rules != nil {
+		applyResponseRules(p)
+	}
+	if p.delivery.compress && p.Failure == nil {
+		s.compress(p)
+	}
+	p.addCacheStatus()
 }
 
 // endDelivery gives back whatever the delivery holds. It runs even after a panic.
 func (s *Server) endDelivery(p *passage) {
-	*p.state = deliveryState{}
+	if p.state.compressed.Open() {
+		s.endCompression(p)
+	}
+	p.state.cache.visit.End()
+	p.state.rules.Reset()
+	*p.state = deliveryState{rules: p.state.rules}
 	s.deliveryStates.Put(p.state)
 }

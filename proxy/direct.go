@@ -13,6 +13,9 @@ const standardHTTPSPort = 443
 
 // direct finds the request's route, and so its origin group and the target that the origin sees.
 func (s *Server) direct(p *passage) {
+	if p.revision.interim != nil && s.answersChallenge(p) {
+		return
+	}
 	resolved, ok := route.Resolve(p.Scratch(), p.Request.Target)
 	if !ok {
 		p.Fail(exchange.BadRequest(http.StatusBadRequest, "the request's path is ambiguous"))
@@ -29,6 +32,9 @@ func (s *Server) direct(p *passage) {
 		s.redirectToHTTPS(p)
 		return
 	}
+	if clients := p.revision.clients; clients != nil && !authenticate(p, clients) {
+		return
+	}
 	if all := p.revision.deliveries; all != nil && all[match.Route.Index] != nil {
 		s.prepare(p, all[match.Route.Index], match)
 	} else {
@@ -39,7 +45,9 @@ func (s *Server) direct(p *passage) {
 // aim sends the request where its route says.
 func (p *passage) aim(match route.Match) {
 	p.retarget(match.OriginTarget(p.Scratch(), p.Request.Target))
-	p.group = p.revision.groups[match.Route.Group]
+	if group := match.Route.Group; group >= 0 {
+		p.group = p.revision.groups[group]
+	}
 }
 
 // retarget takes a target that is either the request's own, or built in scratch space.

@@ -62,7 +62,7 @@ func isOwnField(f exchange.Field) bool {
 
 // isProxyClaim picks the fields that an origin believes because only its proxy should write them.
 func isProxyClaim(f exchange.Field) bool {
-	return startsLike(f.Name, "x-forwarded-") || isLike(f.Name, "forwarded") || isLike(f.Name, "x-real-ip") || isOwnField(f)
+	return startsLike(f.Name, "x-forwarded-") || isLike(f.Name, "forwarded") || isLike(f.Name, "x-real-ip") || isClientClaim(f) || isOwnField(f)
 }
 
 func isLike(name []byte, lower string) bool {

@@ -9,9 +9,11 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 
+	"lintel/proxy/certs"
 	"lintel/proxy/exchange"
 	"lintel/proxy/handoff"
 	"lintel/proxy/http2"
@@ -19,7 +21,7 @@ import (
 )
 
 const (
-	// relayField carries what only the first worker knows: "ID SCHEME VERSION ADDRESS". It is believed
+	// relayField carries what only the first worker knows: "ID SCHEME VERSION TLS-VERSION ADDRESS [CREDENTIAL]". It is believed
 	// on the relay's listener alone, which no client can reach.
 	relayField = "Lintel-Relay"
 	// relaySilence outlasts the longest timeout that a tenant may set, so that the worker which talks to
@@ -48,7 +50,11 @@ func (s *Server) relay(p *passage, key uint64) {
 	b := append(append(p.Scratch(), p.ID...), ' ')
 	b = append(append(b, p.Scheme()...), ' ')
 	b = append(append(b, p.Request.Version...), ' ')
-	value := p.Keep(p.Peer.AppendTo(b))
+	b = append(strconv.AppendUint(b, uint64(p.from.tlsVersion), 10), ' ')
+	if b = p.Peer.AppendTo(b); p.from.credential != nil {
+		b = p.from.credential.AppendTo(append(b, ' '))
+	}
+	value := p.Keep(b)
 	p.Request.Header.Add(p.Text(relayField), value)
 	if p.Request.Version == http2.Version {
 		p.group = s.shardGroup(key, &s.relays.http2, s.origins.CustomHTTP2)
@@ -94,8 +100,13 @@ func acceptRelayed(p *passage) bool {
 	value, _ := p.Request.Header.Get(relayField)
 	id, value, _ := bytes.Cut(value, []byte(" "))
 	scheme, value, _ := bytes.Cut(value, []byte(" "))
-	version, address, _ := bytes.Cut(value, []byte(" "))
-	if len(address) == 0 || p.Peer.UnmarshalText(address) != nil {
+	version, value, _ := bytes.Cut(value, []byte(" "))
+	security, value, _ := bytes.Cut(value, []byte(" "))
+	tlsVersion, err := strconv.ParseUint(string(security), 10, 16)
+	p.from.tlsVersion = uint16(tlsVersion)
+	address, credential, _ := bytes.Cut(value, []byte(" "))
+	p.from.credential = certs.ParseCredential(credential)
+	if err != nil || len(address) == 0 || p.Peer.UnmarshalText(address) != nil {
 		p.Fail(exchange.BadRequest(http.StatusBadRequest, "the relayed request does not say whose it is"))
 		return false
 	}

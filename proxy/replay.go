@@ -29,6 +29,8 @@ type Fate struct {
 	// Terms differs if the origins' priorities, weights, Host headers or protocols do.
 	Terms      string `json:"-"`
 	OriginPath string `json:"origin_path,omitempty"`
+	// Needs names what the request must show first, such as "a signed URL".
+	Needs string `json:"needs,omitempty"`
 }
 
 // Recent returns this worker's samples of the tenants' requests.
@@ -87,6 +89,7 @@ func (s *Server) replay(r *revision, groups []Fate, request sample.Request) (fat
 	default:
 		fate = groups[slices.Index(r.groups, p.group)]
 		fate.OriginPath = string(p.Request.Target)
+		fate.Needs = p.needs()
 	}
 	fate.Route = p.outcome.Route
 	return fate

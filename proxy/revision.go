@@ -3,6 +3,7 @@ package proxy
 import (
 	"fmt"
 	"runtime/debug"
+	"sync/atomic"
 
 	"lintel/cache/fault"
 	"lintel/cache/fb"
@@ -24,13 +25,16 @@ type revision struct {
 	tenant   string
 	number   uint64
 	certs    *certs.Set
+	interim  *certs.Set     // the cluster's, for a host that awaits its own; nil unless it has acme
+	clients  *certs.Clients // nil unless it asks them for a certificate
 	routes   *route.Table
 	loopMark []byte
 	groups   []*origin.Group
 	cost     int64
 	limits   *limits // nil if it has none
 
-	deliveries []*delivery // by route; nil if every route only proxies
+	deliveries []*delivery  // by route; nil if every route only proxies
+	refreshes  atomic.Int32 // of its stale responses, under way
 
 	shared      bool
 	profile     string // that it is to be linked with
@@ -142,6 +146,14 @@ func (s *Server) compileWith(flat []byte, lent *certs.Set) (r *revision, err err
 		if r.certs, err = certs.Load(t, s.config.Vault); err != nil {
 			return nil, err
 		}
+	}
+	if t.Acme() {
+		if r.interim = r.certs; t.Tls(nil) != nil {
+			r.interim = certs.FromIssuer(t)
+		}
+	}
+	if r.clients, err = certs.LoadClients(t); err != nil {
+		return nil, err
 	}
 	for i := range t.OriginGroupsLength() {
 		group, err := s.origins.Group(t, i)

@@ -111,7 +111,9 @@ func (h *handshake) run(preread []byte) {
 	if err := h.complete(conn); err != nil {
 		s.config.Log.Debug("a TLS handshake failed", "peer", h.from.peer, "error", err)
 		h.Abort()
-	} else if conn.ConnectionState().NegotiatedProtocol == alpnHTTP2 {
+	} else if protocol := conn.ConnectionState().NegotiatedProtocol; protocol == alpnChallenge {
+		h.Abort() // the handshake was the answer
+	} else if protocol == alpnHTTP2 {
 		s.startHTTP2(conn, h.from)
 	} else {
 		s.start(conn, nil, h.from)
@@ -127,6 +129,7 @@ func (h *handshake) complete(conn *tls.Conn) error {
 		return err
 	}
 	h.from.seat.Settle()
+	h.from.tlsVersion = conn.ConnectionState().Version
 	return conn.SetDeadline(time.Time{})
 }
 
@@ -172,8 +175,16 @@ func (h *handshake) choose(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 	a, err := s.assembleLive(ref.Location)
 	if err == nil {
 		defer a.release()
+		if a.whole().interim != nil {
+			if config, err := s.challengeConfig(hello, string(host)); config != nil || err != nil {
+				return config, err
+			}
+		}
 		h.from.handedFor = ref.Key
 		h.from.certificate, err = s.certificateFor(&a, string(host))
+		if clients := a.whole().clients; clients != nil && err == nil {
+			return h.askForCertificate(clients), nil
+		}
 	}
 	if now := time.Now().Unix(); err != nil && s.complained.Swap(now) != now {
 		s.config.Log.Warn("a tenant has no certificate to present", "host", string(host), "error", err)
@@ -183,6 +194,9 @@ func (h *handshake) choose(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 
 func (s *Server) certificateFor(a *assembly, host string) (*certs.Certificate, error) {
 	set := cmp.Or(a.certificate, a.whole().certs)
+	if a.whole().interim != nil {
+		set = s.automaticSet(a, host, time.Now())
+	}
 	certificate, err := set.For(host, s.tls.issuer, time.Now())
 	minted := int32(set.Minted())
 	if charged := a.own.minted.Load(); minted > charged && a.own.minted.CompareAndSwap(charged, minted) {

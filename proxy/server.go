@@ -16,9 +16,11 @@ import (
 	"lintel/cache/store"
 	"lintel/cache/vault"
 	"lintel/proxy/breaker"
+	"lintel/proxy/compress"
 	"lintel/proxy/guard"
 	"lintel/proxy/health"
 	"lintel/proxy/http1"
+	"lintel/proxy/httpcache/purge"
 	"lintel/proxy/httpcache/shelf"
 	"lintel/proxy/origin"
 	"lintel/proxy/sample"
@@ -79,7 +81,9 @@ type Config struct {
 	Signatures *signature.Table
 	// Responses, if set, is where the response cache keeps what it stores.
 	Responses *shelf.Shelf
-	Log       *slog.Logger
+	// Purges, if set, says which of those are void.
+	Purges *purge.Reader
+	Log    *slog.Logger
 }
 
 // settings are the same for every worker, and differ only in tests.
@@ -117,9 +121,12 @@ type Server struct {
 	breakers  breaker.Board
 	limits    limitTable
 	shares    *share.Scheduler // nil in a rehearsal
-	shelf     *shelf.Shelf     // nil in a rehearsal, or if the node stores no responses
+	purges    *purge.Reader
+	shelf     *shelf.Shelf // nil in a rehearsal, or if the node stores no responses
 
 	deliveryStates sync.Pool
+	refreshes      atomic.Int32 // of stale responses, in the background
+	compressor     compress.Compressor
 
 	begun       atomic.Uint64 // requests
 	stopTidying context.CancelFunc
@@ -135,7 +142,7 @@ func NewServer(config Config) *Server {
 
 func startServer(config Config, settings settings) *Server {
 	s := newServer(config, settings)
-	s.shelf = config.Responses
+	s.shelf, s.purges = config.Responses, config.Purges
 	var ctx context.Context
 	ctx, s.stopTidying = context.WithCancel(context.Background())
 	go s.tidy(ctx)
@@ -182,6 +189,8 @@ func (s *Server) tidy(ctx context.Context) {
 			s.revisions.tidy(now)
 			s.samples.Tidy(now)
 			s.breakers.Tidy(now)
+			s.compressor.Tidy(now)
+			s.shelf.Tidy(now)
 		}
 		if now := s.begun.Load() + s.revisions.turns.Load(); now != work {
 			work, quiet = now, 0

@@ -218,8 +218,53 @@ func (rcv *Tenant) ClientLimits(obj *Limits) *Limits {
 	return nil
 }
 
+func (rcv *Tenant) ClientAuth(obj *ClientAuth) *ClientAuth {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(30))
+	if o != 0 {
+		x := rcv._tab.Indirect(o + rcv._tab.Pos)
+		if obj == nil {
+			obj = new(ClientAuth)
+		}
+		obj.Init(rcv._tab.Bytes, x)
+		return obj
+	}
+	return nil
+}
+
+func (rcv *Tenant) RuleSets(obj *RuleSet, j int) bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(32))
+	if o != 0 {
+		x := rcv._tab.Vector(o)
+		x += flatbuffers.UOffsetT(j) * 4
+		x = rcv._tab.Indirect(x)
+		obj.Init(rcv._tab.Bytes, x)
+		return true
+	}
+	return false
+}
+
+func (rcv *Tenant) RuleSetsLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(32))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
+func (rcv *Tenant) Acme() bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(34))
+	if o != 0 {
+		return rcv._tab.GetBool(o + rcv._tab.Pos)
+	}
+	return false
+}
+
+func (rcv *Tenant) MutateAcme(n bool) bool {
+	return rcv._tab.MutateBoolSlot(34, n)
+}
+
 func TenantStart(builder *flatbuffers.Builder) {
-	builder.StartObject(13)
+	builder.StartObject(16)
 }
 func TenantAddName(builder *flatbuffers.Builder, name flatbuffers.UOffsetT) {
 	builder.PrependUOffsetTSlot(0, flatbuffers.UOffsetT(name), 0)
@@ -268,6 +313,18 @@ func TenantAddLimits(builder *flatbuffers.Builder, limits flatbuffers.UOffsetT) 
 }
 func TenantAddClientLimits(builder *flatbuffers.Builder, clientLimits flatbuffers.UOffsetT) {
 	builder.PrependUOffsetTSlot(12, flatbuffers.UOffsetT(clientLimits), 0)
+}
+func TenantAddClientAuth(builder *flatbuffers.Builder, clientAuth flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(13, flatbuffers.UOffsetT(clientAuth), 0)
+}
+func TenantAddRuleSets(builder *flatbuffers.Builder, ruleSets flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(14, flatbuffers.UOffsetT(ruleSets), 0)
+}
+func TenantStartRuleSetsVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(4, numElems, 4)
+}
+func TenantAddAcme(builder *flatbuffers.Builder, acme bool) {
+	builder.PrependBoolSlot(15, acme, false)
 }
 func TenantEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()

@@ -20,6 +20,7 @@ type Document struct {
 	Origins      []Origin               `json:"origins,omitempty"`
 	OriginGroups map[string]OriginGroup `json:"origin_groups,omitempty"`
 	Routes       []Route                `json:"routes,omitempty"`
+	RuleSets     map[string][]Rule      `json:"rule_sets,omitempty"`
 	TLS          *TLS                   `json:"tls,omitempty"`
 	Limits       *Limits                `json:"limits,omitempty"`
 	ShardSize    *int                   `json:"shard_size,omitempty"`
@@ -33,7 +34,7 @@ type Document struct {
 }
 
 func (*Document) unsupportedFields() []string {
-	return []string{"rule_sets", "waf", "actions"}
+	return []string{"waf", "actions"}
 }
 
 func (d *Document) check(r *report, at *place) {
@@ -53,11 +54,12 @@ func (d *Document) check(r *report, at *place) {
 	}
 	whole := r.folder == "" && d.Profile == "" && !r.unread["profile"]
 	d.checkRoutes(r, at, d.checkGroups(r, at, whole))
-	if d.TLS != nil && d.TLS.Certificate == "" && d.TLS.CertificateRef == "" {
+	d.checkRuleSets(r, at, whole)
+	if d.TLS != nil && !d.TLS.HasCertificate() && d.TLS.ACME == nil && d.TLS.ClientAuth == nil {
 		d.TLS = nil
 	}
 	if d.TLS != nil {
-		d.TLS.checkCoverage(r, at.field("tls").field("certificate"), d.Hosts)
+		d.TLS.checkCoverage(r, at.field("tls").field("certificate"), d.toCover())
 	}
 	checkRange(r, at, "shard_size", d.ShardSize, 1, maxShardSize)
 	if whole {
@@ -88,7 +90,7 @@ func (d *Document) Canonical() []byte {
 	unnamed := *d
 	unnamed.Name = ""
 	var body any = &unnamed
-	if Folder(d.Name) == Certificates {
+	if holdsCertificate(Folder(d.Name)) {
 		body = d.TLS
 	}
 	canonical, err := json.Marshal(body)

@@ -21,7 +21,8 @@ func (d *Document) merged(profile *Document) *Document {
 		Origins:      listOr(d.Origins, profile.Origins),
 		OriginGroups: mergeMaps(d.OriginGroups, profile.OriginGroups, mergeGroups),
 		Routes:       listOr(d.Routes, profile.Routes),
-		TLS:          cmp.Or(d.TLS, profile.TLS),
+		RuleSets:     mergeMaps(d.RuleSets, profile.RuleSets, func(own, _ []Rule) []Rule { return own }),
+		TLS:          mergeObjects(d.TLS, profile.TLS, mergeTLS),
 		Limits:       mergeObjects(d.Limits, profile.Limits, mergeLimits),
 		ShardSize:    cmp.Or(d.ShardSize, profile.ShardSize),
 		Labels:       mergeMaps(d.Labels, profile.Labels, func(own, _ string) string { return own }),
@@ -46,6 +47,16 @@ func mergeGroups(own, under OriginGroup) OriginGroup {
 		Affinity:    cmp.Or(own.Affinity, under.Affinity),
 		Timeout:     cmp.Or(own.Timeout, under.Timeout),
 	}
+}
+
+// mergeTLS takes the certificate whole from one or the other.
+func mergeTLS(own, under TLS) TLS {
+	if !own.HasCertificate() {
+		own.Certificate, own.Key, own.CertificateRef, own.leaf = under.Certificate, under.Key, under.CertificateRef, under.leaf
+	}
+	own.ClientAuth = cmp.Or(own.ClientAuth, under.ClientAuth)
+	own.ACME = cmp.Or(own.ACME, under.ACME)
+	return own
 }
 
 func mergeProbes(own, under Probe) Probe {
@@ -114,20 +125,24 @@ func (d *Document) checkMerged(r *report, root *place) {
 	}
 
 	whole, at := d.Effective(), root.field("tls")
-	at.inherited = d.TLS == nil
+	at.inherited = !d.TLS.HasCertificate()
 	if name := whole.CertificateUsed(); name != "" {
 		at = at.field("certificate_ref")
 		if certificate := lookUp(r, at, name); certificate != nil {
-			certificate.TLS.checkShared(r, at, d.Hosts)
+			certificate.TLS.checkShared(r, at, whole)
 		}
-	} else if at.inherited && whole.TLS != nil {
-		whole.TLS.checkShared(r, at.field("certificate"), d.Hosts)
+	} else if at.inherited && whole.TLS.HasCertificate() {
+		whole.TLS.checkShared(r, at.field("certificate"), whole)
+	} else if d.Profile != "" && whole.TLS != nil {
+		whole.TLS.checkCoverage(r, at.field("certificate"), whole.toCover())
 	}
 }
 
-func (t *TLS) checkShared(r *report, at *place, hosts []string) {
-	t.checkCoverage(r, at, hosts)
-	checkExpiry(r, at, t.leaf.NotAfter)
+func (t *TLS) checkShared(r *report, at *place, whole *Document) {
+	t.checkCoverage(r, at, whole.toCover())
+	if acme := whole.ACME(); acme == nil || !*acme { // or else issued certificates take over from it
+		checkExpiry(r, at, t.leaf.NotAfter)
+	}
 }
 
 func lookUp(r *report, at *place, name string) *Document {
@@ -144,6 +159,7 @@ func (d *Document) checkWhole(r *report, root *place) {
 		r.fault(root.field("labels"), "has %d entries with the profile's; the limit is %d", len(d.Labels), maxLabels)
 	}
 	d.Limits.checkBursts(r, root)
+	d.checkRuleSets(r, root, true)
 	if !d.checkGroups(r, root, true) {
 		return
 	}
@@ -152,6 +168,8 @@ func (d *Document) checkWhole(r *report, root *place) {
 	}
 	groups, list := d.GroupNames(), root.field("routes")
 	for i := range d.Routes {
-		d.Routes[i].checkGroup(r, list.item(i).field("origin_group"), groups)
+		if route := &d.Routes[i]; route.OriginGroup != "" || !d.answersAll(route) {
+			route.checkGroup(r, list.item(i).field("origin_group"), groups)
+		}
 	}
 }

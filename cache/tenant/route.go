@@ -19,11 +19,14 @@ type Route struct {
 	OriginPath    string      `json:"origin_path,omitempty"`
 	HTTPSRedirect bool        `json:"https_redirect,omitempty"`
 	CaseSensitive bool        `json:"case_sensitive,omitempty"`
+	RuleSets      []string    `json:"rule_sets,omitempty"`
 	Cache         *RouteCache `json:"cache,omitempty"`
+	Compress      bool        `json:"compress,omitempty"`
+	SignedURLs    *SignedURLs `json:"signed_urls,omitempty"`
 }
 
 func (*Route) unsupportedFields() []string {
-	return []string{"rule_sets", "compress", "action"}
+	return []string{"action"}
 }
 
 // Takes reports whether the route is for a protocol, "http" or "https".
@@ -67,6 +70,7 @@ func (rt *Route) check(r *report, at *place) {
 	respellList(r, at.field("hosts"), rt.Hosts, maxHosts, canonicalHost)
 	respellList(r, at.field("paths"), rt.Paths, maxRoutePaths, canonicalPattern)
 	respellList(r, at.field("protocols"), rt.Protocols, maxRouteProtocols, oneOf("http", "https"))
+	rt.checkRuleSets(r, at.field("rule_sets"))
 	rt.OriginPath = respell(r, at, "origin_path", rt.OriginPath, canonicalOriginPath)
 	if rt.HTTPSRedirect && !rt.Takes("http") && len(rt.Protocols) > 0 && !slices.Contains(rt.Protocols, "") {
 		r.fault(at.field("https_redirect"), `has nothing to redirect, because the route takes only https; add "http" to its protocols`)
@@ -101,13 +105,14 @@ func (d *Document) checkRoutes(r *report, root *place, groupsKnown bool) {
 		} else {
 			named[route.Name] = at
 		}
-		if groupsKnown {
+		if groupsKnown && (route.OriginGroup != "" || !d.answersAll(route)) {
 			route.checkGroup(r, at.field("origin_group"), groups)
 		}
 		if len(d.Hosts) > 0 {
 			route.checkOwnership(r, at.field("hosts"), owned)
 		}
 	}
+	d.checkSigningKeys(r, list)
 	checkClaims(r, list, d.Routes, owned)
 	for i := range d.Routes {
 		d.Routes[i].tidy()
@@ -125,6 +130,9 @@ func (rt *Route) checkGroup(r *report, at *place, groups []string) {
 		return
 	}
 	choices := "the groups are " + clip(strings.Join(groups, ", "), 2*maxQuotedLength)
+	if len(groups) == 0 {
+		choices = "the tenant has none"
+	}
 	if rt.OriginGroup == "" {
 		r.fault(at, `is required, because no origin group is named "default"; %s`, choices)
 		return

@@ -37,13 +37,16 @@ func decodeSecret(r *report, at *place) Secret {
 	secret, ok := s.kept[secretAddress(at)]
 	if !ok {
 		s.missing = true
-		r.reject(at, "is masked, but there is no secret stored here to keep (an origin's is found by its group and URL); put the secret itself in place of %q", Mask)
+		r.reject(at, "is masked, but there is no secret stored here to keep (an origin's is found by its group and URL, a signing key's by its id); put the secret itself in place of %q", Mask)
 	}
 	return secret
 }
 
 // secretAddress names a place so that it is found again after the document has been rearranged.
 func secretAddress(at *place) string {
+	if id, ok := signingKeyID(at); ok {
+		return "signing key " + id
+	}
 	switch parent := at.parent; {
 	case parent == nil:
 		return ""

@@ -15,13 +15,12 @@ type TLS struct {
 	Certificate string `json:"certificate,omitempty"`
 	Key         Secret `json:"key,omitempty"`
 	// CertificateRef names a shared certificate, without its folder, in place of those two.
-	CertificateRef string `json:"certificate_ref,omitempty"`
+	CertificateRef string      `json:"certificate_ref,omitempty"`
+	ClientAuth     *ClientAuth `json:"client_auth,omitempty"`
+	// ACME has the cluster order a certificate for each host.
+	ACME *bool `json:"acme,omitempty"`
 
 	leaf *Leaf // nil unless it is known to be the key's
-}
-
-func (*TLS) unsupportedFields() []string {
-	return []string{"acme"}
 }
 
 func (t *TLS) check(r *report, at *place) {

@@ -14,6 +14,10 @@ const (
 	tenantShardSize, tenantLimits, tenantClientLimits          = 10, 11, 12
 	limitsRate, limitsBurst, limitsConnections, limitsInFlight = 0, 1, 2, 3
 
+	tenantACME = 15
+
+	tenantClientAuth = 13
+
 	groupOrigins, groupProbe                      = 1, 2
 	groupLatencyBand, groupAffinity, groupTimeout = 3, 4, 5
 

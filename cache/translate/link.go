@@ -73,13 +73,14 @@ func (l linker) finish(own *fb.Tenant, certificate layer) {
 	names, groups := l.groups(own)
 	routes := l.root.whole(tenantRoutes)
 	if routes == absent {
-		routes = routeList(b, nil, nil)
+		routes = writer{}.routeList(b, nil, nil)
 	}
 	pairs := l.root
 	if own.CertificateRef() != nil {
 		pairs[1] = layer{}
 	}
 	tls := cmp.Or(pairs.whole(tenantTLS), stack{certificate}.whole(tenantTLS))
+	sets := l.ruleSets(own)
 	drill := l.fault()
 	total, perClient := l.limits(tenantLimits), l.limits(tenantClientLimits)
 
@@ -90,7 +91,10 @@ func (l linker) finish(own *fb.Tenant, certificate layer) {
 	fb.TenantAddHosts(b, hosts)
 	fb.TenantAddOriginGroups(b, groups)
 	fb.TenantAddRoutes(b, routes)
+	fb.TenantAddRuleSets(b, sets)
 	fb.TenantAddTls(b, tls)
+	fb.TenantAddClientAuth(b, l.root.whole(tenantClientAuth))
+	fb.TenantAddAcme(b, l.root.byte(tenantACME) != 0)
 	fb.TenantAddFault(b, drill)
 	fb.TenantAddShardSize(b, l.root.uint16(tenantShardSize))
 	fb.TenantAddLimits(b, total)
@@ -134,7 +138,7 @@ func (l linker) groups(own *fb.Tenant) (names []string, list flatbuffers.UOffset
 
 // addExpected adds the groups that a part leaves to another.
 func addExpected(stacks map[string]stack, own *fb.Tenant) {
-	expected := []string{tenant.DefaultGroup}
+	expected := append(groupsOfRules(own), tenant.DefaultGroup)
 	var route fb.Route
 	for i := range own.RoutesLength() {
 		own.Routes(&route, i)

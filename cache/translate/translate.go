@@ -36,11 +36,13 @@ func Under(terms Terms, doc *tenant.Document, revision uint64) []byte {
 	})
 	var routes, tls flatbuffers.UOffsetT
 	if whole || doc.Routes != nil {
-		routes = routeList(b, doc.Routes, groupNames)
+		routes = w.routeList(b, doc.Routes, groupNames)
 	}
 	if doc.TLS != nil {
 		tls = w.keyPair(b, doc.TLS.Certificate, doc.TLS.Key)
 	}
+	clients := clientAuth(b, doc.ClientAuth())
+	sets := ruleSets(b, doc)
 	drill := fault(b, doc.Fault)
 	total, perClient := limits(b, doc.Limits)
 	profile, certificate := optionalString(b, doc.ProfileUsed()), optionalString(b, doc.CertificateUsed())
@@ -52,7 +54,10 @@ func Under(terms Terms, doc *tenant.Document, revision uint64) []byte {
 	fb.TenantAddHosts(b, hosts)
 	fb.TenantAddOriginGroups(b, groups)
 	fb.TenantAddRoutes(b, routes)
+	fb.TenantAddRuleSets(b, sets)
 	fb.TenantAddTls(b, tls)
+	fb.TenantAddClientAuth(b, clients)
+	writeACME(b, doc.ACME())
 	fb.TenantAddFault(b, drill)
 	fb.TenantAddShardSize(b, uint16(orZero(doc.ShardSize)))
 	fb.TenantAddLimits(b, total)
@@ -63,30 +68,34 @@ func Under(terms Terms, doc *tenant.Document, revision uint64) []byte {
 	return b.FinishedBytes()
 }
 
-func routeList(b *flatbuffers.Builder, routes []tenant.Route, groups []string) flatbuffers.UOffsetT {
+func (w writer) routeList(b *flatbuffers.Builder, routes []tenant.Route, groups []string) flatbuffers.UOffsetT {
 	if len(routes) == 0 {
 		routes = []tenant.Route{{Name: "default"}}
 	}
 	offsets := make([]flatbuffers.UOffsetT, len(routes))
 	for i := range routes {
-		offsets[i] = route(b, &routes[i], i, groups)
+		offsets[i] = w.route(b, &routes[i], i, groups)
 	}
 	return b.CreateVectorOfTables(offsets)
 }
 
-func route(b *flatbuffers.Builder, r *tenant.Route, index int, groups []string) flatbuffers.UOffsetT {
+func (w writer) route(b *flatbuffers.Builder, r *tenant.Route, index int, groups []string) flatbuffers.UOffsetT {
 	name := b.CreateString(r.Label(index))
 	hosts := vector(b, r.Hosts, (*flatbuffers.Builder).CreateString)
 	paths := vector(b, r.Patterns(), (*flatbuffers.Builder).CreateString)
 	originPath := optionalString(b, r.OriginPath)
 	group := optionalString(b, r.OriginGroup)
+	sets := texts(b, r.RuleSets)
 	cache := routeCache(b, r.Cache)
+	signing := w.signing(b, r.SignedURLs)
 
 	fb.RouteStart(b)
+	fb.RouteAddSigning(b, signing)
 	fb.RouteAddCache(b, cache)
 	fb.RouteAddName(b, name)
 	fb.RouteAddHosts(b, hosts)
 	fb.RouteAddPaths(b, paths)
+	fb.RouteAddRuleSets(b, sets)
 	fb.RouteAddOriginPath(b, originPath)
 	fb.RouteAddOriginGroupName(b, group)
 	b.PrependUint32(groupIndex(r, groups)) // even if it is 0, so that Link can set it in place
@@ -95,6 +104,7 @@ func route(b *flatbuffers.Builder, r *tenant.Route, index int, groups []string) 
 	fb.RouteAddHttps(b, r.Takes("https"))
 	fb.RouteAddHttpsRedirect(b, r.HTTPSRedirect)
 	fb.RouteAddCaseSensitive(b, r.CaseSensitive)
+	fb.RouteAddCompress(b, r.Compress)
 	return fb.RouteEnd(b)
 }
 

@@ -35,6 +35,7 @@ func verifyTenant(t *fb.Tenant, size int) error {
 	t.Name()
 	t.Revision()
 	t.ShardSize()
+	t.Acme()
 	readLimits(t.Limits(nil))
 	readLimits(t.ClientLimits(nil))
 	switch {
@@ -42,7 +43,7 @@ func verifyTenant(t *fb.Tenant, size int) error {
 		return errors.New("it has no digest")
 	case t.HostsLength() == 0:
 		return errors.New("it has no hosts")
-	case t.OriginGroupsLength() == 0:
+	case t.OriginGroupsLength() == 0 && t.RuleSetsLength() == 0:
 		return errors.New("it has no origin groups")
 	}
 	for i := range t.HostsLength() {
@@ -52,6 +53,9 @@ func verifyTenant(t *fb.Tenant, size int) error {
 	}
 
 	if err := verifyKeyPair(t.Tls(nil)); err != nil {
+		return err
+	}
+	if err := verifyClientAuth(t.ClientAuth(nil)); err != nil {
 		return err
 	}
 	if err := verifyFault(t.Fault(nil)); err != nil {
@@ -80,7 +84,7 @@ func verifyTenant(t *fb.Tenant, size int) error {
 			return fmt.Errorf("route %d: %w", i, err)
 		}
 	}
-	return nil
+	return verifyRuleSets(t, room)
 }
 
 func verifyGroup(group *fb.OriginGroup) error {
@@ -142,11 +146,16 @@ func verifyFault(f *fb.Fault) error {
 func verifyRoute(route *fb.Route, groups int) error {
 	route.OriginPath()
 	route.CaseSensitive()
+	route.Compress()
+	if err := verifySigning(route.Signing(nil)); err != nil {
+		return err
+	}
 	http, https, redirects := route.Http(), route.Https(), route.HttpsRedirect()
 	if len(route.Name()) == 0 || route.PathsLength() == 0 || !http && !https {
 		return errors.New("it lacks a name, paths or a protocol")
 	}
-	if group := route.OriginGroup(); uint64(group) >= uint64(groups) && (group != fb.NoGroup || https || !redirects) {
+	mayAnswer := redirects && !https || route.RuleSetsLength() > 0
+	if group := route.OriginGroup(); uint64(group) >= uint64(groups) && (group != fb.NoGroup || !mayAnswer) {
 		return errors.New("it has no origin group")
 	}
 	if err := verifyRouteCache(route.Cache(nil)); err != nil {

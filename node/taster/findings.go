@@ -94,6 +94,11 @@ func effects(from, to proxy.Fate, host, heir string) []effect {
 	case to.Terms != from.Terms:
 		found = append(found, effect{"origin_settings", fmt.Sprintf("go to the origins of the group %s with another priority, weight, Host header or protocol", to.OriginGroup)})
 	}
+	if to.Needs != from.Needs && to.Needs == "" {
+		found = append(found, effect{"access", "be served without " + from.Needs})
+	} else if to.Needs != from.Needs {
+		found = append(found, effect{"access", "need " + to.Needs})
+	}
 	if to.OriginPath != from.OriginPath {
 		found = append(found, effect{"origin_path", "reach the origin with another path"})
 	}

@@ -53,7 +53,7 @@ func (s *shelf) link(doc *tenant.Document, flat []byte) ([]byte, error) {
 		return translate.Alone(flat)
 	case s.profile.flat == nil:
 		keyless := *s.profile.parsed
-		keyless.TLS = nil
+		keyless.TLS = &tenant.TLS{ClientAuth: keyless.ClientAuth()}
 		s.profile.flat = translate.Tenant(&keyless, 0)
 	}
 	return translate.Link(flat, s.profile.flat, nil)
@@ -84,7 +84,7 @@ func describe(doc *tenant.Document, at *shelf) Verdict {
 	holder := doc
 	if name := merged.CertificateUsed(); name != "" {
 		holder = at.find(name)
-	} else if doc.TLS == nil && doc.Profile != "" {
+	} else if !doc.TLS.HasCertificate() && doc.Profile != "" {
 		holder = at.find(doc.ProfileUsed())
 	}
 	if leaf := holder.Leaf(); leaf != nil {

@@ -23,16 +23,19 @@ type Feature uint8
 
 // The features.
 const (
-	Load   Feature = iota // compiling a revision
-	Repeat                // sending a request again that an origin left unanswered
+	Load     Feature = iota // compiling a revision
+	Repeat                  // sending a request again that an origin left unanswered
+	Compress                // compressing a reply
 	// Features is how many there are.
 	Features
 )
 
-func (f Feature) String() string { return [Features]string{Load: "load", Repeat: "repeat"}[f] }
+func (f Feature) String() string {
+	return [Features]string{Load: "load", Repeat: "repeat", Compress: "compress"}[f]
+}
 
 // Optional reports whether a request can do without the feature. Any that is not named here is protective.
-func (f Feature) Optional() bool { return f == Repeat }
+func (f Feature) Optional() bool { return f == Repeat || f == Compress }
 
 // Decision is what becomes of one piece of work.
 type Decision uint8
