@@ -58,6 +58,9 @@ func costOf(t *fb.Tenant) int64 {
 	for i := range t.RoutesLength() {
 		t.Routes(&route, i)
 		cost += patternCost * route.PathsLength() * max(route.HostsLength(), 1)
+		if cache := route.Cache(nil); cache != nil {
+			cost += cachePolicyCost + queryArgCost*cache.QueryArgsLength()
+		}
 		if signing := route.Signing(nil); signing != nil {
 			cost += signingKeyCost * signing.KeysLength()
 		}

@@ -225,7 +225,7 @@ func respond(p *passage) {
 		stamp(p)
 		err := p.Client.Respond(&p.Exchange)
 		if broken, ok := errors.AsType[*exchange.BodyError](err); ok {
-			p.trip.ReplyBroke(broken.Err)
+			p.replyBroke(broken.Err)
 		} else if err != nil {
 			p.Fail(exchange.ClientGone(err))
 		}

@@ -17,14 +17,18 @@ func stamp(p *passage) {
 	}
 }
 
-// replyItself prepares a reply that comes from no origin.
-func (p *passage) replyItself(status int, text []byte) {
-	// A body that has all come need not cost the connection.
+// discardBody reads a body that has all come, which then need not cost the connection.
+func (p *passage) discardBody() {
 	for body := p.Request.Body; body != nil && body.Ready(); {
 		if _, err := body.Next(); err != nil {
 			break
 		}
 	}
+}
+
+// replyItself prepares a reply that comes from no origin.
+func (p *passage) replyItself(status int, text []byte) {
+	p.discardBody()
 	r := &p.Response
 	r.Reset()
 	r.Status, r.Length = status, int64(len(text))
@@ -43,6 +47,7 @@ func explain(p *passage) {
 	if f.RetryAfter > 0 {
 		h.Add(p.Text("Retry-After"), fmt.Appendf(nil, "%d", int64((f.RetryAfter+time.Second-1)/time.Second)))
 	}
+	p.addCacheStatus()
 	stamp(p)
 	_ = p.Client.Respond(&p.Exchange) // the exchange has failed already
 }

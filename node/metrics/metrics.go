@@ -16,6 +16,7 @@ import (
 	"lintel/node/liaison"
 	"lintel/node/master"
 	"lintel/node/rundir"
+	"lintel/proxy/httpcache/shelf"
 	"lintel/proxy/ingress"
 	"lintel/proxy/share"
 	"lintel/proxy/telemetry"
@@ -34,14 +35,16 @@ type Snapshot struct {
 	Quarantine liaison.Counts
 	Signatures int
 
-	Steered ingress.Steered
+	Steered   ingress.Steered
+	Responses shelf.Usage
 
 	HasLeader, IsLeader bool
 	Applied             uint64
 	Nodes               map[gossip.Status]int
 	Rollouts            int // running
 
-	Backups raftfsm.Backups
+	Backups      raftfsm.Backups
+	Certificates map[raftfsm.IssuanceState]int
 }
 
 func (s *Snapshot) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -59,12 +62,15 @@ func (s *Snapshot) Collect(out chan<- prometheus.Metric) {
 	p.gauge("build_info", "Always 1; the label names the build.", "version")(1, s.Version)
 	p.traffic(&s.Measurement.Traffic)
 	p.limits(&s.Measurement.Traffic)
+	p.cacheResults(&s.Measurement.Traffic)
 	p.serving(s)
 	p.steering(s.Steered)
+	p.responses(s.Responses)
 	p.processes(s)
 	p.quarantine(s)
 	p.cluster(s)
 	p.backups(s.Backups)
+	p.certificates(s.Certificates)
 }
 
 type page chan<- prometheus.Metric

@@ -18,6 +18,9 @@ const (
 	tokenBytes   = 12
 )
 
+// IsAffinityCookie reports whether a Set-Cookie is one that pins a client to an origin.
+func IsAffinityCookie(value []byte) bool { return bytes.HasPrefix(value, []byte(cookiePrefix)) }
+
 // secret keys the tokens. Without a key, anybody could find an origin's address by hashing guesses.
 type secret struct {
 	file string

@@ -118,6 +118,9 @@ func NewGroup(endpoints []*Endpoint, silence time.Duration) *Group {
 	return g.ready()
 }
 
+// Name is the group's in its tenant's document.
+func (g *Group) Name() string { return g.name }
+
 // StandIn returns a group for rehearsal, which has g's settings, but in which every origin is e and
 // is enabled. It probes nothing and learns nothing, and its timeout is too long to be met.
 func (g *Group) StandIn(e *Endpoint) *Group {

@@ -41,6 +41,8 @@ type Counts struct {
 	Limited   [Limits]uint64           // requests that were refused
 	Uncounted uint64                   // times that a limit had no room to count
 	Opened    [breaker.Features]uint64 // breakers
+
+	Cached [CacheResults]uint64 // requests that came to the response cache
 }
 
 // Add adds other to c.
@@ -66,6 +68,9 @@ func (c *Counts) Add(other *Counts) {
 		c.Limited[i] += n
 	}
 	c.Uncounted += other.Uncounted
+	for i, n := range other.Cached {
+		c.Cached[i] += n
+	}
 	for i, n := range other.Opened {
 		c.Opened[i] += n
 	}
@@ -81,6 +86,7 @@ type counters struct {
 	shed, closed [len(share.Causes)]atomic.Uint64
 	limited      [Limits]atomic.Uint64
 	uncounted    atomic.Uint64
+	cached       [CacheResults]atomic.Uint64
 	opened       [breaker.Features]atomic.Uint64
 }
 
@@ -94,6 +100,9 @@ func (c *counters) count(e *ending) {
 	c.durations[bucket].Add(1)
 	c.microseconds.Add(uint64(e.took.Microseconds()))
 	c.sentBytes.Add(uint64(e.x.Sent))
+	if e.o.Cache != Uncached {
+		c.cached[e.o.Cache].Add(1)
+	}
 	if f := e.x.Failure; f != nil {
 		if cause, ok := errors.AsType[share.Cause](f.Cause); ok {
 			c.shed[cause].Add(1)
@@ -152,6 +161,9 @@ func (r *Recorder) DrainCounts() (drained Counts) {
 	drained.SentBytes, drained.DroppedLines = c.sentBytes.Swap(0), c.droppedLines.Swap(0)
 	for i := range c.limited {
 		drained.Limited[i] = c.limited[i].Swap(0)
+	}
+	for i := range c.cached {
+		drained.Cached[i] = c.cached[i].Swap(0)
 	}
 	drained.Uncounted = c.uncounted.Swap(0)
 	for i := range c.opened {

@@ -47,6 +47,9 @@ func appendLine(b []byte, e *ending) []byte {
 	b = strconv.AppendUint(append(b, `,"revision":`...), o.Revision, 10)
 	b = appendText(append(b, `,"route":`...), o.Route)
 	b = appendText(append(b, `,"origin":`...), o.Origin)
+	if o.Cache != Uncached {
+		b = appendText(append(b, `,"cache":`...), o.Cache.String())
+	}
 	b = appendText(append(b, `,"user_agent":`...), agent)
 	b = appendURL(append(b, `,"referer":`...), referer, maxTextSize)
 	if e.blame != "" {

@@ -23,6 +23,7 @@ type Outcome struct {
 	Tenant, Route, Origin string
 	Revision              uint64
 	Relayed               bool // this worker only passed it on
+	Cache                 CacheResult
 }
 
 // Config is what a Recorder works with.
