@@ -23,11 +23,14 @@ import (
 	"lintel/node/leader"
 	"lintel/node/liaison"
 	"lintel/node/master"
+	"lintel/node/purger"
 	"lintel/node/reconcile"
 	"lintel/node/rundir"
 	"lintel/node/self"
 	"lintel/node/steering"
 	"lintel/node/upgrade"
+	"lintel/proxy/httpcache/purge"
+	"lintel/proxy/httpcache/shelf"
 	"lintel/raftfsm"
 )
 
@@ -43,6 +46,7 @@ type node struct {
 	identity datadir.Identity
 	vault    *vault.Keeper
 	upgrade  *upgrade.Agent
+	purges   *purge.Writer
 	*sockets
 }
 
@@ -79,6 +83,10 @@ func Run(ctx context.Context, config Config) (err error) {
 		DataDir: dir.Path, NodeID: n.identity.ID, Workers: config.Workers, AuthorityFile: dir.AuthorityFile(),
 		TrustedProxies: config.TrustedProxies, ProxyProtocol: config.ProxyProtocol, AccessLog: config.AccessLog,
 		AllowFaults: config.AllowFaults, TenantMemory: config.TenantMemory,
+		ResponseDisk: config.ResponseDisk, ResponseMemory: config.ResponseMemory,
+	}
+	if !config.Witness {
+		n.purges = purger.Prepare(rundir.PurgesOf(dir.Path), n.identity.ID, n.identity.Cluster)
 	}
 	// A stop in mid-start could strand processes, and starting is quick.
 	if err := n.startServing(context.WithoutCancel(ctx), serving); err != nil {
@@ -154,11 +162,14 @@ func (n *node) control(stop context.Context) error {
 		Cluster: c, Port: n.port, Dir: rundir.Of(n.dir.Path), AuthorityFile: n.dir.AuthorityFile(), CaughtUp: takesSteered(c, agent), Log: n.config.Log,
 	}
 	api := &admin.API{Name: n.identity.Name, Cluster: c, Master: n.master, Agent: agent, Steering: liaison, Liaison: peers, Log: n.config.Log}
+	api.Purger = purger.New(c, n.purges, agent.HasHandled, n.config.Log)
 	api.Upgrade = n.upgrade.Record
+	api.Responses = func() shelf.Usage { return shelf.Measure(string(liaison.Dir)) }
 	api.Vault = n.vault.Key
 	reserver := n.reserve(c)
 	api.Token = n.config.AdminAccess.Token
 	api.Backups = n.backups(c)
+	poster, orderer := n.certificates(c)
 	server := api.Server()
 	server.BaseContext = func(net.Listener) context.Context { return ctx }
 	n.announce()
@@ -177,6 +188,7 @@ func (n *node) control(stop context.Context) error {
 	} else {
 		tasks.Go(func() { n.withDataKey(ctx, agent.Run) })
 		tasks.Go(func() { n.followDrain(ctx, c) })
+		tasks.Go(func() { api.Purger.Run(ctx) })
 	}
 	tasks.Go(func() { n.withDataKey(ctx, api.Backups.Run) })
 	tasks.Go(func() { peers.Run(ctx) })
@@ -184,7 +196,8 @@ func (n *node) control(stop context.Context) error {
 	tasks.Go(func() {
 		end(n.upgrade.Run(ctx, upgrade.Node{Cluster: c, Master: n.masterIfAny(), Ready: agent.HasCaughtUp}))
 	})
-	tasks.Go(func() { leader.Run(ctx, c, n.config.Log) })
+	tasks.Go(func() { poster.Run(ctx) })
+	tasks.Go(func() { leader.Run(ctx, c, orderer.Lead, n.config.Log) })
 
 	select {
 	case <-stop.Done():

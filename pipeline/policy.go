@@ -24,6 +24,8 @@ type Policy struct {
 	Frozen bool `json:"frozen"`
 	// Backup is nil if nothing is said of backups. It is never changed in place.
 	Backup *BackupPolicy `json:"backup,omitempty"`
+	// ACME is nil if nothing is said of certificates. It is never changed in place.
+	ACME *ACMEPolicy `json:"acme,omitempty"`
 }
 
 // DefaultPolicy is the policy of a new cluster.
@@ -36,7 +38,7 @@ func DefaultPolicy() Policy {
 }
 
 func (p Policy) String() string {
-	return fmt.Sprintf("canary_bake %v, wave_bake %v, soak %v, frozen %v, backup %v", p.CanaryBake, p.WaveBake, p.Soak, p.Frozen, p.Backup)
+	return fmt.Sprintf("canary_bake %v, wave_bake %v, soak %v, frozen %v, backup %v, acme %v", p.CanaryBake, p.WaveBake, p.Soak, p.Frozen, p.Backup, p.ACME)
 }
 
 func (p Policy) bake(r ring.Ring) time.Duration {
@@ -58,6 +60,7 @@ type PolicyPatch struct {
 	Frozen     *bool     `json:"frozen,omitempty"`
 
 	Backup *BackupPolicy `json:"backup,omitempty"`
+	ACME   *ACMEPolicy   `json:"acme,omitempty"`
 }
 
 // Check calls complain for each field that is out of range.
@@ -71,6 +74,7 @@ func (p PolicyPatch) Check(complain func(field, message string)) {
 	check("wave_bake", p.WaveBake, minBake)
 	check("soak", p.Soak, 0)
 	p.Backup.check(complain)
+	p.ACME.check(complain)
 }
 
 // With returns the policy after the patch.
@@ -80,6 +84,7 @@ func (p Policy) With(patch PolicyPatch) Policy {
 	set(&p.Soak, patch.Soak)
 	set(&p.Frozen, patch.Frozen)
 	p.Backup = p.Backup.with(patch.Backup)
+	p.ACME = p.ACME.with(patch.ACME)
 	return p
 }
 

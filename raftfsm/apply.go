@@ -28,6 +28,9 @@ func (s *State) apply(t *txn, index uint64, c Command) Result {
 	case c.Policy != nil:
 		policies.put(t, []byte(policyKey), a.Policy().With(*c.Policy))
 		a.tell(Event{Type: "policy", Message: a.Policy().String()})
+		a.noteACMEPolicy(c.Policy)
+	case c.ACME != nil:
+		result = a.stepACME(*c.ACME)
 	case c.Authority != nil:
 		if a.Authority() == nil {
 			secrets.put(t, []byte(authorityKey), c.Authority)
@@ -60,6 +63,8 @@ func (s *State) apply(t *txn, index uint64, c Command) Result {
 		a.tell(Event{Type: "secret", Message: "a rotation of the cluster secret began"})
 	case c.Upgrade != nil:
 		result = a.stepUpgrade(*c.Upgrade)
+	case c.Purge != nil:
+		result = a.purge(*c.Purge)
 	case c.Ruling != nil:
 		result = a.rule(*c.Ruling)
 	default:

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"lintel/pipeline"
@@ -152,7 +153,8 @@ func (a *applier) endSoaks(ids []string) {
 		before := rollout
 		a.startSweep(&rollout, sweep{Chore: approving})
 		a.save(before, rollout)
-		if rollout.Good > 0 {
+		// Renewals would crowd out the checkpoints that there is a reason to go back to.
+		if rollout.Good > 0 && (rollout.Size > 1 || !slices.ContainsFunc(rollout.Tenants, isIssued)) {
 			gained = append(gained, id)
 		}
 	}

@@ -33,6 +33,7 @@ func (a *applier) move(before, after Tenant) {
 	a.release(after.Name, was, is)
 	a.noteUses(after.Name, was, is)
 	a.touch(after)
+	a.noteACME(after.Name, was, is)
 	if IsShared(after.Name) {
 		return
 	}
@@ -43,6 +44,9 @@ func (a *applier) move(before, after Tenant) {
 	switch existed, exists := was.wanted().Exists(), is.wanted().Exists(); {
 	case exists && !existed:
 		a.count(tenantsKey, 1)
+		if before.Latest != 0 {
+			a.rebirth(after.Name)
+		}
 	case existed && !exists:
 		a.count(tenantsKey, -1)
 	}

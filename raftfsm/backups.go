@@ -88,5 +88,6 @@ func (a *applier) restorePolicy(patch *pipeline.PolicyPatch) {
 	if patch != nil && !a.hasPolicy() {
 		policies.put(a.txn, []byte(policyKey), a.Policy().With(*patch))
 		a.tell(Event{Type: "policy", Message: a.Policy().String() + "; from a backup"})
+		a.noteACMEPolicy(patch)
 	}
 }

@@ -43,10 +43,14 @@ type Command struct {
 	Rotation bool `json:"rotation,omitempty"`
 	// Ruling records that a tenant enters or leaves quarantine.
 	Ruling *Ruling `json:"ruling,omitempty"`
+	// Purge voids some of a tenant's stored responses.
+	Purge *Purge `json:"purge,omitempty"`
 	// Upgrade begins the move to another build, or takes it a step further.
 	Upgrade *UpgradeStep `json:"upgrade,omitempty"`
 	// Backup records an attempt to store one.
 	Backup *Backup `json:"backup,omitempty"`
+	// ACME is a step in ordering certificates.
+	ACME *ACMEStep `json:"acme,omitempty"`
 	// Grant and Revoke make and end a token of the admin API.
 	Grant  *Token      `json:"grant,omitempty"`
 	Revoke *Revocation `json:"revoke,omitempty"`

@@ -55,6 +55,7 @@ func (p *packer) content(c *Content) {
 	p.labels(&c.Labels)
 	p.texts(&c.Uses)
 	p.texts(&c.Fence)
+	p.text(&c.ACME)
 }
 
 var errCutShort = errors.New("it ends in the middle of a field")

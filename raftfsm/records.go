@@ -63,6 +63,8 @@ type Content struct {
 	Uses []string `json:"uses,omitempty"`
 	// Fence is the allowed origins of the scoped token that wrote the revision, or nil if no such token did.
 	Fence []string `json:"fence,omitempty"`
+	// ACME is "true" or "false" if the document itself says whether its certificates are automatic.
+	ACME string `json:"acme,omitempty"`
 }
 
 // repeats reports whether c would leave a tenant that has wanted as it is. Sending a document again

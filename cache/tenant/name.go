@@ -13,6 +13,9 @@ func CheckName(name string) error {
 
 // CheckNameIn is CheckName for a name in a folder of shared things, or in none.
 func CheckNameIn(folder, name string) error {
+	if folder == Issued {
+		return CheckIssuable(name)
+	}
 	foreign := func(r rune) bool { return !isLowerOrDigit(r) && !strings.ContainsRune("-_.", r) }
 	if name == "" || len(name) > maxNameLength || !isLowerOrDigit(rune(name[0])) || strings.ContainsFunc(name, foreign) {
 		return fmt.Errorf(`%s is not a %s name: use 1 to %d of a-z, 0-9, "-", "_" and ".", starting with a letter or a digit`,

@@ -73,7 +73,7 @@ func (d *Document) settleName(r *report, at *place, name string) {
 		d.Name = name
 	default:
 		d.Name = name
-		if err := CheckName(ShortName(name)); err != nil {
+		if err := CheckNameIn(Folder(name), ShortName(name)); err != nil {
 			r.fault(at, "%v", err)
 		}
 	}
@@ -126,7 +126,7 @@ func readObject(folder, text string) (*node, Errors) {
 	switch folder {
 	case Profiles:
 		noun, needs = "profile", "the fields that its tenants share"
-	case Certificates:
+	case Certificates, Issued:
 		noun, needs = "certificate", "the fields certificate and key, or else PEM that holds both"
 		if isBundle(text) {
 			return readBundle(text)
@@ -145,7 +145,7 @@ func readObject(folder, text string) (*node, Errors) {
 }
 
 func decodeDocument(r *report, root *place) *Document {
-	if r.folder == Certificates {
+	if holdsCertificate(r.folder) {
 		return decodeCertificate(r, root)
 	}
 	doc := new(Document)

@@ -156,7 +156,6 @@ func TestRoutesAndGroupsAreCheckedTogether(t *testing.T) {
 		"no group named":  {two + "routes: [{}]", FieldError{"routes[0].origin_group", 5, "the groups are api, web"}},
 		"one name twice":  {withRoutes("{name: a}", "{name: a, paths: [/a]}"), FieldError{"routes[1].name", 5, "line 4"}},
 		"misspelt groups": {"hosts: [a]\norigin_group: {}\nroutes: [{origin_group: api}]", FieldError{"origin_group", 2, `"origin_groups"`}},
-		"acme":            {withGroup(group) + "tls: {acme: true}", FieldError{"tls.acme", 4, "does not support"}},
 		"many groups":     {"hosts: [a]\norigin_groups: {" + flowItems("g%d: "+group, maxGroups+1) + "}", FieldError{"origin_groups", 2, "the limit is 100"}},
 		"many routes":     {"hosts: [a]\norigins: [http://a]\nroutes: [" + flowItems("{paths: [/%d]}", maxRoutes+1) + "]", FieldError{"routes", 3, "the limit is 2000"}},
 		"many pairs":      {withRoutes("{hosts: [" + flowItems("h%d.w.test", 150) + "], paths: [" + flowItems("/%d", 150) + "]}"), FieldError{"routes", 3, "22500 pairs"}},

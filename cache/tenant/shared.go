@@ -29,7 +29,12 @@ func ShortName(name string) string { return name[strings.IndexByte(name, '/')+1:
 // Noun is "tenant", "profile" or "certificate".
 func Noun(name string) string { return nounOf(Folder(name)) }
 
-func nounOf(folder string) string { return cmp.Or(strings.TrimSuffix(folder, "s"), "tenant") }
+func nounOf(folder string) string {
+	if folder == Issued {
+		return "issued certificate"
+	}
+	return cmp.Or(strings.TrimSuffix(folder, "s"), "tenant")
+}
 
 func sharedName(folder string) speller {
 	return func(written string) (string, error) { return written, CheckNameIn(folder, written) }

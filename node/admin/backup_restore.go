@@ -105,9 +105,12 @@ func (re *restorer) gatherAll() error {
 	}
 }
 
+// isUsable reports whether a document can name the thing.
+func isUsable(name string) bool { return tenant.IsShared(name) && tenant.Folder(name) != tenant.Issued }
+
 func (re *restorer) next() (backup.Entry, error) {
 	entry, err := re.source.Next()
-	if err == nil && tenant.IsShared(entry.Name) {
+	if err == nil && isUsable(entry.Name) {
 		if re.sharedSize += len(entry.Document); re.sharedSize > maxRestoredShared {
 			err = fail(http.StatusRequestEntityTooLarge, "too_large", "a restore takes at most %d MiB of profiles and certificates", maxRestoredShared>>20)
 		}
@@ -116,6 +119,12 @@ func (re *restorer) next() (backup.Entry, error) {
 }
 
 func (re *restorer) proposePart(part []backup.Entry) error {
+	// A certificate that the cluster has ordered itself is no older than the backup's.
+	if err := re.api.Cluster.State.Read(func(v raftfsm.View) {
+		part = slices.DeleteFunc(part, func(e backup.Entry) bool { return tenant.Folder(e.Name) == tenant.Issued && v.Wanted(e.Name).Exists() })
+	}); err != nil {
+		return err
+	}
 	proposals, err := re.judge(part)
 	if err != nil {
 		return err
@@ -144,7 +153,7 @@ func (re *restorer) judge(entries []backup.Entry) (proposals []raftfsm.Proposal,
 		}
 		p := verdict.proposal(raftfsm.Precondition{})
 		p.Fence = entries[i].Fence
-		if proposals = append(proposals, p); tenant.IsShared(p.Tenant) {
+		if proposals = append(proposals, p); isUsable(p.Tenant) {
 			re.shared.put(p.Tenant, p.Document, p.Uses)
 		}
 	}
@@ -167,7 +176,7 @@ func (re *restorer) proposePolicy() error {
 		return invalid("the backup's policy", faults)
 	}
 	patch.Frozen, re.Policy = nil, &patch
-	return nil
+	return re.api.sealACMEPolicy(&patch)
 }
 
 func (re *restorer) deleteOthers() error {
@@ -205,7 +214,7 @@ func (re *restorer) gatherOne(name string) error {
 		if err != nil {
 			return err
 		}
-		if entry.Name == name || tenant.IsShared(entry.Name) {
+		if entry.Name == name || isUsable(entry.Name) {
 			kept[entry.Name] = entry
 		}
 	}

@@ -34,6 +34,7 @@ func (a *API) getMetrics(w http.ResponseWriter, r *http.Request) error {
 	})
 	questions.Wait()
 	s.Quarantine = a.Liaison.Counts()
+	s.Responses = a.Responses()
 	s.Steered = a.Steering.Steered()
 	s.MasterUp = noStatus == nil && noCounts == nil
 	s.Status.Processes = append(s.Status.Processes, master.Process{Role: "node", PID: os.Getpid()})
@@ -42,7 +43,7 @@ func (a *API) getMetrics(w http.ResponseWriter, r *http.Request) error {
 	s.HasLeader, s.IsLeader = leader != "", leader == a.Cluster.Self()
 	if err := a.Cluster.State.Read(func(v raftfsm.View) {
 		s.Applied, s.Rollouts = v.Applied(), len(v.Running())
-		s.Backups = v.Backups()
+		s.Backups, s.Certificates = v.Backups(), v.IssuanceCounts()
 		for _, member := range a.Cluster.MembersIn(v) {
 			s.Nodes[member.Status]++
 		}

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"strings"
 
 	"lintel/cache/tenant"
 	"lintel/pipeline"
@@ -23,7 +24,7 @@ func (a *API) getPolicy(w http.ResponseWriter, r *http.Request) error {
 	}); err != nil {
 		return err
 	}
-	return answer(w, http.StatusOK, policy)
+	return answer(w, http.StatusOK, masked(policy))
 }
 
 func (a *API) patchPolicy(w http.ResponseWriter, r *http.Request) error {
@@ -36,6 +37,9 @@ func (a *API) patchPolicy(w http.ResponseWriter, r *http.Request) error {
 		return invalid("the policy", faults)
 	}
 	if err := a.Cluster.Sync(r.Context()); err != nil {
+		return err
+	}
+	if err := a.sealACMEPolicy(&patch); err != nil {
 		return err
 	}
 	if _, err := a.propose(r, raftfsm.Command{Policy: &patch}); err != nil {
@@ -51,7 +55,7 @@ func (a *API) parsePolicyPatch(text []byte) (patch pipeline.PolicyPatch, faults 
 		return patch, tenant.Errors{{Line: 1, Message: `it must be a JSON object, such as {"canary_bake": "10s"}`}}
 	}
 	complain := func(field, message string) {
-		before, _, _ := bytes.Cut(text, []byte(`"`+field+`"`))
+		before, _, _ := bytes.Cut(text, []byte(`"`+field[strings.LastIndexByte(field, '.')+1:]+`"`))
 		faults = append(faults, tenant.FieldError{Path: field, Line: 1 + bytes.Count(before, []byte("\n")), Message: message})
 	}
 	for _, field := range slices.Sorted(maps.Keys(fields)) {
@@ -67,8 +71,10 @@ func (a *API) parsePolicyPatch(text []byte) (patch pipeline.PolicyPatch, faults 
 			problem = decodeField(value, &patch.Frozen, "true or false")
 		case "backup":
 			problem = a.decodeBackupPolicy(value, &patch.Backup)
+		case "acme":
+			problem = decodeACMEPolicy(value, &patch.ACME)
 		default:
-			problem = "unknown field; the policy has canary_bake, wave_bake, soak, frozen and backup"
+			problem = "unknown field; the policy has canary_bake, wave_bake, soak, frozen, backup and acme"
 		}
 		if problem != "" {
 			complain(field, problem)

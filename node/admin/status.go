@@ -28,6 +28,9 @@ type tenantStatus struct {
 	Breakers []breaker.Status `json:"breakers,omitempty"`
 	// Certificates are the wanted revision's.
 	Certificates []certificateBody `json:"certificates"`
+	// Hosts gives each one's certificate, and MoreHosts counts those that there is no room for.
+	Hosts     []hostCertificate `json:"hosts,omitempty"`
+	MoreHosts int               `json:"more_hosts,omitempty"`
 	// Users counts those that name a shared thing themselves.
 	Users *int `json:"users,omitempty"`
 }
@@ -56,6 +59,8 @@ func (a *API) getTenantStatus(w http.ResponseWriter, r *http.Request) error {
 		status.Revision, status.Complete, status.LastKnownGood = record.Wanted(), record.Complete, record.Good
 		status.Deleting = !wanted.Exists()
 		sample = description(v, name, wanted)
+		status.Hosts = describeHosts(v, name, wanted, time.Now())
+		status.MoreHosts = len(wanted.Hosts) - len(status.Hosts)
 		if tenant.IsShared(name) {
 			status.Users = new(v.UserCount(name))
 		}
@@ -76,6 +81,7 @@ func (a *API) getTenantStatus(w http.ResponseWriter, r *http.Request) error {
 	}
 	if wanted.Exists() {
 		status.Certificates = a.describeCertificates(r.Context(), wanted, sample)
+		addSources(status.Hosts, status.Certificates, time.Now())
 	}
 	return answer(w, http.StatusOK, status)
 }

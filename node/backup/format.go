@@ -1,7 +1,7 @@
 // Package backup owns a backup's format and its encryption, and the directory in which the
 // cluster keeps them on a schedule.
 //
-// A backup is JSON lines: a Header; for each certificate, then profile, then tenant, in the order
+// A backup is JSON lines: a Header; for each certificate, then issued one, then profile, then tenant, in the order
 // of their names, an Entry and its document; and last the counts, with the SHA-256 of all that came
 // before. Documents are never parsed here. Both directions stream, so size costs no memory.
 //
@@ -68,7 +68,7 @@ func (c Counts) String() string {
 
 func (c *Counts) add(name string) {
 	switch tenant.Folder(name) {
-	case tenant.Certificates:
+	case tenant.Certificates, tenant.Issued:
 		c.Certificates++
 	case tenant.Profiles:
 		c.Profiles++

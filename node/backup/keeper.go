@@ -15,6 +15,7 @@ import (
 
 	"lintel/cache/tenant"
 	"lintel/cache/vault"
+	"lintel/node/acme"
 	"lintel/node/build"
 	"lintel/node/cluster"
 	"lintel/pipeline/ring"
@@ -96,6 +97,8 @@ func (k *Keeper) recipients(v raftfsm.View, request Request) ([]age.Recipient, e
 		return ParseRecipients(policy.Recipients)
 	case len(secrets) > 0:
 		return sealWith(secrets[0])
+	case v.Policy().ACME.External() != nil:
+		return nil, fmt.Errorf("the policy holds a secret, and %w", ErrUnprotected)
 	}
 	for name, revision := range wanted(v) {
 		if v.HasSecrets(name, revision.Number) {
@@ -109,7 +112,7 @@ func (k *Keeper) recipients(v raftfsm.View, request Request) ([]age.Recipient, e
 // always fit each other, and include every change that has been acknowledged.
 func wanted(v raftfsm.View) iter.Seq2[string, raftfsm.Revision] {
 	return func(yield func(string, raftfsm.Revision) bool) {
-		for _, all := range []iter.Seq2[string, raftfsm.Revision]{v.Shared(tenant.Certificates, ""), v.Shared(tenant.Profiles, ""), v.Tenants("")} {
+		for _, all := range []iter.Seq2[string, raftfsm.Revision]{v.Shared(tenant.Certificates, ""), v.Shared(tenant.Issued, ""), v.Shared(tenant.Profiles, ""), v.Tenants("")} {
 			for name, revision := range all {
 				if !yield(name, revision) {
 					return
@@ -121,7 +124,15 @@ func wanted(v raftfsm.View) iter.Seq2[string, raftfsm.Revision] {
 
 func copyState(ctx context.Context, out io.Writer, header Header, v raftfsm.View, key *vault.Key) (_ Counts, err error) {
 	header.Index = v.Applied()
-	if header.Policy, err = json.Marshal(v.Policy()); err != nil {
+	policy := v.Policy()
+	if external := policy.ACME.External(); external != nil {
+		plain, err := acme.OpenHMACKey(key, external.HMACKey)
+		if err != nil {
+			return Counts{}, fmt.Errorf("cannot read the policy: %w", err)
+		}
+		policy.ACME = policy.ACME.WithHMACKey(plain)
+	}
+	if header.Policy, err = json.Marshal(policy); err != nil {
 		return Counts{}, err
 	}
 	w, err := newWriter(out, header)

@@ -103,7 +103,7 @@ func (r *Reader) next() (e Entry, err error) {
 
 // follows holds the order, in which nothing comes twice, nor before what it uses.
 func follows(name, last string) bool {
-	folders := []string{tenant.Certificates, tenant.Profiles, ""}
+	folders := []string{tenant.Certificates, tenant.Issued, tenant.Profiles, ""}
 	rank, lastRank := slices.Index(folders, tenant.Folder(name)), slices.Index(folders, tenant.Folder(last))
 	return rank >= 0 && (last == "" || rank > lastRank || rank == lastRank && name > last)
 }

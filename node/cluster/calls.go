@@ -25,10 +25,10 @@ type call[In, Out any] string
 type nothing struct{}
 
 const (
-	proposeCall   call[raftfsm.Command, raftfsm.Result]      = "/v1/propose"
-	readIndexCall call[nothing, uint64]                      = "/v1/read-index"
-	reportCall    call[pipeline.Report, []pipeline.Division] = "/v1/report"
-	enrolCall     call[raftfsm.Node, raftfsm.Result]         = "/v1/enrol"
+	proposeCall   call[raftfsm.Command, raftfsm.Result] = "/v1/propose"
+	readIndexCall call[nothing, uint64]                 = "/v1/read-index"
+	reportCall    call[pipeline.Report, reportAnswer]   = "/v1/report"
+	enrolCall     call[raftfsm.Node, raftfsm.Result]    = "/v1/enrol"
 )
 
 const (
@@ -50,8 +50,10 @@ func (c *Cluster) routes() *http.ServeMux {
 	failedRequestCall.handle(mux, c.findFailedRequest)
 	recentCall.handle(mux, c.config.Recent)
 	tasteCall.handle(mux, c.tasteHere)
+	postCall.handle(mux, c.postHere)
 	formerCall.handle(mux, c.former)
 	c.routeQuarantine(mux)
+	c.routePurges(mux)
 	return mux
 }
 

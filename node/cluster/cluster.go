@@ -14,6 +14,7 @@ import (
 	"net/netip"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"lintel/cache/vault"
 	"lintel/gossip"
@@ -57,19 +58,23 @@ type Cluster struct {
 	gossip  *gossip.Group
 	client  *http.Client
 	liaison Liaison
+	purger  Purger
+
+	postChallenges func() error
 
 	dismissal atomic.Pointer[Dismissal]
 
 	mu         sync.Mutex
 	reports    map[string]heardReport
 	divisions  []pipeline.Division
+	vouched    map[string]time.Time // when each node last asked for a Voucher
 	turnedAway string
 	obstacle   string // to a rotation of the secret
 }
 
 // Open opens the node's copy of the state. It talks to nobody until Run.
 func Open(config Config) (*Cluster, error) {
-	c := &Cluster{config: config, reports: map[string]heardReport{}}
+	c := &Cluster{config: config, reports: map[string]heardReport{}, vouched: map[string]time.Time{}}
 	c.gossip = gossip.New(gossip.Config{
 		NodeID:    config.Self.ID,
 		Name:      config.Self.Name,

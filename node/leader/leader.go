@@ -24,14 +24,14 @@ const (
 	retryPause      = 250 * time.Millisecond
 )
 
-// Run leads whenever this node is elected, until ctx ends.
-func Run(ctx context.Context, c *cluster.Cluster, log *slog.Logger) {
+// Run leads whenever this node is elected, until ctx ends. For each term it also runs errand.
+func Run(ctx context.Context, c *cluster.Cluster, errand func(context.Context), log *slog.Logger) {
 	for ctx.Err() == nil {
 		leader, changed := c.Replica.Leader()
 		ctx, resign := context.WithCancel(ctx)
 		var duties sync.WaitGroup
 		if leader == c.Self() {
-			duties.Go(func() { (&term{cluster: c, log: log}).serve(ctx) })
+			duties.Go(func() { (&term{cluster: c, log: log}).serve(ctx, errand) })
 		}
 		select {
 		case <-changed:
@@ -61,7 +61,7 @@ type term struct {
 	log     *slog.Logger
 }
 
-func (t *term) serve(ctx context.Context) {
+func (t *term) serve(ctx context.Context, errand func(context.Context)) {
 	for {
 		err := t.takeOver(ctx)
 		if err == nil {
@@ -79,6 +79,7 @@ func (t *term) serve(ctx context.Context) {
 	duties.Go(func() { t.repeat(ctx, (&steward{term: t}).tend) })
 	duties.Go(func() { t.repeat(ctx, (&driver{term: t}).drive) })
 	duties.Go(func() { t.repeat(ctx, t.sweep) })
+	duties.Go(func() { errand(ctx) })
 	duties.Wait()
 	t.cluster.SetDivisions(nil)
 }

@@ -3,6 +3,7 @@ package taster
 import (
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -73,6 +74,8 @@ type Verdict struct {
 	// Labels and Uses are the document's own, not its profile's.
 	Labels map[string]string
 	Uses   []string
+	// ACME is "true" or "false" if the document itself says whether its certificates are automatic.
+	ACME string
 	// Document is the canonical form: one line of JSON, without the name. It is sealed if it has secrets.
 	Document []byte
 	// View is Document as it may be shown, with any secrets masked.
@@ -148,6 +151,9 @@ func (p palate) judge(sample Sample, at *shelf) Verdict {
 		Uses:     doc.Uses(),
 		Document: canonical,
 		View:     doc.View(canonical),
+	}
+	if acme := doc.ACME(); acme != nil {
+		verdict.ACME = strconv.FormatBool(*acme)
 	}
 	if sample.Revision > 0 {
 		verdict.Flat = flat

@@ -40,15 +40,11 @@ type issued struct {
 // Load reads a tenant's certificate, if it has one, and copies what it keeps. It does not look at dates:
 // a revision must not stop loading as time passes.
 func Load(t *fb.Tenant, keeper *vault.Keeper) (*Set, error) {
-	s := &Set{tenant: string(t.Name())}
 	source := t.Tls(nil)
 	if source == nil {
-		s.hosts = make([]string, t.HostsLength())
-		for i := range s.hosts {
-			s.hosts[i] = string(t.Hosts(i))
-		}
-		return s, nil
+		return FromIssuer(t), nil
 	}
+	s := &Set{tenant: string(t.Name())}
 	key, err := keeper.Open(source.Key())
 	if err != nil {
 		return nil, fmt.Errorf("the tenant's key cannot be opened: %w", err)
@@ -62,6 +58,20 @@ func Load(t *fb.Tenant, keeper *vault.Keeper) (*Set, error) {
 	}
 	s.own = newCertificate(pair, s.tenant, source.Certificate())
 	return s, nil
+}
+
+// FromIssuer returns a set that leaves all of a tenant's hosts to the cluster's authority.
+func FromIssuer(t *fb.Tenant) *Set {
+	s := &Set{tenant: string(t.Name()), hosts: make([]string, t.HostsLength())}
+	for i := range s.hosts {
+		s.hosts[i] = string(t.Hosts(i))
+	}
+	return s
+}
+
+// IsGoodFor reports whether the set has a certificate of its own that covers a host and has not expired.
+func (s *Set) IsGoodFor(host string, now time.Time) bool {
+	return s.own != nil && s.own.Covers([]byte(host)) && !now.After(s.own.TLS.Leaf.NotAfter)
 }
 
 // trySigning finds a key that parses but would fail every handshake, such as one that is too short.

@@ -109,7 +109,7 @@ func (f *Fence) Allows(name string, to netip.AddrPort) bool {
 		if p.network.IsValid() {
 			return p.takesPort(to.Port()) && p.network.Contains(plain(to.Addr()))
 		}
-		return p.takesPort(to.Port()) && p.takesName(name) && isPublic(to.Addr())
+		return p.takesPort(to.Port()) && p.takesName(name) && IsPublic(to.Addr())
 	})
 }
 

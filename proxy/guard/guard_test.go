@@ -21,7 +21,7 @@ func TestWhichAddressesArePublic(t *testing.T) {
 			64:ff9b::7f00:1 64:ff9b::a9fe:a9fe 64:ff9b:1::808:808 2002:7f00:1::1 2002:a00:1::808:808`,
 	} {
 		for text := range strings.FieldsSeq(list) {
-			if isPublic(netip.MustParseAddr(text)) != want {
+			if IsPublic(netip.MustParseAddr(text)) != want {
 				t.Errorf("%s: want public = %v", text, want)
 			}
 		}

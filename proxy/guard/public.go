@@ -38,8 +38,8 @@ var (
 	}
 )
 
-// isPublic reports whether an address is one of the Internet's.
-func isPublic(address netip.Addr) bool {
+// IsPublic reports whether an address is one of the Internet's.
+func IsPublic(address netip.Addr) bool {
 	address = innermost(address)
 	return (address.Is4() || globalIPv6.Contains(address)) &&
 		!slices.ContainsFunc(notPublic, func(p netip.Prefix) bool { return p.Contains(address) })
