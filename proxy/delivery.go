@@ -98,7 +98,7 @@ func (s *Server) deliver(p *passage) {
 	if p.group != nil && p.Failure == nil {
 		s.fetchThroughCache(p)
 	}
-	if p.delivery.rules != nil {
+	if p.delivery.rules != nil && p.Failure == nil {
 		applyResponseRules(p)
 	}
 	if p.delivery.compress && p.Failure == nil {

@@ -41,7 +41,7 @@ type passage struct {
 
 	turn     share.Turn
 	hasTurn  bool
-	queued   time.Duration // for its turn
+	queued   time.Duration // for its turn, and for the start of a body that rules read
 	progress progress
 	evicted  bool
 

@@ -97,6 +97,9 @@ func (s *Server) runSamples(r *revision) error {
 			s.identify(p)
 			s.answer(p)
 			failure := p.Failure
+			if p.state != nil && p.state.refusedByRules {
+				failure = nil // a sample lacks the headers and arguments that a rule may count on
+			}
 			s.recycle(p)
 			if failure != nil {
 				return fmt.Errorf("a sample %s of %s failed: %s", method, sample.Target, failure.Detail)

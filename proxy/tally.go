@@ -205,6 +205,8 @@ func (p *passage) isProvoked() bool {
 	switch status := p.Response.Status; {
 	case p.Failure == nil && status < http.StatusInternalServerError:
 		return false
+	case p.state != nil && p.state.answeredByRule:
+		return true // the tenant meant it, and any client that meets the rule gets it
 	case status == http.StatusNotImplemented, status == http.StatusHTTPVersionNotSupported, p.trip.Provoked():
 		return true
 	}

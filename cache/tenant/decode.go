@@ -78,6 +78,8 @@ func expect(r *report, at *place, want kind, description string) bool {
 
 func decodeString(r *report, at *place, target reflect.Value) {
 	switch {
+	case target.Type() == reflect.TypeFor[Text]() && (at.node.kind == kindNumber || at.node.kind == kindBool):
+		target.SetString(at.node.text)
 	case target.Type() != reflect.TypeFor[Secret]():
 		if expect(r, at, kindString, "a string") {
 			target.SetString(at.node.text)

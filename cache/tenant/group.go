@@ -66,10 +66,11 @@ func (d *Document) checkGroups(r *report, at *place, whole bool) bool {
 	}
 	known := whole && !r.unread[short.path] && !r.unread[groups.path]
 	if len(d.OriginGroups) == 0 {
-		if known && d.Origins == nil {
+		lacking := d.Origins == nil && d.needsOrigins()
+		if known && lacking {
 			r.fault(short, `is required, unless there are origin_groups; write, for example, origins: ["http://127.0.0.1:9000"]`)
 		}
-		return known && d.Origins != nil
+		return known && !lacking
 	}
 
 	names, total := d.GroupNames(), 0

@@ -49,12 +49,14 @@ func parts(pair tenanttest.Pair) *rapid.Generator[any] {
 		"limits": some(limits), "shard_size": oneOf(1, 1024),
 		"origins":       origins,
 		"origin_groups": some(map[string]*rapid.Generator[any]{"default": group, "api": group, "web": group}),
-		"routes": oneOf([]any{object{}}, []any{object{"origin_group": "web"}, object{"paths": []any{"/a/*"}, "origin_group": "api"}},
+		"routes": oneOf([]any{object{}}, []any{object{"rule_sets": []any{"b", "a"}}}, []any{object{"origin_group": "web"}, object{"paths": []any{"/a/*"}, "origin_group": "api"}},
 			[]any{object{"protocols": []any{"http"}, "https_redirect": true}, object{"protocols": []any{"https"}, "origin_group": "default"}}),
-		"tls": oneOf(object{"certificate_ref": "one"}, object{"certificate_ref": "two"}, object{"certificate": pair.Certificate, "key": pair.Key}),
+		"tls": oneOf(object{"certificate_ref": "one"}, object{"certificate_ref": "two"}, object{"certificate": pair.Certificate, "key": pair.Key},
+			object{"client_auth": object{"ca": pair.Certificate}}, object{"certificate_ref": "one", "client_auth": object{"ca": pair.Certificate, "mode": "optional"}}),
 		"fault": oneOf(object{"kind": "crash", "when": "taste"}, object{"kind": "hang", "when": "load", "after": "1s"},
 			object{"kind": "cpu", "when": "apply", "after": "0s"}),
-		"labels": some(map[string]*rapid.Generator[any]{"a": oneOf("", "1"), "b": oneOf("2")}),
+		"rule_sets": some(map[string]*rapid.Generator[any]{"a": ruleSets(), "b": ruleSets()}),
+		"labels":    some(map[string]*rapid.Generator[any]{"a": oneOf("", "1"), "b": oneOf("2")}),
 	})
 }
 
@@ -67,6 +69,16 @@ func overlay(own, under object) object {
 		}
 		all[key] = value
 	}
+	return all
+}
+
+// overlayTLS takes the certificate from one or the other, and client_auth likewise.
+func overlayTLS(own, under object) object {
+	all := maps.Clone(under)
+	if own["certificate"] != nil || own["certificate_ref"] != nil {
+		all = object{"client_auth": under["client_auth"]}
+	}
+	maps.Copy(all, own)
 	return all
 }
 
@@ -93,10 +105,14 @@ func reading(flat []byte) []string {
 	all := fields(flat)
 	all[0] = fmt.Sprintf("%s %d", root.Name(), root.Revision())
 	all = append(all, fmt.Sprint(root.ShardSize()))
+	all = append(all, rulesOf(root)...)
 	for i, l := range []*fb.Limits{root.Limits(nil), root.ClientLimits(nil)} {
 		if l != nil {
 			all = append(all, fmt.Sprint(i, l.RequestsPerSecond(), l.Burst(), l.Connections(), l.RequestsInFlight()))
 		}
+	}
+	if c := root.ClientAuth(nil); c != nil {
+		all = append(all, fmt.Sprint(string(c.Ca()), c.Optional()))
 	}
 	if f := root.Fault(nil); f != nil {
 		all = append(all, fmt.Sprint(f.Kind(), f.When(), f.After()))
@@ -137,9 +153,12 @@ func TestALinkedTenantReadsAsItsMergedDocument(t *testing.T) {
 
 			merged := overlay(longhand(own), longhand(under))
 			delete(merged, "profile")
+			if own["tls"] != nil && under["tls"] != nil {
+				merged["tls"] = overlayTLS(own["tls"].(object), under["tls"].(object))
+			}
 			var certificate []byte
 			if tls, _ := merged["tls"].(object); tls["certificate_ref"] != nil {
-				merged["tls"] = pairs[fmt.Sprint("certificates/", tls["certificate_ref"])]
+				merged["tls"] = overlayTLS(pairs[fmt.Sprint("certificates/", tls["certificate_ref"])], tls)
 			}
 			if name := translate.CertificateOf(fb.GetRootAsTenant(flat, 0), fb.GetRootAsTenant(profile, 0)); name != "" {
 				certificate = translate.Tenant(shelf[name], 2)
@@ -151,6 +170,9 @@ func TestALinkedTenantReadsAsItsMergedDocument(t *testing.T) {
 			checkAlone(t, flat)
 			checkAlone(t, profile)
 
+			if merged["routes"] == nil && merged["rule_sets"] != nil {
+				merged["routes"] = []any{object{"name": "default"}} // a profile may offer sets that a tenant does not run
+			}
 			want, wantErr := parse("shop", merged, nil)
 			judged, err := parse("shop", own, func(name string) *tenant.Document { return shelf[name] })
 			if (err == nil) != (wantErr == nil) {

@@ -12,7 +12,7 @@ import (
 
 // Compile builds the table of a translated tenant, and copies what it keeps.
 func Compile(t *fb.Tenant) (*Table, error) {
-	if t.HostsLength() == 0 || t.OriginGroupsLength() == 0 {
+	if t.HostsLength() == 0 || t.OriginGroupsLength() == 0 && t.RoutesLength() == 0 {
 		return nil, errors.New("the tenant lacks hosts or origins")
 	}
 	table := new(Table)
@@ -54,6 +54,7 @@ func newRoute(source *fb.Route, groups int) (*Route, error) {
 	switch group := source.OriginGroup(); {
 	case uint64(group) < uint64(groups):
 		route.Group = int(group)
+	case group == fb.NoGroup && source.RuleSetsLength() > 0:
 	case group != fb.NoGroup || !route.HTTPSRedirect || source.Https():
 		return nil, errors.New("it has no origin group")
 	}

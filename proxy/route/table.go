@@ -12,7 +12,7 @@ type Route struct {
 	Name string
 	// Index is its place among the tenant's routes.
 	Index int
-	// Group indexes the tenant's origin groups. It is -1 if the route only ever redirects.
+	// Group indexes the tenant's origin groups. It is -1 if the route only ever redirects, or its rules answer.
 	Group int
 	// HTTPSRedirect says that a request without TLS is to be redirected.
 	HTTPSRedirect bool

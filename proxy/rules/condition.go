@@ -1,0 +1,291 @@
+package rules
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"math"
+	"net/netip"
+	"net/textproto"
+	"regexp"
+	"slices"
+
+	"lintel/cache/fb"
+	"lintel/cache/tenant/expr"
+	"lintel/cache/tenant/urlpath"
+)
+
+// Test is some conditions, all of which must hold.
+type Test struct {
+	early, late []condition // those of the request, and of the response
+	captures    int
+}
+
+type condition struct {
+	selector
+	op         expr.Op
+	negate     bool
+	transforms []expr.Transform
+	// weight is the most steps that a byte of the field takes.
+	weight int
+
+	// The op reads one of these.
+	texts     [][]byte
+	wildcards [][][]byte // the pieces between the stars
+	patterns  []*regexp.Regexp
+	spans     []expr.Span
+	networks  []netip.Prefix
+
+	// Its groups are kept from firstCapture on, among those of its Test. There are none if nothing reads them.
+	firstCapture, captures int
+	kind                   kind
+}
+
+// CompileTest takes the accessors of a list of conditions. Captures cost an allocation, so they are kept only on demand.
+func CompileTest(count int, at func(*fb.Condition, int) bool, keepCaptures bool) (Test, error) {
+	var (
+		t      Test
+		source fb.Condition
+	)
+	for i := range count {
+		at(&source, i)
+		c, err := compileCondition(&source)
+		if err != nil {
+			return t, fmt.Errorf("condition %d: %w", i, err)
+		}
+		for _, pattern := range c.patterns {
+			if keepCaptures && !c.negate {
+				c.captures = max(c.captures, pattern.NumSubexp())
+			}
+		}
+		c.firstCapture, t.captures = t.captures, t.captures+c.captures
+		if c.field.OfResponse() {
+			t.late = append(t.late, c)
+		} else {
+			t.early = append(t.early, c)
+		}
+	}
+	// A body is waited for only if all else holds.
+	slices.SortStableFunc(t.early, func(a, b condition) int { return cmp.Compare(a.wait(), b.wait()) })
+	return t, nil
+}
+
+func (s *selector) wait() int {
+	if s.field == expr.Body || s.field == expr.FormArg {
+		return 1
+	}
+	return 0
+}
+
+func newSelector(field expr.Field, name string, index int) selector {
+	if field == expr.Header || field == expr.ResponseHeader {
+		name = textproto.CanonicalMIMEHeaderKey(name)
+	}
+	return selector{field, name, index}
+}
+
+func compileCondition(source *fb.Condition) (condition, error) {
+	field, fieldKnown := expr.Fields.Find(string(source.Field()))
+	op, opKnown := expr.Ops.Find(string(source.Op()))
+	c := condition{selector: newSelector(field, string(source.Name()), 0), op: op, negate: source.Negate(), kind: kindOf(field)}
+	if !fieldKnown || !opKnown {
+		return c, fmt.Errorf("the field %q or the op %q is unknown", source.Field(), source.Op())
+	}
+	for i := range source.TransformsLength() {
+		transform, known := expr.Transforms.Find(string(source.Transforms(i)))
+		if !known {
+			return c, fmt.Errorf("the transform %q is unknown", source.Transforms(i))
+		}
+		if c.transforms = append(c.transforms, transform); transform == expr.URLDecode {
+			c.kind = c.kind.decoded()
+		}
+	}
+	c.weight = 1 + len(c.transforms)
+	for i := range source.ValuesLength() {
+		if err := c.addValue(string(source.Values(i))); err != nil {
+			return c, fmt.Errorf("value %d %w", i, err)
+		}
+	}
+	return c, nil
+}
+
+func (c *condition) addValue(value string) error {
+	switch c.op {
+	case expr.Regex:
+		described, err := expr.ParsePattern(value)
+		if err != nil {
+			return err
+		}
+		pattern, err := regexp.Compile(value)
+		c.patterns, c.weight = append(c.patterns, pattern), c.weight+described.Size
+		return err
+	case expr.Length:
+		span, err := expr.ParseSpan(value)
+		c.spans = append(c.spans, span)
+		return err
+	case expr.CIDR:
+		network, err := expr.ParseNetwork(value)
+		c.networks = append(c.networks, network)
+		return err
+	case expr.Wildcard:
+		c.wildcards, c.weight = append(c.wildcards, bytes.Split(c.respell(value), []byte("*"))), c.weight+1
+	case expr.Contains:
+		c.texts, c.weight = append(c.texts, c.respell(value)), c.weight+1
+	default:
+		c.texts = append(c.texts, c.respell(value))
+	}
+	return nil
+}
+
+// respell writes a value as the field will be when they are compared.
+func (c *condition) respell(written string) []byte {
+	value := []byte(written)
+	switch c.field {
+	case expr.Method:
+		value = bytes.ToUpper(value)
+	case expr.Host, expr.Scheme, expr.Device, expr.ClientIP, expr.SocketIP:
+		value = bytes.ToLower(value)
+	}
+	if c.kind == pathText {
+		value = urlpath.Normalize(nil, bytes.ReplaceAll(value, []byte(" "), []byte("%20")), math.MaxInt)
+	}
+	for _, transform := range c.transforms {
+		if transform == expr.Lowercase || transform == expr.Uppercase {
+			value = appendInCase(nil, value, transform)
+		}
+	}
+	return value
+}
+
+// Holds tests the conditions on the request. If they hold, their captures are the last of f's.
+func (t *Test) Holds(f *Facts) bool {
+	first := len(f.captures)
+	for range t.captures {
+		f.captures = append(f.captures, capture{})
+	}
+	if allHold(t.early, f, f.captures[first:]) {
+		return true
+	}
+	clear(f.captures[first:])
+	f.captures = f.captures[:first]
+	return false
+}
+
+func allHold(conditions []condition, f *Facts, captures []capture) bool {
+	for i := range conditions {
+		if c := &conditions[i]; c.found(f, captures) == c.negate || f.x.Failure != nil {
+			return false
+		}
+	}
+	return true
+}
+
+func (c *condition) found(f *Facts, captures []capture) bool {
+	switch {
+	case c.op == expr.CIDR && c.field == expr.ClientIP:
+		return c.covers(f.x.Peer)
+	case c.op == expr.CIDR && c.field == expr.SocketIP:
+		return c.covers(f.client.Socket)
+	}
+	return f.some(&c.selector, func(value []byte) bool {
+		if !f.spend((len(value)+1)*c.weight + len(c.texts) + len(c.networks)) {
+			return false
+		}
+		start := len(f.passing)
+		for _, transform := range c.transforms {
+			value = f.transform(value, transform, c.field)
+		}
+		matched := c.matches(f, value, captures)
+		f.passing = f.passing[:start]
+		return matched
+	})
+}
+
+func (f *Facts) transform(value []byte, transform expr.Transform, field expr.Field) []byte {
+	switch transform {
+	case expr.Trim:
+		return bytes.TrimSpace(value)
+	case expr.URLDecode:
+		return f.pass(appendDecoded(f.passing, value, !field.OfPath()))
+	}
+	return f.pass(appendInCase(f.passing, value, transform))
+}
+
+// appendInCase changes only ASCII, so that bytes which are not UTF-8 stay as they are.
+func appendInCase(dst, value []byte, transform expr.Transform) []byte {
+	first := byte('A')
+	if transform == expr.Uppercase {
+		first = 'a'
+	}
+	dst = append(dst, value...)
+	for i := len(dst) - len(value); i < len(dst); i++ {
+		if dst[i]-first < 26 {
+			dst[i] ^= 'a' - 'A'
+		}
+	}
+	return dst
+}
+
+func (c *condition) matches(f *Facts, value []byte, captures []capture) bool {
+	switch c.op {
+	case expr.Equals:
+		return c.someText(value, bytes.Equal)
+	case expr.Contains:
+		return c.someText(value, bytes.Contains)
+	case expr.Prefix:
+		return c.someText(value, bytes.HasPrefix)
+	case expr.Suffix:
+		return c.someText(value, bytes.HasSuffix)
+	case expr.Wildcard:
+		return slices.ContainsFunc(c.wildcards, func(pieces [][]byte) bool { return fitsWildcard(value, pieces) })
+	case expr.Regex:
+		return slices.ContainsFunc(c.patterns, func(pattern *regexp.Regexp) bool { return c.fitsPattern(f, value, pattern, captures) })
+	case expr.Length:
+		return slices.ContainsFunc(c.spans, func(s expr.Span) bool { return s.Least <= len(value) && len(value) <= s.Most })
+	case expr.CIDR:
+		address, err := netip.ParseAddr(string(value))
+		return err == nil && c.covers(address.Unmap())
+	}
+	return true
+}
+
+func (c *condition) someText(value []byte, compare func(value, text []byte) bool) bool {
+	return slices.ContainsFunc(c.texts, func(text []byte) bool { return compare(value, text) })
+}
+
+func (c *condition) covers(address netip.Addr) bool {
+	return slices.ContainsFunc(c.networks, func(network netip.Prefix) bool { return network.Contains(address) })
+}
+
+// fitsWildcard takes each piece at its first place, which is never worse than a later one. So it never goes back.
+func fitsWildcard(value []byte, pieces [][]byte) bool {
+	value, fits := bytes.CutPrefix(value, pieces[0])
+	if len(pieces) == 1 {
+		return fits && len(value) == 0
+	}
+	for _, piece := range pieces[1 : len(pieces)-1] {
+		if fits {
+			_, value, fits = bytes.Cut(value, piece)
+		}
+	}
+	return fits && bytes.HasSuffix(value, pieces[len(pieces)-1])
+}
+
+func (c *condition) fitsPattern(f *Facts, value []byte, pattern *regexp.Regexp, captures []capture) bool {
+	if c.captures == 0 {
+		return pattern.Match(value)
+	}
+	bounds := pattern.FindSubmatchIndex(value)
+	if bounds == nil {
+		return false
+	}
+	start := len(f.text)
+	f.text = append(f.text, value[bounds[0]:bounds[1]]...)
+	match := f.since(start)
+	for i, name := range pattern.SubexpNames()[1:] {
+		if from, to := bounds[2*i+2], bounds[2*i+3]; from >= 0 {
+			captures[c.firstCapture+i] = capture{name, match[from-bounds[0] : to-bounds[0]], c.kind}
+		}
+	}
+	return true
+}

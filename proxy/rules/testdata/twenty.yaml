@@ -1,0 +1,23 @@
+# Twenty rules of a usual site. A browser's GET of a page is tested by all, and matches six.
+[
+  {when: [{field: client_ip, op: cidr, values: [198.51.100.0/24, 203.0.113.0/24, "2001:db8::/32"]}], then: [{respond: {status: 403}}], stop: true},
+  {when: [{field: method, op: equals, values: [TRACE, TRACK]}], then: [{respond: {status: 405}}]},
+  {when: [{field: header, name: User-Agent, op: contains, values: [badbot, scraper], transforms: [lowercase]}], then: [{respond: {status: 403}}]},
+  {when: [{field: host, op: prefix, values: [old.]}], then: [{redirect: {status: 301, host: example.com}}]},
+  {when: [{field: path, op: equals, values: [/robots.txt]}], then: [{respond: {body: "User-agent: *"}}]},
+  {when: [{field: path, op: regex, values: ['^/blog/(\d{4})/(.+)$']}], then: [{redirect: {path: "/posts/{2}"}}]},
+  {when: [{field: path, op: regex, values: ['^/u/([a-z]+)$']}], then: [{rewrite: {path: /user, query: "name={1}"}}]},
+  {when: [{field: path, op: wildcard, values: ["/assets/*.map"]}], then: [{respond: {status: 404}}]},
+  {when: [{field: path, op: prefix, values: [/admin/], transforms: [lowercase]}, {field: client_ip, op: cidr, values: [10.0.0.0/8], negate: true}], then: [{respond: {status: 403}}]},
+  {when: [{field: file_extension, op: equals, values: [css, js, png, woff2]}], then: [{cache: {ttl: 24h}}]},
+  {when: [{field: query_arg, name: preview, op: exists}], then: [{cache: {enabled: false}}]},
+  {when: [{field: cookie, name: beta, op: equals, values: [1]}], then: [{origin_group: default}]},
+  {when: [{field: header, name: Origin, op: suffix, values: [.example.com]}], then: [{response_header: {op: set, name: Access-Control-Allow-Origin, value: "{header.Origin}"}}]},
+  {when: [{field: status, op: prefix, values: [5]}], then: [{response_header: {op: set, name: Cache-Control, value: no-store}}]},
+  {then: [{request_header: {op: set, name: X-Client-Ip, value: "{client_ip}"}}]},
+  {then: [{request_header: {op: set, name: X-Device, value: "{device}"}}]},
+  {then: [{request_header: {op: delete, name: X-Debug}}]},
+  {then: [{response_header: {op: set, name: X-Frame-Options, value: DENY}}]},
+  {then: [{response_header: {op: append, name: Vary, value: Origin}}]},
+  {then: [{response_header: {op: delete, name: Server}}]},
+]

@@ -1,0 +1,67 @@
+package proxy
+
+import (
+	"net/http"
+	"time"
+
+	"lintel/proxy/exchange"
+	"lintel/proxy/rules"
+)
+
+// applyRequestRules follows aim, since a rewrite and a choice of group replace what the route says.
+func (s *Server) applyRequestRules(p *passage, program *rules.Program) {
+	run, began, queued := &p.state.rules, time.Now(), p.queued
+	run.Begin(&p.Exchange, s.clientOf(p))
+	outcome := run.OnRequest(program, &p.state.caching)
+	p.chargeRules(time.Since(began)-(p.queued-queued), run.Memory())
+	switch {
+	case p.Failure != nil:
+		p.state.refusedByRules = true
+	case outcome.Status != 0:
+		p.replyByRule(outcome.Status, outcome.Body)
+	case outcome.Group >= 0:
+		p.group = p.revision.groups[outcome.Group]
+	case p.group == nil:
+		p.Fail(notFound("no rule answers this request, and its route has no origin"))
+		p.state.refusedByRules = true
+	}
+}
+
+func (s *Server) clientOf(p *passage) rules.Client {
+	c := rules.Client{Host: p.host, Target: p.state.target, Socket: p.Peer, Port: s.config.HTTPPort, TLSVersion: p.from.tlsVersion, Body: p}
+	if p.trustedProxy.IsValid() {
+		c.Socket = p.trustedProxy
+	}
+	if c.TLSVersion != 0 {
+		c.Port = s.config.HTTPSPort
+	}
+	return c
+}
+
+// replyByRule keeps the header, which the rule has written.
+func (p *passage) replyByRule(status int, body []byte) {
+	p.discardBody()
+	p.group, p.state.answeredByRule = nil, true
+	r := &p.Response
+	r.Status, r.Length = status, int64(len(body))
+	if status == http.StatusNoContent || status == http.StatusNotModified {
+		r.Length = exchange.UnknownLength
+	}
+	if len(body) > 0 {
+		p.page.Rest, r.Body = body, &p.page
+	}
+}
+
+func applyResponseRules(p *passage) {
+	run := &p.state.rules
+	began, held := time.Now(), run.Memory()
+	run.OnResponse()
+	p.chargeRules(time.Since(began), run.Memory()-held)
+	p.state.refusedByRules = p.Failure != nil
+}
+
+// chargeRules takes the lesser of two overestimates: the clock also runs while other goroutines do.
+func (p *passage) chargeRules(took time.Duration, memory int) {
+	p.turn.Charge(min(took, p.state.rules.WorstCost()))
+	p.turn.Hold(memory)
+}
