@@ -32,6 +32,8 @@ type Config struct {
 	TenantMemory   int64
 	TrustedProxies []netip.Prefix
 	ProxyProtocol  bool
+	// ResponseDisk and ResponseMemory bound the response cache, in bytes. 0 turns a tier off.
+	ResponseDisk, ResponseMemory int64
 	// AccessLog is an absolute path, or "-" for standard output.
 	AccessLog string
 	// AllowFaults lets tenants' documents make processes fail, for drills.

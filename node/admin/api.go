@@ -24,9 +24,11 @@ import (
 	"lintel/node/cluster"
 	"lintel/node/liaison"
 	"lintel/node/master"
+	"lintel/node/purger"
 	"lintel/node/reconcile"
 	"lintel/node/steering"
 	"lintel/node/upgrade"
+	responses "lintel/proxy/httpcache/shelf"
 	"lintel/raftfsm"
 )
 
@@ -49,12 +51,15 @@ type API struct {
 	Vault func() (*vault.Key, error)
 	// Upgrade gives this node's latest.
 	Upgrade func() upgrade.Record
+	// Responses measures this node's response cache.
+	Responses func() responses.Usage
 
 	Name     string // this node's
 	Cluster  *cluster.Cluster
 	Master   *master.Client
 	Agent    *reconcile.Agent
 	Liaison  *liaison.Liaison
+	Purger   *purger.Purger
 	Steering *steering.Liaison
 	Backups  *backup.Keeper
 	Log      *slog.Logger

@@ -56,6 +56,8 @@ type Config struct {
 	AuthorityFile       string
 	AllowFaults         bool
 	TenantMemory        int64 // of the whole node
+	ResponseDisk        int64 // of the whole node
+	ResponseMemory      int64 // of this process
 }
 
 // Child is the process's side of its dealings with masters.

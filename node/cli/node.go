@@ -43,6 +43,8 @@ func nodeCommand() *cli.Command {
 			secretFile,
 			&cli.IntFlag{Name: "workers", EnvVars: variable("workers"), Usage: "`NUMBER` of worker processes", Value: max(minDefaultWorkers, runtime.NumCPU())},
 			&cli.StringFlag{Name: "tenant-memory", EnvVars: variable("tenant-memory"), Usage: "`SIZE` of the memory that all workers together keep loaded tenants in", Value: "128MiB"},
+			&cli.StringFlag{Name: "response-cache-disk", EnvVars: variable("response-cache-disk"), Usage: "`SIZE` of the disk that stored responses may take, or 0 for none", Value: "1GiB"},
+			&cli.StringFlag{Name: "response-cache-memory", EnvVars: variable("response-cache-memory"), Usage: "`SIZE` of the memory that all workers together keep stored responses in, or 0 for none", Value: "256MiB"},
 			&cli.BoolFlag{Name: "witness", EnvVars: variable("witness"), Usage: "only vote: no workers, and no ports for traffic"},
 			&cli.StringFlag{Name: "region", EnvVars: variable("region"), Usage: "the `REGION` that this node is in"},
 			&cli.StringFlag{Name: "zone", EnvVars: variable("zone"), Usage: "its `ZONE`; voters and rings are spread over zones"},
@@ -68,6 +70,14 @@ func runNode(c *cli.Context) error {
 	tenantMemory, err := parseSize(c.String("tenant-memory"))
 	if err != nil {
 		return fmt.Errorf("--tenant-memory: %w", err)
+	}
+	responseDisk, err := parseSizeOrZero(c.String("response-cache-disk"))
+	if err != nil {
+		return fmt.Errorf("--response-cache-disk: %w", err)
+	}
+	responseMemory, err := parseSizeOrZero(c.String("response-cache-memory"))
+	if err != nil {
+		return fmt.Errorf("--response-cache-memory: %w", err)
 	}
 	luggage := upgrade.Unpack()
 	adminToken, err := client.Token(c)
@@ -107,6 +117,8 @@ func runNode(c *cli.Context) error {
 		Witness:   c.Bool("witness"),
 
 		TenantMemory:   tenantMemory,
+		ResponseDisk:   responseDisk,
+		ResponseMemory: responseMemory,
 		TrustedProxies: trusted,
 		ProxyProtocol:  c.Bool("proxy-protocol"),
 		AccessLog:      accessLog,

@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -16,4 +17,16 @@ func parseSize(text string) (int64, error) {
 		}
 	}
 	return 0, fmt.Errorf("%q is not a size: give a whole number above 0 and KiB, MiB or GiB, such as 256MiB", text)
+}
+
+// parseSizeOrZero is for what a size of 0 turns off.
+func parseSizeOrZero(text string) (int64, error) {
+	if slices.Contains([]string{"0", "0KiB", "0MiB", "0GiB"}, text) {
+		return 0, nil
+	}
+	bytes, err := parseSize(text)
+	if err != nil {
+		return 0, fmt.Errorf("%w, or 0 for none", err)
+	}
+	return bytes, nil
 }

@@ -12,3 +12,12 @@ func TestParseSize(t *testing.T) {
 		}
 	}
 }
+
+func TestParseSizeOrZero(t *testing.T) {
+	const refused = -1
+	for text, want := range map[string]int64{"0": 0, "0MiB": 0, "2GiB": 2 << 30, "": refused, "1": refused, "-1MiB": refused} {
+		if got, err := parseSizeOrZero(text); (err != nil) != (want == refused) || got != max(want, 0) {
+			t.Errorf("%q: got %d and %v, want %d", text, got, err, want)
+		}
+	}
+}

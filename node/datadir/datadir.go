@@ -11,6 +11,8 @@
 //	served         the log index of the latest state that this node has served from
 //	raft/          the log and the state
 //	cache/         translated tenants and the hostmap
+//	responses/     what the response cache has stored
+//	purges/        which stored responses are void
 //	run/           the sockets and locks of the serving processes
 package datadir
 

@@ -19,8 +19,6 @@ import (
 )
 
 const (
-	// memoryLimit is far above what a process needs. The watchdog ends one that runs away much sooner.
-	memoryLimit = 8 << 30
 	// secondLook parts two readings of a living witness. Code that merely passes by is in only one.
 	secondLook = 20 * time.Millisecond
 	// wakePatience is how long a hung worker has to show that it was only stopped from outside.
@@ -53,8 +51,8 @@ type ending struct {
 	requests []witness.Request
 }
 
-// guard has a process killed if it hangs, spins or grows, until stop is called. threads is as in a Subject.
-func (p *process) guard(dog *watchdog.Watchdog, dir rundir.Dir, seat rundir.Seat, threads int, peer *ipc.Peer) (stop func()) {
+// guard has a process killed if it hangs, spins or grows, until stop is called. threads and memory are as in a Subject.
+func (p *process) guard(dog *watchdog.Watchdog, dir rundir.Dir, seat rundir.Seat, threads int, memory uint64, peer *ipc.Peer) (stop func()) {
 	var work atomic.Uint64
 	probe := func(ctx context.Context) error {
 		done, err := child.Pulse.Call(ctx, peer, ipc.None{})
@@ -63,7 +61,7 @@ func (p *process) guard(dog *watchdog.Watchdog, dir rundir.Dir, seat rundir.Seat
 		}
 		return err
 	}
-	subject := watchdog.Subject{Name: seat.String(), PID: p.pid, Probe: probe, Work: work.Load, MemoryLimit: memoryLimit, Threads: threads}
+	subject := watchdog.Subject{Name: seat.String(), PID: p.pid, Probe: probe, Work: work.Load, MemoryLimit: memory, Threads: threads}
 	return dog.Watch(subject, func(cause string) { p.condemn(dir, seat, cause, peer) })
 }
 

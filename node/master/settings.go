@@ -61,6 +61,7 @@ func (c Config) Child(seat rundir.Seat, log *slog.Logger) child.Config {
 		HTTPPort: portOf(c.HTTP), HTTPSPort: portOf(c.HTTPS),
 		TrustedProxies: c.TrustedProxies, ProxyProtocol: c.ProxyProtocol,
 		AccessLog: c.AccessLog, AuthorityFile: c.AuthorityFile, AllowFaults: c.AllowFaults, TenantMemory: c.TenantMemory,
+		ResponseDisk: c.ResponseDisk, ResponseMemory: c.responseMemoryOf(seat),
 	}
 }
 

@@ -11,6 +11,7 @@ func settingsIn(dataDir string) Config {
 		DataDir: dataDir, NodeID: "id", HTTP: "[::1]:80", HTTPS: ":443", Workers: 2,
 		TrustedProxies: []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8")}, ProxyProtocol: true,
 		AccessLog: "-", AuthorityFile: dataDir + "/authority.pem", AllowFaults: true, TenantMemory: 1 << 20,
+		ResponseDisk: 1 << 30, ResponseMemory: 1 << 28,
 	}
 }
 

@@ -107,7 +107,7 @@ func (s *slot) watch(p *process) (last *link) {
 			if s.seat.Role == rundir.Quarantine {
 				dog = s.m.warden
 			}
-			stop := p.guard(dog, s.m.dir, s.seat, s.threads(), a.peer)
+			stop := p.guard(dog, s.m.dir, s.seat, s.threads(), s.m.config.memoryLimitOf(s.seat), a.peer)
 			<-a.peer.Done()
 			stop()
 			absence = 0

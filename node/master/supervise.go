@@ -19,7 +19,7 @@ func (c *Client) supervise(s *session) {
 	for s != nil {
 		born := time.Now()
 		go c.bringOver(s)
-		stop := s.master.guard(dog, c.dir, rundir.Seat{Role: rundir.Master}, 0, s.peer)
+		stop := s.master.guard(dog, c.dir, rundir.Seat{Role: rundir.Master}, 0, memoryLimit, s.peer)
 		select {
 		case <-s.peer.Done():
 			stop()

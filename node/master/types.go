@@ -33,6 +33,8 @@ type Config struct {
 	AuthorityFile  string
 	AllowFaults    bool
 	TenantMemory   int64 // bytes, for all the workers together; 0 for no limit
+	// The response cache's bounds, in bytes, for all the workers together. 0 turns a tier off.
+	ResponseDisk, ResponseMemory int64
 
 	// Vault, if set, has the data key or soon will. It is no part of any command line.
 	Vault *vault.Keeper `json:"-"`

@@ -39,6 +39,9 @@ func Of(dataDir string) Dir { return Dir(filepath.Join(dataDir, "run")) }
 // CacheOf returns where the store of dataDir is.
 func CacheOf(dataDir string) string { return filepath.Join(dataDir, "cache") }
 
+// ResponsesOf returns where the response cache of dataDir keeps its records.
+func ResponsesOf(dataDir string) string { return filepath.Join(dataDir, "responses") }
+
 // JournalOf returns where the shield of dataDir keeps its journal.
 func JournalOf(dataDir string) string { return filepath.Join(dataDir, "shield") }
 
@@ -47,6 +50,9 @@ func DocketOf(dataDir string) string { return filepath.Join(JournalOf(dataDir), 
 
 // WarmListOf returns where the warm list of dataDir is kept.
 func WarmListOf(dataDir string) string { return filepath.Join(dataDir, "warm") }
+
+// PurgesOf returns where the node of dataDir tells its workers what has been purged.
+func PurgesOf(dataDir string) string { return filepath.Join(dataDir, "purges") }
 
 // ReservedOf returns where the node of dataDir lists the addresses at which no origin may be.
 func ReservedOf(dataDir string) string { return filepath.Join(dataDir, "reserved") }

@@ -18,6 +18,8 @@ import (
 	"lintel/node/rundir"
 	"lintel/proxy"
 	"lintel/proxy/handoff"
+	"lintel/proxy/httpcache/purge"
+	"lintel/proxy/httpcache/shelf"
 	"lintel/proxy/signature"
 	"lintel/proxy/telemetry"
 	"lintel/proxy/witness"
@@ -60,6 +62,10 @@ func Run(config child.Config) error {
 	if err != nil {
 		c.Log.Warn("this worker cannot refuse the requests that crash workers", "error", err)
 	}
+	responses, err := openShelf(c)
+	if err != nil {
+		return err
+	}
 	control := &control{cache: cache, vault: vault.NewKeeper(nil), recorder: newRecorder(c), log: c.Log}
 	server := proxy.NewServer(proxy.Config{
 		NodeID:         c.NodeID,
@@ -72,6 +78,8 @@ func Run(config child.Config) error {
 		TenantMemory:   c.TenantMemory / int64(c.Workers),
 		Witness:        record,
 		Signatures:     signatures,
+		Purges:         purge.NewReader(rundir.PurgesOf(c.DataDir)),
+		Responses:      responses,
 		RunDir:         string(c.Dir),
 		DrainFile:      c.Dir.Drained(),
 		AuthorityFile:  c.AuthorityFile,
@@ -135,6 +143,16 @@ func dialRelay(ctx context.Context, c *child.Child, worker int) (net.Conn, error
 			return nil, err
 		}
 	}
+}
+
+// openShelf returns nil if the node stores no responses. It is never closed: its work may stop anywhere.
+func openShelf(c *child.Child) (*shelf.Shelf, error) {
+	if c.ResponseDisk == 0 && c.ResponseMemory == 0 {
+		return nil, nil
+	}
+	return shelf.Open(shelf.Config{
+		Dir: rundir.ResponsesOf(c.DataDir), RunDir: string(c.Dir), Disk: c.ResponseDisk, Memory: c.ResponseMemory, Worker: numberOf(c), Log: c.Log,
+	})
 }
 
 func newRecorder(c *child.Child) *telemetry.Recorder {

@@ -11,6 +11,7 @@ const (
 	// shardSlots leaves room for chance: MaxFiles puts 781 in the mean shard.
 	shardSlots = 1024
 	blockSize  = 4 << 10
+	blockBits  = 9 // enough for the blocks of the largest file
 )
 
 // shard has a slot for each of its keys' files. A slot is taken before its file is written and freed
@@ -25,10 +26,7 @@ type shard struct {
 // No two are born at once, so a state is never mistaken for a later one.
 type state uint64
 
-const (
-	settled   state = 1
-	blockBits       = 9
-)
+const settled state = 1
 
 func newState(born, blocks int64) state { return state(born<<blockBits|blocks) << 1 }
 func (s state) born() int64             { return int64(s >> (1 + blockBits)) }
