@@ -10,8 +10,14 @@ import (
 
 const (
 	keptEvents = 20_000
+	// keptPurgeEvents are kept besides, so that a stream of purges pushes out only purges.
+	keptPurgeEvents = 10_000
 	// eventTenants bounds the tenants that one event names.
 	eventTenants = 10
+
+	purgeEventsKey  = "purge events"
+	droppedPurgeKey = "dropped purge"
+	droppedEventKey = "dropped event"
 )
 
 // Event is one line of the audit trail. Apply writes it with the change that it
@@ -45,8 +51,10 @@ func (v View) Events(after uint64) iter.Seq[Event] {
 // EventBefore returns the id of the last event before a time.
 func (v View) EventBefore(t time.Time) uint64 {
 	return uint64(sort.Search(int(v.LastEvent()), func(i int) bool {
-		event, kept := events.get(v.txn, number(uint64(i+1)))
-		return kept && !event.Time.Before(t)
+		for next := range v.Events(uint64(i)) {
+			return !next.Time.Before(t)
+		}
+		return true
 	}))
 }
 
@@ -54,9 +62,25 @@ func (a *applier) tell(e Event) {
 	e.ID, e.Time, e.Author = a.next(eventsKey), a.now, a.author
 	e.Tenants = e.Tenants[:min(len(e.Tenants), eventTenants)]
 	events.put(a.txn, number(e.ID), e)
-	if e.ID > keptEvents {
-		events.remove(a.txn, number(e.ID-keptEvents))
+	switch {
+	case e.Type == purgeEvent && a.next(purgeEventsKey) > keptPurgeEvents:
+		a.dropOldest(droppedPurgeKey, true)
+	case e.Type != purgeEvent && e.ID-a.counter(purgeEventsKey) > keptEvents:
+		a.dropOldest(droppedEventKey, false)
 	}
+}
+
+// dropOldest removes the oldest event that is a purge, or that is not. The counter has the last one's id.
+func (a *applier) dropOldest(counter string, isPurge bool) {
+	oldest := a.counter(counter)
+	for event := range a.Events(oldest) {
+		if (event.Type == purgeEvent) == isPurge {
+			oldest = event.ID
+			break
+		}
+	}
+	events.remove(a.txn, number(oldest))
+	a.setCounter(counter, oldest)
 }
 
 func (a *applier) tellOf(r pipeline.Rollout, kind, message string) {

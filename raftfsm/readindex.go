@@ -15,6 +15,7 @@ func (r *Replica) ReadIndex(ctx context.Context) (uint64, error) {
 		if err := await(ctx, r.raft.Barrier(enqueueTimeout)); err != nil {
 			return 0, err
 		}
+		r.settledAt.Store(new(time.Now()))
 		r.settledTerm.Store(term)
 	}
 	return r.lastCommitted(), r.confirmLead(ctx, term)

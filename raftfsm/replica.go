@@ -52,6 +52,7 @@ type Replica struct {
 	// settledTerm is the last term in which this node, leading, has applied all
 	// that earlier leaders committed.
 	settledTerm atomic.Uint64
+	settledAt   atomic.Pointer[time.Time]
 	announce    chan struct{}
 	stop        chan struct{}
 	background  sync.WaitGroup

@@ -77,6 +77,7 @@ func (a *API) tenantRoutes() []route {
 		{method: "GET", path: "/v1/node/tenants/{name}", needs: reading, scoped: true, handle: within("", a.getNodeTenant)},
 		{method: "GET", path: "/v1/tenants", needs: reading, scoped: true, parameters: paging("selector"), handle: a.listTenants},
 		{method: "POST", path: "/v1/tenants", needs: writing, scoped: true, parameters: changing("partial", "prune", "selector", "confirm"), handle: a.importTenants},
+		{method: "POST", path: "/v1/tenants/{name}/purge", needs: writing, scoped: true, handle: within("", a.purgeTenant)},
 		{method: "POST", path: "/v1/tenants/{name}/quarantine", needs: writing, handle: within("", a.quarantineTenant)},
 		{method: "DELETE", path: "/v1/tenants/{name}/quarantine", needs: writing, handle: within("", a.releaseTenant)},
 		{method: "GET", path: "/v1/quarantine", needs: reading, scoped: true, handle: a.getQuarantine},

@@ -22,7 +22,7 @@ const (
 
 	scopedReaders = `GET /v1/ca.pem, GET /v1/policy, GET /v1/requests/x, GET /v1/hosts/x, GET /v1/node/tenants/x, GET /v1/tenants,
 		GET /v1/tenants/x, GET /v1/tenants/x/status, GET /v1/tenants/x/revisions, GET /v1/quarantine, GET /v1/rollouts, GET /v1/rollouts/x, GET /v1/events`
-	scopedWriters = `POST /v1/tenants, PUT /v1/tenants/x, DELETE /v1/tenants/x, POST /v1/tenants/x/rollback,
+	scopedWriters = `POST /v1/tenants, PUT /v1/tenants/x, DELETE /v1/tenants/x, POST /v1/tenants/x/rollback, POST /v1/tenants/x/purge,
 		POST /v1/rollouts/x/pause, POST /v1/rollouts/x/resume, POST /v1/rollouts/x/abort`
 
 	readers = `GET /metrics, GET /v1/cluster, GET /v1/node, GET /v1/checkpoints, GET /v1/backups, GET /v1/upgrade,

@@ -19,6 +19,11 @@ type Member struct {
 	Heard  time.Time
 }
 
+type reportAnswer struct {
+	Divisions []pipeline.Division `json:",omitempty"`
+	Word      *word               `json:",omitempty"`
+}
+
 type heardReport struct {
 	report pipeline.Report
 	at     time.Time
@@ -45,9 +50,14 @@ func (c *Cluster) MembersIn(v raftfsm.View) []Member {
 }
 
 // Report sends this node's report straight to the leader, and brings back its
-// divisions. Neither goes through Raft.
+// divisions, and a Voucher for the Purger. None goes through Raft.
 func (c *Cluster) Report(ctx context.Context, report pipeline.Report) ([]pipeline.Division, error) {
-	return atLeader(ctx, c, reportCall.send, report, 0)
+	asked := time.Now()
+	answer, err := atLeader(ctx, c, reportCall.send, report, 0)
+	if answer.Word != nil {
+		c.purger.Offer(answer.Word.voucher(asked))
+	}
+	return answer.Divisions, err
 }
 
 // SetDivisions sets what this node, as leader, answers to reports.
@@ -57,9 +67,14 @@ func (c *Cluster) SetDivisions(divisions []pipeline.Division) {
 	c.divisions = divisions
 }
 
-func (c *Cluster) hear(_ context.Context, report pipeline.Report) ([]pipeline.Division, error) {
+func (c *Cluster) hear(_ context.Context, report pipeline.Report) (reportAnswer, error) {
+	var answer reportAnswer
+	if word, err := c.vouch(report.Node); err == nil {
+		answer.Word = &word
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.reports[report.Node] = heardReport{report, time.Now()}
-	return c.divisions, nil
+	answer.Divisions = c.divisions
+	return answer, nil
 }

@@ -23,6 +23,13 @@ func (a *Agent) Await(ctx context.Context, m cluster.Milestone) error {
 	return nil
 }
 
+// HasHandled reports whether the master has been given the targets as of a log index.
+func (a *Agent) HasHandled(index uint64) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.progress.handled >= index
+}
+
 func (a *Agent) hasPassed(m cluster.Milestone) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()

@@ -152,7 +152,12 @@ func (w *Writer) Renew(asOf time.Time) error {
 // RenewForever is for the only member of a cluster, which no purge can pass by.
 func (w *Writer) RenewForever() error { return w.with(func(t *table) { t.leaseEnd.Store(forever) }) }
 
-// Limit ends the lease by that time at the latest.
-func (w *Writer) Limit(end time.Time) error {
-	return w.with(func(t *table) { t.leaseEnd.Store(min(t.leaseEnd.Load(), end.UnixNano())) })
+// EndForever ends a lease that RenewForever gave, and leaves any other.
+func (w *Writer) EndForever() error {
+	return w.with(func(t *table) { t.leaseEnd.CompareAndSwap(forever, time.Now().UnixNano()) })
+}
+
+// EndLease ends any lease now.
+func (w *Writer) EndLease() error {
+	return w.with(func(t *table) { t.leaseEnd.Store(min(t.leaseEnd.Load(), time.Now().UnixNano())) })
 }
