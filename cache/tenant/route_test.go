@@ -83,7 +83,7 @@ func TestBadRoutesAreRefusedWithTheirCure(t *testing.T) {
 		`{protocols: [ftp], https_redirect: true}`:     {"protocols[0]", "http, https"},
 		`{protocols: [https], https_redirect: true}`:   {"https_redirect", `add "http"`},
 		`{name: "a\nb"}`:                               {"name", "not a name"},
-		`{compress: true}`:                             {"compress", "does not support"},
+		`{compress: gzip}`:                             {"compress", "true or false"},
 		`{path: /a}`:                                   {"path", `did you mean "paths"?`},
 	} {
 		t.Run(route, func(t *testing.T) {

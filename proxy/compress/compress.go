@@ -78,7 +78,7 @@ func (c *Compressor) Encode(x *exchange.Exchange, job Job, into *Stream) (memory
 	}
 	var copyRoom int
 	if job.StoredID != 0 && r.Length > 0 {
-		copyRoom = int(min(r.Length, maxRemembered))
+		copyRoom = int(min(r.Length+r.Length/8, maxRemembered)) // some bodies grow
 	}
 	if memory = encoderMemory[coding] + copyRoom; !c.reserve(job.Tenant, memory) {
 		return 0
