@@ -40,7 +40,7 @@ func (s *Server) fetchThroughCache(p *passage) {
 	if u.server, u.passage = s, p; p.standIn != nil {
 		cache = httpcache.Cache{}
 	}
-	u.visit.Serve(cache, u, &p.Exchange, p.resource(), time.Now())
+	u.visit.Serve(cache, u, &p.Exchange, p.resource(), p.outcome.Began.Add(p.queued))
 	p.state.storedID, p.outcome.Cache = u.visit.StoredID(), u.visit.Result()
 }
 

@@ -73,19 +73,20 @@ func (s *Server) deliveriesOf(t *fb.Tenant) ([]*delivery, error) {
 
 // prepare is the rest of direct, for a route that has a delivery.
 func (s *Server) prepare(p *passage, d *delivery, match route.Match) {
-	if d.signing != nil && !checkSignature(p, d.signing) {
-		return
-	}
 	state, ok := s.deliveryStates.Get().(*deliveryState)
 	if !ok {
 		state = new(deliveryState)
 	}
-	p.delivery, p.state, state.target = d, state, p.Request.Target
-	if d.compress {
-		state.wish = compress.WishOf(p.Request.Header)
-	}
+	p.delivery, p.state = d, state
 	if d.caching != nil {
 		state.caching = *d.caching
+	}
+	if d.signing != nil && !checkSignature(p, d.signing) {
+		return
+	}
+	state.target = p.Request.Target
+	if d.compress {
+		state.wish = compress.WishOf(p.Request.Header)
 	}
 	p.aim(match)
 	if d.rules != nil {
