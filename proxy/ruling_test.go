@@ -2,9 +2,11 @@ package proxy
 
 import (
 	"crypto/sha256"
+	"crypto/tls"
 	"fmt"
 	"io"
 	"net/http"
+	"net/netip"
 	"strings"
 	"testing"
 
@@ -59,6 +61,13 @@ func TestRulesSeeTheClientThroughARelay(t *testing.T) {
 	client := r.dial(3 - owners[0] - owners[1])
 	client.ask(get("unknown"))
 	equal(t, "the answer", client.ask("GET / HTTP/1.0\r\nHost: shop.test\r\n\r\n").body, "127.0.0.1 127.0.0.1 1.0 [] ")
+
+	first, second := r.workers[0].newPassage(&caller{tlsVersion: tls.VersionTLS12}), r.workers[1].newPassage(&caller{relayed: true})
+	first.ID, first.Peer, first.Request.Version = []byte("id"), netip.IPv6Loopback(), "1.1"
+	r.workers[0].relay(first, store.KeyOf("shop"))
+	second.Request.Header = first.Request.Header
+	equal(t, "accepted", acceptRelayed(second), true)
+	equal(t, "the TLS version", second.from.tlsVersion, tls.VersionTLS12)
 }
 
 func TestARulesAnswerIsNoError(t *testing.T) {

@@ -52,6 +52,7 @@ func parts(pair tenanttest.Pair) *rapid.Generator[any] {
 		"routes": oneOf([]any{object{}}, []any{object{"rule_sets": []any{"b", "a"}}}, []any{object{"origin_group": "web"}, object{"paths": []any{"/a/*"}, "origin_group": "api"}},
 			[]any{object{"protocols": []any{"http"}, "https_redirect": true}, object{"protocols": []any{"https"}, "origin_group": "default"}}),
 		"tls": oneOf(object{"certificate_ref": "one"}, object{"certificate_ref": "two"}, object{"certificate": pair.Certificate, "key": pair.Key},
+			object{"acme": true}, object{"acme": false}, object{"certificate_ref": "two", "acme": true},
 			object{"client_auth": object{"ca": pair.Certificate}}, object{"certificate_ref": "one", "client_auth": object{"ca": pair.Certificate, "mode": "optional"}}),
 		"fault": oneOf(object{"kind": "crash", "when": "taste"}, object{"kind": "hang", "when": "load", "after": "1s"},
 			object{"kind": "cpu", "when": "apply", "after": "0s"}),
@@ -64,7 +65,9 @@ func overlay(own, under object) object {
 	all := maps.Clone(under)
 	for key, value := range own {
 		above, isObject := value.(object)
-		if below, both := under[key].(object); isObject && both && key != "tls" {
+		if below, both := under[key].(object); isObject && both && key == "tls" {
+			value = overlayTLS(above, below)
+		} else if isObject && both {
 			value = overlay(above, below)
 		}
 		all[key] = value
@@ -72,11 +75,11 @@ func overlay(own, under object) object {
 	return all
 }
 
-// overlayTLS takes the certificate from one or the other, and client_auth likewise.
+// overlayTLS takes the certificate from one or the other, and client_auth and acme likewise.
 func overlayTLS(own, under object) object {
 	all := maps.Clone(under)
 	if own["certificate"] != nil || own["certificate_ref"] != nil {
-		all = object{"client_auth": under["client_auth"]}
+		all = object{"client_auth": under["client_auth"], "acme": under["acme"]}
 	}
 	maps.Copy(all, own)
 	return all
@@ -104,7 +107,7 @@ func reading(flat []byte) []string {
 	root := fb.GetRootAsTenant(flat, 0)
 	all := fields(flat)
 	all[0] = fmt.Sprintf("%s %d", root.Name(), root.Revision())
-	all = append(all, fmt.Sprint(root.ShardSize()))
+	all = append(all, fmt.Sprint(root.ShardSize(), root.Acme()))
 	all = append(all, rulesOf(root)...)
 	for i, l := range []*fb.Limits{root.Limits(nil), root.ClientLimits(nil)} {
 		if l != nil {
@@ -153,9 +156,6 @@ func TestALinkedTenantReadsAsItsMergedDocument(t *testing.T) {
 
 			merged := overlay(longhand(own), longhand(under))
 			delete(merged, "profile")
-			if own["tls"] != nil && under["tls"] != nil {
-				merged["tls"] = overlayTLS(own["tls"].(object), under["tls"].(object))
-			}
 			var certificate []byte
 			if tls, _ := merged["tls"].(object); tls["certificate_ref"] != nil {
 				merged["tls"] = overlayTLS(pairs[fmt.Sprint("certificates/", tls["certificate_ref"])], tls)

@@ -56,7 +56,7 @@ func (e *headerEdit) apply(h *exchange.Header, f *Facts, captures []capture) {
 		return
 	}
 	if e.op != expr.Append {
-		h.DeleteFunc(e.names)
+		*h = slices.DeleteFunc(*h, e.names)
 	}
 	if e.op == expr.Delete {
 		return
@@ -66,8 +66,8 @@ func (e *headerEdit) apply(h *exchange.Header, f *Facts, captures []capture) {
 		return
 	}
 	if e.op == expr.Append && e.separator != "" {
-		for i, field := range slices.Backward(*h) {
-			if e.names(field) && len(field.Value) > 0 {
+		for i := len(*h) - 1; i >= 0; i-- {
+			if field := (*h)[i]; e.names(field) && len(field.Value) > 0 {
 				start := len(f.text)
 				f.text = append(append(append(f.text, field.Value...), e.separator...), value...)
 				(*h)[i].Value = f.since(start)

@@ -1,4 +1,4 @@
-# Twenty rules of a usual site. A browser's GET of a page is tested by all, and matches six.
+# Twenty rules of a usual site. A browser's GET of a page is tested by all, and six edit its headers.
 [
   {when: [{field: client_ip, op: cidr, values: [198.51.100.0/24, 203.0.113.0/24, "2001:db8::/32"]}], then: [{respond: {status: 403}}], stop: true},
   {when: [{field: method, op: equals, values: [TRACE, TRACK]}], then: [{respond: {status: 405}}]},
