@@ -60,6 +60,9 @@ func onlySignedURLsAreServed(t *testing.T, n *harness.Node, api harness.API) {
 
 	view := api.Do("GET", "/v1/tenants/signed", "").Expect(t, http.StatusOK).Body
 	expect(t, "a masked view", strings.Contains(view, "(masked)") && !strings.Contains(view, secret), true)
+	planned := api.Do("PUT", "/v1/tenants/signed?dry_run=true", fmt.Sprintf(`{hosts: [%s], origins: [%q]}`, host, origin.URL)).Expect(t, http.StatusOK).Body
+	expectText(t, planned, "would now be served without a signed URL")
+	expect(t, "the secret in a plan", strings.Contains(planned, secret), false)
 	deploy(`{id: k2, secret: ` + next + `}, {id: k1, secret: (masked)}`)
 	expect(t, "the kept key", visit(link), served)
 	expect(t, "the new key", visit(sign("--key-id", "k2", "--key-secret", next)), served)
