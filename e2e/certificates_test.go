@@ -69,13 +69,13 @@ func TestAutomaticCertificates(t *testing.T) {
 	// Until there is a directory, the imported certificate serves what it covers, and the cluster's the rest.
 	deployShared(t, follower.API, "certificates/old", imported.Issue("shop.test").JSON())
 	follower.Deploy("shop", fmt.Sprintf(`{"hosts": ["shop.test", %q, "*.shop.test"], "origins": [%q], "routes": [{"https_redirect": true}],
-		"tls": {"acme": true, "certificate_ref": "old"}}`, long, origin.URL))
+		"tls": {"acme": true, "certificate_ref": "old", "client_auth": {"ca": %q}}}`, long, origin.URL, imported.PEM))
 	awaitHostCertificate(t, follower.API, "shop", "shop.test", "no_directory", "certificates/old")
 	awaitHostCertificate(t, follower.API, "shop", "*.shop.test", "ineligible", "cluster")
 	awaitTrusted(t, imported.TLSConfig("shop.test"), follower)
 	awaitTrusted(t, follower.TLSConfig(long), follower)
 
-	// HTTP-01, at a node that does not lead, and ahead of the redirect.
+	// HTTP-01, at a node that does not lead, and ahead of the redirect and of client_auth.
 	setPolicy(acmetest.HMACKey, "http-01")
 	if h := awaitHostCertificate(t, follower.API, "shop", "shop.test", "issued", "acme"); !h.NextTry.Before(h.NotAfter) || h.Error != "" {
 		t.Errorf("got %+v", h)
@@ -97,7 +97,7 @@ func TestAutomaticCertificates(t *testing.T) {
 
 	// The leader goes in mid-order.
 	stalled := pebble.Stall(acmetest.Challenge)
-	follower.Deploy("wiki", `{"hosts": ["wiki.test"], "profile": "saas"}`)
+	follower.Deploy("wiki", fmt.Sprintf(`{"hosts": ["wiki.test"], "profile": "saas", "tls": {"client_auth": {"ca": %q}}}`, imported.PEM))
 	select {
 	case <-stalled:
 	case <-time.After(harness.Patience):

@@ -56,7 +56,7 @@ func (s *Server) load(l store.Location, flat []byte) (*revision, error) {
 		r.tally = &tally{list: &s.tallies, counts: Tally{Tenant: r.tenant, Revision: r.number}}
 		r.pairedTally = &tally{list: &s.tallies, counts: Tally{Tenant: r.tenant, Revision: r.number, Paired: true}}
 		r.location, r.witness = l, s.config.Witness
-		if r.witness.Loaded(l); r.shared {
+		if r.witness.Loaded(l); r.shared && tenant.Folder(r.tenant) != tenant.Issued {
 			r.witness.Favour(l)
 		}
 		r.fault.At(fault.Load)

@@ -170,10 +170,7 @@ func TestALinkedTenantReadsAsItsMergedDocument(t *testing.T) {
 			checkAlone(t, flat)
 			checkAlone(t, profile)
 
-			if merged["routes"] == nil && merged["rule_sets"] != nil {
-				merged["routes"] = []any{object{"name": "default"}} // a profile may offer sets that a tenant does not run
-			}
-			want, wantErr := parse("shop", merged, nil)
+			want, wantErr := parse("shop", withImpliedRoute(merged), nil)
 			judged, err := parse("shop", own, func(name string) *tenant.Document { return shelf[name] })
 			if (err == nil) != (wantErr == nil) {
 				t.Fatalf("judged with its profile: %v; merged by hand: %v", err, wantErr)

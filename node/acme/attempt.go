@@ -23,6 +23,8 @@ const (
 	rolloutRecheck = time.Minute
 	// ineligibleRecheck is when one that can have none is, to see if it has left.
 	ineligibleRecheck = 7 * 24 * time.Hour
+
+	rolloutIDLength = 12
 )
 
 // attempt is one try for one host.
@@ -124,8 +126,7 @@ func (a *attempt) deploy(ctx context.Context, chain []byte) error {
 
 // changeOf makes one that a freeze does not hold, since a certificate expires regardless.
 func changeOf(p raftfsm.Proposal, note string) *raftfsm.Change {
-	const idLength = 12
-	id := strings.ToLower(rand.Text()[:idLength])
+	id := strings.ToLower(rand.Text()[:rolloutIDLength])
 	return &raftfsm.Change{Rollout: id, Proposals: []raftfsm.Proposal{p}, Intent: pipeline.Intent{Undoes: true}, Note: note}
 }
 

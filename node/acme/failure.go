@@ -46,7 +46,9 @@ func (a *attempt) fail(ctx context.Context, cause error, told advice) error {
 		wait = min(wait, max(left/triesLeft, a.Timing.Backoff))
 	}
 	a.State, a.Error, a.NextTry = raftfsm.Failed, describe(cause), time.Now().Add(max(wait, time.Until(told.retryAt)))
-	if a.Order != nil {
+	if errors.Is(cause, context.DeadlineExceeded) { // it may yet come for the challenge
+		a.Error = fmt.Sprintf("the authority has not finished the order in %v", attemptTimeout)
+	} else if a.Order != nil {
 		a.Order.Challenge.Answer = ""
 	}
 	_, err := a.save(ctx)

@@ -42,6 +42,14 @@ func TestEachHostIsOrderedOnceAndNotBeforeThereIsADirectory(t *testing.T) {
 	if n, pending := read(w, raftfsm.View.TenantCount), read(w, raftfsm.View.Challenges); n != 2 || len(pending) > 0 {
 		t.Errorf("there are %d tenants, and the challenges %v", n, pending)
 	}
+	rollout := read(w, func(v raftfsm.View) string { return v.Tenant(tenant.IssuedFor("a.test")).Rollout })
+	w.propose(raftfsm.Command{Soaked: []string{rollout}})
+	if read(w, func(v raftfsm.View) bool {
+		_, made := v.Checkpoint(1)
+		return made || v.Tenant(tenant.IssuedFor("a.test")).Good != 1
+	}) {
+		t.Error("the end of a certificate's soak must make it good, and no checkpoint")
+	}
 	if !vault.IsSealed(read(w, raftfsm.View.Account).Key) {
 		t.Error("the account's key is not sealed")
 	}
