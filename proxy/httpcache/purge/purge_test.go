@@ -43,8 +43,8 @@ func (n *node) check(owner string) bool {
 	return wiped
 }
 
-func (n *node) purge(tenant uint64, p Purge) {
-	n.must(errors.Join(n.Write(tenant, 0, []Purge{p}), n.Advance(p.Index)))
+func (n *node) purge(p Purge) {
+	n.must(errors.Join(n.Write(shop, 0, []Purge{p}), n.Advance(p.Index)))
 }
 
 func (n *node) stamp() Stamp { return ReadStamp(n.reader.Stamp(n.now).AppendTo(nil)) }
@@ -117,7 +117,7 @@ func TestAPurgeVoidsOnlyWhatItsTenantFetchedBefore(t *testing.T) {
 	const neighbour = shop ^ 1 // in both of its slots
 	n := newNode(t)
 	before := n.stamp()
-	n.purge(shop, Purge{Index: 5, Paths: []string{"/a"}})
+	n.purge(Purge{Index: 5, Paths: []string{"/a"}})
 	n.expect("the path", shop, "/a", before, true)
 	n.expect("another path", shop, "/b", before, false)
 	n.expect("a later fetch", shop, "/a", n.stamp(), false)
@@ -126,7 +126,7 @@ func TestAPurgeVoidsOnlyWhatItsTenantFetchedBefore(t *testing.T) {
 	n.expect("once the neighbour has purged all", neighbour, "/b", before, true)
 	n.expect("the path, then", shop, "/a", before, true)
 	n.expect("another path, then", shop, "/b", before, false)
-	n.purge(shop, Purge{Index: 7, Paths: []string{"/b"}})
+	n.purge(Purge{Index: 7, Paths: []string{"/b"}})
 	n.expect("a second purge", shop, "/b", before, true)
 }
 
@@ -164,7 +164,7 @@ func TestMishaps(t *testing.T) {
 			n, purge := newNode(t), Purge{Index: 5, Paths: []string{"/a"}}
 			n.now = n.now.Add(-time.Minute)
 			before := n.stamp()
-			n.purge(shop, purge)
+			n.purge(purge)
 			if n.Writer = NewWriter(n.dir); n.check("ours") {
 				t.Fatal("a mere restart wiped the table")
 			}
@@ -177,7 +177,7 @@ func TestMishaps(t *testing.T) {
 			}
 			n.now = time.Now()
 			n.expect("while the table is empty", shop, "/a", before, true)
-			n.purge(shop, purge)
+			n.purge(purge)
 			n.must(n.RenewForever())
 			n.expect("what was purged", shop, "/a", before, true)
 			n.expect("what was not", shop, "/b", before, !c.keepStamps)
@@ -190,7 +190,7 @@ func TestALostOrDamagedListVoidsAllThatIsOlder(t *testing.T) {
 	for _, harm := range []func(string) error{os.Remove, func(path string) error { return os.Truncate(path, entriesAt) }} {
 		n := newNode(t)
 		before := n.stamp()
-		n.purge(shop, Purge{Index: 5, Paths: []string{"/a"}})
+		n.purge(Purge{Index: 5, Paths: []string{"/a"}})
 		n.must(harm(listPath(n.dir, shop)))
 		n.expect("older", shop, "/b", before, true)
 		n.expect("newer", shop, "/b", n.stamp(), false)
@@ -210,7 +210,7 @@ func TestAReadersMemoryIsBounded(t *testing.T) {
 func BenchmarkVoids(b *testing.B) {
 	n := newNode(b)
 	before := n.stamp()
-	n.purge(shop, Purge{Index: 5, Paths: []string{"/a", "/img/*"}, Tags: []string{"red"}})
+	n.purge(Purge{Index: 5, Paths: []string{"/a", "/img/*"}, Tags: []string{"red"}})
 	o := Object{Tenant: shop, Host: []byte("www.a.test"), Path: []byte("/assets/app.js?v=1"), Tags: []byte("blue")}
 	for name, since := range map[string]Stamp{"no purge since": n.stamp(), "others purged since": before} {
 		b.Run(name, func(b *testing.B) {
