@@ -81,7 +81,7 @@ func TestBadActions(t *testing.T) {
 		{`respond: {body: "p{color:red}"}`, ".respond.body", "double its braces"},
 		{`respond: {content_type: json}`, ".respond.content_type", "media type"},
 		{`respond: {headers: {Content-Length: 3}}`, ".respond.headers.Content-Length", "frames"},
-		{`origin_group: defualt`, ".origin_group", `did you mean "default"?`},
+		{`origin_group: defaults`, ".origin_group", `did you mean "default"?`},
 		{`origin_group: {name: default, percent: 101}`, ".origin_group.percent", "from 0 to 100"},
 	} {
 		_, err := tenant.ParseAs("shop", withRules(`{when: [{field: path, op: regex, values: ["(?P<all>.*)"]}], then: [{`+c.action+`}]}`))

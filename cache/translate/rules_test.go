@@ -16,6 +16,14 @@ func ruleSets() *rapid.Generator[any] {
 	return oneOf([]any{}, []any{object{"stop": true}}, does(object{"origin_group": "api"}), does(object{"respond": object{"status": 204}}))
 }
 
+// withImpliedRoute lets a merged document have sets that no route runs, as a tenant with a profile may.
+func withImpliedRoute(doc object) object {
+	if doc["routes"] == nil && doc["rule_sets"] != nil {
+		return overlay(object{"routes": []any{object{"name": "default"}}}, doc)
+	}
+	return doc
+}
+
 // rulesOf tells apart the sets that ruleSets draws.
 func rulesOf(root *fb.Tenant) (all []string) {
 	var (

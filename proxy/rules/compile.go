@@ -191,8 +191,8 @@ func (c *ruleCompiler) answer(source *fb.Answer) *answer {
 
 // What compiled rules take of the heap, in bytes, besides their texts.
 const (
-	ruleCost, conditionCost, valueCost, actionCost = 200, 350, 40, 450
-	patternCost, instructionCost                   = 1200, 150
+	ruleCost, conditionCost, valueCost, actionCost = 150, 250, 40, 300
+	patternCost, instructionCost                   = 1000, 150
 )
 
 // Cost estimates the heap that a tenant's rules take once they are compiled.

@@ -137,7 +137,7 @@ type selector struct {
 // some reports whether visit accepts any of the values that s selects. A value is valid only during its visit.
 func (f *Facts) some(s *selector, visit func([]byte) bool) bool {
 	start := len(f.passing)
-	found := false
+	var found bool
 	switch s.field {
 	case expr.Header:
 		found = f.someHeader(s.name, visit)

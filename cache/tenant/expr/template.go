@@ -75,9 +75,11 @@ func cutWord(inner string) (word, rest string) {
 	return inner, ""
 }
 
+func isNumber(text string) bool { return strings.Trim(text, "0123456789") == "" }
+
 func parseVariable(written string) (Part, error) {
 	word, rest := cutWord(written[1 : len(written)-1])
-	if rest == "" && strings.Trim(word, "0123456789") == "" {
+	if rest == "" && isNumber(word) {
 		word, rest = Fields[Capture], "."+word
 	}
 	field, known := Fields.Find(word)
@@ -90,11 +92,11 @@ func parseVariable(written string) (Part, error) {
 	case field.Named() && (!dotted || name == ""):
 		return Part{}, fmt.Errorf("%.80q does not say which; write {%s.NAME}, with a dot", written, word)
 	}
-	index, err := strconv.Atoi(name)
-	switch {
-	case field != Segment && (field != Capture || err != nil):
+	if field != Segment && (field != Capture || !isNumber(name)) {
 		return Part{Field: field, Name: name}, nil
-	case err != nil || index < 1:
+	}
+	index, err := strconv.Atoi(name)
+	if err != nil || index < 1 {
 		return Part{}, fmt.Errorf("%.80q needs a number from 1, as in {%s.1}", written, word)
 	}
 	return Part{Field: field, Index: index}, nil
