@@ -57,7 +57,7 @@ func TestResponseCache(t *testing.T) {
 	t.Run("misses are collapsed across workers", func(t *testing.T) {
 		bodies, pinned := map[string]bool{}, 0
 		for _, r := range together(t, "/shared") {
-			bodies[string(r.Body)] = true
+			bodies[r.Body] = true
 			pinned += len(r.Header.Values("Set-Cookie"))
 		}
 		if len(bodies) != 1 || pinned != 1 {
@@ -74,23 +74,29 @@ func TestResponseCache(t *testing.T) {
 	t.Run("a reply that is cut short is not stored", func(t *testing.T) {
 		for range 2 {
 			before := fetches.Load()
-			request, _ := http.NewRequest(http.MethodGet, "http://"+n.HTTP+"/cut", nil)
-			request.Host, request.Close = "shop.test", true
-			r, err := http.DefaultClient.Do(request)
-			if err != nil {
-				t.Fatal(err)
-			}
-			_, err = io.ReadAll(r.Body)
-			if r.Body.Close(); err == nil && r.StatusCode != http.StatusBadGateway || fetches.Load() == before {
-				t.Fatalf("got %s with %q, and the error %v", r.Status, r.Header.Get("Cache-Status"), err)
+			if expectCutShort(t, n.HTTP); fetches.Load() == before {
+				t.Error("the origin was not asked")
 			}
 		}
 	})
 	harness.Eventually(t, "the misses are counted", func() error {
-		page := string(n.Do(http.MethodGet, "/metrics", "").Body)
+		page := n.Do(http.MethodGet, "/metrics", "").Body
 		if !strings.Contains(page, `lintel_response_cache_requests_total{result="miss"} 13`) {
 			return fmt.Errorf("the page is:\n%s", page)
 		}
 		return nil
 	})
+}
+
+func expectCutShort(t *testing.T, address string) {
+	request, _ := http.NewRequest(http.MethodGet, "http://"+address+"/cut", nil)
+	request.Host, request.Close = "shop.test", true
+	r, err := http.DefaultClient.Do(request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, err = io.ReadAll(r.Body)
+	if r.Body.Close(); err == nil && r.StatusCode != http.StatusBadGateway {
+		t.Fatalf("got %s with %q, and the error %v", r.Status, r.Header.Get("Cache-Status"), err)
+	}
 }

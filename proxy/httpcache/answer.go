@@ -15,6 +15,9 @@ import (
 func (v *Visit) answerStored() bool {
 	o, r := &v.object, &v.x.Response
 	wanted := v.writeHead()
+	if len(o.body) > smallObject {
+		v.proxy.Spend(readCost, len(o.body))
+	}
 	switch {
 	case wanted.start == wanted.end:
 		return true

@@ -157,6 +157,7 @@ func (b *body) prepare() error {
 func (b *body) open() error {
 	v, o := b.visit, &b.visit.object
 	b.charge(partSize)
+	v.proxy.Spend(readCost, 0)
 	part := partAt(b.wanted.start, o.length)
 	key := v.partKey(o.id, part.start/partSize)
 	if b.load(key, part) {

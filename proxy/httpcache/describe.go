@@ -45,7 +45,7 @@ func (v *Visit) describe(status int, reason []byte, h exchange.Header) (o record
 
 	forbidden := d.noStore || d.private || setsCookie || v.request.credentials && !o.has(public) ||
 		d.mustUnderstand && http.StatusText(status) == ""
-	return o, !forbidden && selectable && storableStatus(status) && !isStream(valueOf(h, "Content-Type")) && len(o.appendHead(nil)) <= maxHead
+	return o, !forbidden && selectable && storableStatus(status) && !isStream(valueOf(h, "Content-Type")) && len(o.head()) <= maxHead
 }
 
 func (r *record) takeFields(h exchange.Header) (setsCookie bool) {

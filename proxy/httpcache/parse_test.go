@@ -53,9 +53,9 @@ func TestRecordReadsBackWholeOrNotAtAll(t *testing.T) {
 			tags: text("tags"), etag: text("etag"), shown: fields(nil).with(text("name"), text("value")), body: text("body"),
 		}
 		r.length = int64(len(r.body))
-		stored := append(r.appendHead(nil), r.body...)
+		stored := append(r.head(), r.body...)
 		var got record
-		if !got.read(stored) || got.id != r.id || got.born != r.born || !bytes.Equal(append(got.appendHead(nil), got.body...), stored) {
+		if !got.read(stored) || got.id != r.id || got.born != r.born || !bytes.Equal(append(got.head(), got.body...), stored) {
 			t.Fatalf("got %+v, want %+v", got, r)
 		}
 		if cut := rapid.IntRange(0, len(stored)-1).Draw(t, "cut"); got.read(stored[:cut]) {

@@ -53,9 +53,9 @@ func (r *record) has(t traits) bool { return r.traits&t != 0 }
 
 func (r *record) inParts() bool { return r.length > partSize }
 
-// appendHead appends all but the body, which follows it.
-func (r *record) appendHead(b []byte) []byte {
-	b = append(b, recordVersion, byte(r.kind), byte(r.traits))
+// head is all but the body, which follows it.
+func (r *record) head() []byte {
+	b := []byte{recordVersion, byte(r.kind), byte(r.traits)}
 	for _, n := range [...]int64{
 		int64(r.status), int64(r.id), r.length, r.invalidated, r.received, r.born,
 		int64(r.lifetime), int64(r.whileRevalidating), int64(r.ifError),
@@ -79,8 +79,9 @@ func (r *record) read(b []byte) bool {
 	r.status, r.id, r.length = int(number(0)), uint64(number(1)), number(2)
 	r.invalidated, r.received, r.born = number(3), number(4), number(5)
 	r.lifetime, r.whileRevalidating, r.ifError = time.Duration(number(6)), time.Duration(number(7)), time.Duration(number(8))
-	rest, ok := b[start+8*numbers:], true
+	rest := b[start+8*numbers:]
 	for _, text := range [...]*[]byte{&r.stamp, &r.tags, &r.vary, &r.etag, &r.modified, &r.reason, (*[]byte)(&r.shown), (*[]byte)(&r.hidden)} {
+		var ok bool
 		if *text, rest, ok = cutText(rest); !ok {
 			return false
 		}

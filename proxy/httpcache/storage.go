@@ -19,6 +19,8 @@ const (
 	passTime = 2 * time.Minute
 	// writeCost is what it takes to store a record, and a nanosecond for each byte.
 	writeCost = 100 * time.Microsecond
+	// readCost is what it takes to read a part, or an object over smallObject, however little of it is sent.
+	readCost, smallObject = 100 * time.Microsecond, 64 << 10
 )
 
 // lookUp finds the object that the request selects, fresh or not, and notes why it would be forwarded.
@@ -83,7 +85,7 @@ func (v *Visit) put(key shelf.Key, head, body []byte) bool {
 }
 
 func (v *Visit) putRecord(key shelf.Key, r *record) bool {
-	return v.put(key, r.appendHead(nil), r.body)
+	return v.put(key, r.head(), r.body)
 }
 
 // store makes o the answer to the request, unless the resource was invalidated while o was on its way.
