@@ -188,12 +188,9 @@ func (s *session) record(ctx context.Context, step raftfsm.ACMEStep) (uint64, er
 	return result.Index, nil
 }
 
-// sleep reports whether ctx has lasted.
-func sleep(ctx context.Context, d time.Duration) bool {
+func sleep(ctx context.Context, d time.Duration) {
 	select {
 	case <-time.After(d):
-		return true
 	case <-ctx.Done():
-		return false
 	}
 }
