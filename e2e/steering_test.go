@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -47,6 +48,12 @@ func paralyse(t *testing.T, n *harness.Node) {
 	t.Cleanup(n.Kill)
 	stopSeated(n, rundir.Master)
 	stopSeated(n, rundir.Worker)
+	harness.Eventually(t, "the workers have stopped", func() error {
+		if slices.ContainsFunc(seated(n, rundir.Worker), harness.Running) {
+			return errors.New("one could still claim a connection")
+		}
+		return nil
+	})
 }
 
 // seated finds a node's processes without its admin API, which may be down or waiting for them.

@@ -6,7 +6,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const stateZombie = 5 // SZOMB in sys/proc.h
+const stateStopped, stateZombie = 4, 5 // SSTOP and SZOMB in sys/proc.h
 
 // livingMembers describes the processes of a group.
 func livingMembers(group int) (living []string, err error) {
@@ -17,4 +17,10 @@ func livingMembers(group int) (living []string, err error) {
 		}
 	}
 	return living, err
+}
+
+// Running reports whether a process is neither stopped nor gone. SIGSTOP takes effect some time after it is sent.
+func Running(pid int) bool {
+	p, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
+	return err == nil && p.Proc.P_stat != stateStopped && p.Proc.P_stat != stateZombie
 }

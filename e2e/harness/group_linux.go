@@ -23,8 +23,7 @@ func livingMembers(group int) (living []string, err error) {
 		if pid[0] < '0' || pid[0] > '9' {
 			continue
 		}
-		stat, _ := os.ReadFile("/proc/" + pid + "/stat")
-		fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+		fields := statOf(pid)
 		if len(fields) <= statThreads || fields[statGroup] != strconv.Itoa(group) {
 			continue
 		}
@@ -35,4 +34,15 @@ func livingMembers(group int) (living []string, err error) {
 		}
 	}
 	return living, err
+}
+
+// Running reports whether a process is neither stopped nor gone. SIGSTOP takes effect some time after it is sent.
+func Running(pid int) bool {
+	fields := statOf(strconv.Itoa(pid))
+	return len(fields) > statState && fields[statState] != "T" && fields[statState] != "Z"
+}
+
+func statOf(pid string) []string {
+	stat, _ := os.ReadFile("/proc/" + pid + "/stat")
+	return strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
 }
