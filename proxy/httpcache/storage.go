@@ -176,8 +176,10 @@ func (v *Visit) bury(key shelf.Key) {
 	if idle {
 		claim.Release()
 	}
-	if (!idle || v.cache.Shelf.Has(key)) && !v.putRecord(key, &record{kind: tombstoneKind, invalidated: time.Now().UnixNano()}) {
-		v.cache.Shelf.Delete(key)
+	known := v.cache.Shelf.Has(key)
+	v.cache.Shelf.Delete(key) // only this reaches a copy that another worker has in memory alone
+	if known || !idle {
+		v.putRecord(key, &record{kind: tombstoneKind, invalidated: time.Now().UnixNano()})
 	}
 }
 
