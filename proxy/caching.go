@@ -135,7 +135,7 @@ func (s *Server) copyForRefresh(p *passage) *passage {
 		r.Header.Add(bytes.Clone(f.Name), bytes.Clone(f.Value))
 	}
 	q.host, q.revision, q.group, q.outcome.Began = bytes.Clone(p.host), p.revision, p.group, time.Now()
-	q.state = &deliveryState{target: bytes.Clone(p.state.target), caching: p.state.caching}
+	q.state = &deliveryState{deliveryNotes: deliveryNotes{target: bytes.Clone(p.state.target), caching: p.state.caching}}
 	q.assembly = assembly{own: p.assembly.own, link: p.assembly.link}
 	if q.assembly.own.holders.Add(1); q.assembly.link != nil {
 		q.assembly.link.holders.Add(1)

@@ -19,19 +19,23 @@ type delivery struct {
 
 // deliveryState is what a delivery has made of one request so far.
 type deliveryState struct {
+	deliveryNotes
+	// These are large, so each is cleared only if it was used.
+	rules      rules.Run
+	cache      cacheUser
+	compressed compress.Stream
+}
+
+type deliveryNotes struct {
 	// target is the client's, with its dot segments resolved and nothing rewritten.
 	target []byte
 	// caching is the route's policy, with what rules have laid over it.
 	caching httpcache.Policy
 	// storedID is not 0 if the reply's body is a whole stored object, and differs for every stored body.
 	storedID uint64
+	wish     compress.Wish
 
-	rules                          rules.Run
 	answeredByRule, refusedByRules bool
-	cache                          cacheUser
-
-	wish       compress.Wish
-	compressed compress.Stream
 }
 
 // deliveriesOf returns one for each route that needs one, or nil if none does.
@@ -44,7 +48,6 @@ func (s *Server) deliveriesOf(t *fb.Tenant) ([]*delivery, error) {
 	for i := range t.RoutesLength() {
 		t.Routes(&source, i)
 		var d delivery
-		// Each feature sets its field here, and leaves it zero if the route does not use it.
 		if cache := source.Cache(nil); cache != nil {
 			d.caching = new(httpcache.Compile(cache))
 		}
@@ -110,11 +113,20 @@ func (s *Server) deliver(p *passage) {
 
 // endDelivery gives back whatever the delivery holds. It runs even after a panic.
 func (s *Server) endDelivery(p *passage) {
-	if p.state.compressed.Open() {
-		s.endCompression(p)
+	state := p.state
+	if p.delivery.compress {
+		if state.compressed.Open() {
+			s.endCompression(p)
+		}
+		state.compressed = compress.Stream{}
 	}
-	p.state.cache.visit.End()
-	p.state.rules.Reset()
-	*p.state = deliveryState{rules: p.state.rules}
-	s.deliveryStates.Put(p.state)
+	if state.caching.Enabled() {
+		state.cache.visit.End()
+		state.cache = cacheUser{}
+	}
+	if p.delivery.rules != nil {
+		state.rules.Reset()
+	}
+	state.deliveryNotes = deliveryNotes{}
+	s.deliveryStates.Put(state)
 }

@@ -6,14 +6,15 @@ import (
 
 	"lintel/proxy/exchange"
 	"lintel/proxy/rules"
+	"lintel/proxy/share"
 )
 
 // applyRequestRules follows aim, since a rewrite and a choice of group replace what the route says.
 func (s *Server) applyRequestRules(p *passage, program *rules.Program) {
-	run, began, queued := &p.state.rules, time.Now(), p.queued
+	run := &p.state.rules
 	run.Begin(&p.Exchange, s.clientOf(p))
 	outcome := run.OnRequest(program, &p.state.caching)
-	p.chargeRules(time.Since(began)-(p.queued-queued), run.Memory())
+	p.chargeRules(run.WorstCost(), run.Memory())
 	switch {
 	case p.Failure != nil:
 		p.state.refusedByRules = true
@@ -54,14 +55,17 @@ func (p *passage) replyByRule(status int, body []byte) {
 
 func applyResponseRules(p *passage) {
 	run := &p.state.rules
-	began, held := time.Now(), run.Memory()
+	spent, held := run.WorstCost(), run.Memory()
 	run.OnResponse()
-	p.chargeRules(time.Since(began), run.Memory()-held)
+	p.chargeRules(run.WorstCost()-spent, run.Memory()-held)
 	p.state.refusedByRules = p.Failure != nil
 }
 
-// chargeRules takes the lesser of two overestimates: the clock also runs while other goroutines do.
-func (p *passage) chargeRules(took time.Duration, memory int) {
-	p.turn.Charge(min(took, p.state.rules.WorstCost()))
+// chargeRules takes the lesser of two overestimates: the clock also runs while other goroutines do. Usual
+// rules are within what every request is charged, and are spared the clock.
+func (p *passage) chargeRules(worst time.Duration, memory int) {
+	if worst > share.RequestCost {
+		p.turn.Charge(min(worst, time.Since(p.outcome.Began)-p.queued))
+	}
 	p.turn.Hold(memory)
 }
