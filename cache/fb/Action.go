@@ -139,8 +139,16 @@ func (rcv *Action) Cache(obj *RouteCache) *RouteCache {
 	return nil
 }
 
+func (rcv *Action) Action() []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(20))
+	if o != 0 {
+		return rcv._tab.ByteVector(o + rcv._tab.Pos)
+	}
+	return nil
+}
+
 func ActionStart(builder *flatbuffers.Builder) {
-	builder.StartObject(8)
+	builder.StartObject(9)
 }
 func ActionAddRequestHeader(builder *flatbuffers.Builder, requestHeader flatbuffers.UOffsetT) {
 	builder.PrependUOffsetTSlot(0, flatbuffers.UOffsetT(requestHeader), 0)
@@ -165,6 +173,9 @@ func ActionAddPercent(builder *flatbuffers.Builder, percent byte) {
 }
 func ActionAddCache(builder *flatbuffers.Builder, cache flatbuffers.UOffsetT) {
 	builder.PrependUOffsetTSlot(7, flatbuffers.UOffsetT(cache), 0)
+}
+func ActionAddAction(builder *flatbuffers.Builder, action flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(8, flatbuffers.UOffsetT(action), 0)
 }
 func ActionEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()

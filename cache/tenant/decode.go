@@ -22,7 +22,7 @@ type unfinished interface {
 // decode fills target from the node at a place, and reports whatever does not fit.
 //
 // A struct field is named by its json tag. Its tenant tag may say "required", and "short": that a
-// string in place of the whole struct stands for this field.
+// string, or a boolean, in place of the whole struct stands for this field.
 func decode(r *report, at *place, target reflect.Value) {
 	if parser, ok := target.Addr().Interface().(encoding.TextUnmarshaler); ok {
 		// A duration is better placed to say what a bare number lacks.
@@ -146,11 +146,14 @@ func decodeStruct(r *report, at *place, target reflect.Value) {
 	fields := fieldsOf(target.Type())
 	short := slices.IndexFunc(fields, func(f field) bool { return f.short })
 	description := "an object"
-	if short >= 0 {
+	shortKind := kindString
+	if short >= 0 && target.Field(fields[short].index).Type() == reflect.TypeFor[*bool]() {
+		description, shortKind = "true, false or an object", kindBool
+	} else if short >= 0 {
 		description = "a string or an object"
 	}
 	switch {
-	case short >= 0 && at.node.kind == kindString:
+	case short >= 0 && at.node.kind == shortKind:
 		decode(r, at, target.Field(fields[short].index))
 	case expect(r, at, kindObject, description):
 		decodeFields(r, at, target, fields)

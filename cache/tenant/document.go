@@ -21,6 +21,8 @@ type Document struct {
 	OriginGroups map[string]OriginGroup `json:"origin_groups,omitempty"`
 	Routes       []Route                `json:"routes,omitempty"`
 	RuleSets     map[string][]Rule      `json:"rule_sets,omitempty"`
+	Actions      map[string]EdgeAction  `json:"actions,omitempty"`
+	WAF          *WAF                   `json:"waf,omitempty"`
 	TLS          *TLS                   `json:"tls,omitempty"`
 	Limits       *Limits                `json:"limits,omitempty"`
 	ShardSize    *int                   `json:"shard_size,omitempty"`
@@ -31,10 +33,7 @@ type Document struct {
 	canonical  []byte // kept from parsing
 	tree       *node  // of a profile, to tell its fields from a tenant's
 	effective  *Document
-}
-
-func (*Document) unsupportedFields() []string {
-	return []string{"waf", "actions"}
+	manifest   *Manifest
 }
 
 func (d *Document) check(r *report, at *place) {
@@ -55,6 +54,7 @@ func (d *Document) check(r *report, at *place) {
 	whole := r.folder == "" && d.Profile == "" && !r.unread["profile"]
 	d.checkRoutes(r, at, d.checkGroups(r, at, whole))
 	d.checkRuleSets(r, at, whole)
+	d.checkActions(r, at, whole)
 	if d.TLS != nil && !d.TLS.HasCertificate() && d.TLS.ACME == nil && d.TLS.ClientAuth == nil {
 		d.TLS = nil
 	}
@@ -92,6 +92,9 @@ func (d *Document) Canonical() []byte {
 	var body any = &unnamed
 	if holdsCertificate(Folder(d.Name)) {
 		body = d.TLS
+	}
+	if d.manifest != nil {
+		body = d.manifest
 	}
 	canonical, err := json.Marshal(body)
 	if err != nil {

@@ -22,8 +22,10 @@ func (d *Document) merged(profile *Document) *Document {
 		OriginGroups: mergeMaps(d.OriginGroups, profile.OriginGroups, mergeGroups),
 		Routes:       listOr(d.Routes, profile.Routes),
 		RuleSets:     mergeMaps(d.RuleSets, profile.RuleSets, func(own, _ []Rule) []Rule { return own }),
+		Actions:      mergeMaps(d.Actions, profile.Actions, func(own, _ EdgeAction) EdgeAction { return own }),
 		TLS:          mergeObjects(d.TLS, profile.TLS, mergeTLS),
 		Limits:       mergeObjects(d.Limits, profile.Limits, mergeLimits),
+		WAF:          mergeObjects(d.WAF, profile.WAF, mergeWAFs),
 		ShardSize:    cmp.Or(d.ShardSize, profile.ShardSize),
 		Labels:       mergeMaps(d.Labels, profile.Labels, func(own, _ string) string { return own }),
 		Fault:        mergeObjects(d.Fault, profile.Fault, mergeFaults),
@@ -160,6 +162,7 @@ func (d *Document) checkWhole(r *report, root *place) {
 	}
 	d.Limits.checkBursts(r, root)
 	d.checkRuleSets(r, root, true)
+	d.checkActions(r, root, true)
 	if !d.checkGroups(r, root, true) {
 		return
 	}

@@ -81,7 +81,10 @@ func (l linker) finish(own *fb.Tenant, certificate layer) {
 	}
 	tls := cmp.Or(pairs.whole(tenantTLS), stack{certificate}.whole(tenantTLS))
 	sets := l.ruleSets(own)
+	actions := l.edgeActions(own)
+	firewall := l.waf()
 	drill := l.fault()
+	file := linkedManifest(b, own)
 	total, perClient := l.limits(tenantLimits), l.limits(tenantClientLimits)
 
 	fb.TenantStart(b)
@@ -92,10 +95,13 @@ func (l linker) finish(own *fb.Tenant, certificate layer) {
 	fb.TenantAddOriginGroups(b, groups)
 	fb.TenantAddRoutes(b, routes)
 	fb.TenantAddRuleSets(b, sets)
+	fb.TenantAddActions(b, actions)
 	fb.TenantAddTls(b, tls)
 	fb.TenantAddClientAuth(b, l.root.whole(tenantClientAuth))
 	fb.TenantAddAcme(b, l.root.byte(tenantACME) != 0)
+	fb.TenantAddWaf(b, firewall)
 	fb.TenantAddFault(b, drill)
+	fb.TenantAddDataset(b, file)
 	fb.TenantAddShardSize(b, l.root.uint16(tenantShardSize))
 	fb.TenantAddLimits(b, total)
 	fb.TenantAddClientLimits(b, perClient)
@@ -138,7 +144,7 @@ func (l linker) groups(own *fb.Tenant) (names []string, list flatbuffers.UOffset
 
 // addExpected adds the groups that a part leaves to another.
 func addExpected(stacks map[string]stack, own *fb.Tenant) {
-	expected := append(groupsOfRules(own), tenant.DefaultGroup)
+	expected := append(namedByRules(own, (*fb.Action).OriginGroup), tenant.DefaultGroup)
 	var route fb.Route
 	for i := range own.RoutesLength() {
 		own.Routes(&route, i)

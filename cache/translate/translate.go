@@ -43,7 +43,10 @@ func Under(terms Terms, doc *tenant.Document, revision uint64) []byte {
 	}
 	clients := clientAuth(b, doc.ClientAuth())
 	sets := ruleSets(b, doc)
+	actions := edgeActions(b, doc)
+	firewall := waf(b, doc.WAF)
 	drill := fault(b, doc.Fault)
+	file := manifest(b, doc.Manifest())
 	total, perClient := limits(b, doc.Limits)
 	profile, certificate := optionalString(b, doc.ProfileUsed()), optionalString(b, doc.CertificateUsed())
 
@@ -55,10 +58,13 @@ func Under(terms Terms, doc *tenant.Document, revision uint64) []byte {
 	fb.TenantAddOriginGroups(b, groups)
 	fb.TenantAddRoutes(b, routes)
 	fb.TenantAddRuleSets(b, sets)
+	fb.TenantAddActions(b, actions)
 	fb.TenantAddTls(b, tls)
 	fb.TenantAddClientAuth(b, clients)
 	writeACME(b, doc.ACME())
+	fb.TenantAddWaf(b, firewall)
 	fb.TenantAddFault(b, drill)
+	fb.TenantAddDataset(b, file)
 	fb.TenantAddShardSize(b, uint16(orZero(doc.ShardSize)))
 	fb.TenantAddLimits(b, total)
 	fb.TenantAddClientLimits(b, perClient)
@@ -86,6 +92,7 @@ func (w writer) route(b *flatbuffers.Builder, r *tenant.Route, index int, groups
 	originPath := optionalString(b, r.OriginPath)
 	group := optionalString(b, r.OriginGroup)
 	sets := texts(b, r.RuleSets)
+	called := optionalString(b, r.Action)
 	cache := routeCache(b, r.Cache)
 	signing := w.signing(b, r.SignedURLs)
 
@@ -96,6 +103,7 @@ func (w writer) route(b *flatbuffers.Builder, r *tenant.Route, index int, groups
 	fb.RouteAddHosts(b, hosts)
 	fb.RouteAddPaths(b, paths)
 	fb.RouteAddRuleSets(b, sets)
+	fb.RouteAddAction(b, called)
 	fb.RouteAddOriginPath(b, originPath)
 	fb.RouteAddOriginGroupName(b, group)
 	b.PrependUint32(groupIndex(r, groups)) // even if it is 0, so that Link can set it in place

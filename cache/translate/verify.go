@@ -58,12 +58,18 @@ func verifyTenant(t *fb.Tenant, size int) error {
 	if err := verifyClientAuth(t.ClientAuth(nil)); err != nil {
 		return err
 	}
+	if err := verifyManifest(t.Dataset(nil)); err != nil {
+		return err
+	}
 	if err := verifyFault(t.Fault(nil)); err != nil {
 		return err
 	}
 
 	// Tables that all point at one long list would make the work quadratic.
 	room := size / flatbuffers.SizeUOffsetT
+	if err := verifyWAF(t.Waf(nil), room); err != nil {
+		return err
+	}
 	var group fb.OriginGroup
 	for i := range t.OriginGroupsLength() {
 		t.OriginGroups(&group, i)
@@ -84,7 +90,10 @@ func verifyTenant(t *fb.Tenant, size int) error {
 			return fmt.Errorf("route %d: %w", i, err)
 		}
 	}
-	return verifyRuleSets(t, room)
+	if err := verifyRuleSets(t, room); err != nil {
+		return err
+	}
+	return verifyEdgeActions(t)
 }
 
 func verifyGroup(group *fb.OriginGroup) error {

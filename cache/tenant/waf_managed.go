@@ -1,0 +1,69 @@
+package tenant
+
+import "strings"
+
+const (
+	maxParanoiaLevel    = 4
+	maxAnomalyThreshold = 10_000
+	maxListedRules      = 256
+	maxExclusions       = 64
+	// The ids of the Core Rule Set.
+	firstManagedRule, lastManagedRule = 900_000, 999_999
+
+	minBodyLimit, maxBodyLimit Size = 1 << 10, 1 << 20
+)
+
+// Managed turns the Core Rule Set on or off, and tunes it. A nil field was left out.
+type Managed struct {
+	// Enabled is never nil in a parsed document.
+	Enabled          *bool       `json:"enabled,omitempty" tenant:"short"`
+	ParanoiaLevel    *int        `json:"paranoia_level,omitempty"`
+	AnomalyThreshold *int        `json:"anomaly_threshold,omitempty"`
+	DisabledRules    []int       `json:"disabled_rules,omitempty"`
+	Exclusions       []Exclusion `json:"exclusions,omitempty"`
+	BodyLimit        *Size       `json:"body_limit,omitempty"`
+	OversizeBody     string      `json:"oversize_body,omitempty"`
+}
+
+func (m *Managed) check(r *report, at *place) {
+	if m.Enabled == nil {
+		m.Enabled = new(true)
+	}
+	checkRange(r, at, "paranoia_level", m.ParanoiaLevel, 1, maxParanoiaLevel)
+	checkRange(r, at, "anomaly_threshold", m.AnomalyThreshold, 1, maxAnomalyThreshold)
+	checkManagedRules(r, at.field("disabled_rules"), m.DisabledRules)
+	if len(m.Exclusions) > 0 {
+		checkCount(r, at.field("exclusions"), len(m.Exclusions), maxExclusions)
+	}
+	checkRange(r, at, "body_limit", m.BodyLimit, minBodyLimit, maxBodyLimit)
+	m.OversizeBody = respell(r, at, "oversize_body", m.OversizeBody, word([]string{"inspect_start", "block"}))
+}
+
+func checkManagedRules(r *report, at *place, ids []int) {
+	if len(ids) > 0 {
+		checkCount(r, at, len(ids), maxListedRules)
+	}
+	for i, id := range ids {
+		if id < firstManagedRule || id > lastManagedRule {
+			r.fault(at.item(i), "is %d; the id of a managed rule is from %d to %d", id, firstManagedRule, lastManagedRule)
+		}
+	}
+}
+
+// Exclusion hides a header, a cookie or an argument from some of the managed rules, or from all.
+type Exclusion struct {
+	Field string `json:"field" tenant:"required"`
+	Name  string `json:"name" tenant:"required"`
+	Rules []int  `json:"rules,omitempty"`
+}
+
+func (e *Exclusion) check(r *report, at *place) {
+	e.Field = respellAt(r, at.field("field"), e.Field, word([]string{"header", "cookie", "arg"}))
+	if e.Name == "" || len(e.Name) > maxKeyLength || strings.ContainsFunc(e.Name, func(c rune) bool { return c <= ' ' || c > '~' || strings.ContainsRune("\"'`\\|,;/%", c) }) {
+		r.fault(at.field("name"), "%s must have 1 to %d ASCII characters, and no space, quote, slash or any of |,;%%", quote(e.Name), maxKeyLength)
+	}
+	if e.Rules != nil && len(e.Rules) == 0 {
+		r.fault(at.field("rules"), "is empty; leave it out to mean every rule")
+	}
+	checkManagedRules(r, at.field("rules"), e.Rules)
+}
