@@ -17,15 +17,17 @@ import (
 
 const (
 	maxLineLength = 64 << 10
+	// maxHeadings is how many lines of words may come before the first entry, as a title and the names of columns do.
+	maxHeadings = 3
 	// separators part the columns of a line. A semicolon starts a comment, which comes to the same.
 	separators = ",|"
 )
 
 // list is an address list, as far as it has been read.
 type list struct {
-	set     cidrset.Builder
-	entries int
-	headed  bool
+	set      cidrset.Builder
+	entries  int
+	headings int
 }
 
 func compileList(content []byte) ([]byte, Summary, error) {
@@ -113,8 +115,8 @@ func (l *list) read(line string) error {
 		return errors.New("is HTML or XML, not a list; a download may have given an error page")
 	case strings.HasPrefix(columns[0], "{"), strings.HasPrefix(columns[0], "["):
 		return errors.New("is JSON, not a list; send one address or network on each line")
-	case l.entries == 0 && !l.headed && isHeading(columns):
-		l.headed = true
+	case l.entries == 0 && l.headings < maxHeadings && isHeading(columns):
+		l.headings++
 		return nil
 	}
 	return err
