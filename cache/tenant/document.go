@@ -30,8 +30,9 @@ type Document struct {
 	Fault        *Fault                 `json:"fault,omitempty"`
 
 	hasSecrets bool
-	canonical  []byte // kept from parsing
-	tree       *node  // of a profile, to tell its fields from a tenant's
+	datasets   []string // the whole names of those that it reads, sorted
+	canonical  []byte   // kept from parsing
+	tree       *node    // of a profile, to tell its fields from a tenant's
 	effective  *Document
 	manifest   *Manifest
 }

@@ -20,6 +20,8 @@ type Options struct {
 	RefuseFault bool
 	// CheckOrigin, if set, may refuse any of the document's own origins.
 	CheckOrigin func(OriginURL) error
+	// CheckScript, if set, may refuse the JavaScript of any of the document's own actions.
+	CheckScript func(source string) error
 	// Shared finds what the document uses, to judge it with that merged in. If it is nil, the
 	// document is judged as far as it can be alone.
 	Shared Lookup
@@ -48,7 +50,7 @@ func ParseAs(name string, raw []byte) (*Document, error) {
 // ParseWith is Parse for a document that must end up with a name.
 func ParseWith(options Options, raw []byte) (*Document, error) {
 	r := &report{now: options.Now, refuseFault: options.RefuseFault, folder: Folder(options.Name), shared: options.Shared}
-	r.checkOrigin = options.CheckOrigin
+	r.checkOrigin, r.checkScript = options.CheckOrigin, options.CheckScript
 	if len(options.Previous) > 0 {
 		_, r.secrets.kept = skim(options.Name, options.Previous)
 	}
@@ -102,7 +104,7 @@ func parseText(r *report, text string, settleName func(*report, *place, *Documen
 	root := &place{line: tree.line, node: tree}
 	doc := decodeDocument(r, root)
 	settleName(r, root.field("name"), doc)
-	doc.hasSecrets = r.secrets.found
+	doc.hasSecrets, doc.datasets = r.secrets.found, r.checkDatasets()
 	if r.folder == Profiles {
 		doc.tree = tree
 	}
@@ -145,6 +147,9 @@ func readObject(folder, text string) (*node, Errors) {
 }
 
 func decodeDocument(r *report, root *place) *Document {
+	if r.folder == Datasets {
+		return decodeManifest(r, root)
+	}
 	if holdsCertificate(r.folder) {
 		return decodeCertificate(r, root)
 	}
