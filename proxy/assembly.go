@@ -141,7 +141,7 @@ func unloadable(err error) *exchange.Failure {
 	detail := "the tenant cannot be loaded"
 	if shared, ok := errors.AsType[*sharedError](err); ok {
 		why := "cannot be loaded"
-		if errors.Is(err, errMissing) || errors.Is(err, errWithheld) {
+		if errors.Is(err, errMissing) || errors.Is(err, errWithheld) || errors.Is(err, errWrongKind) {
 			why = shared.err.Error()
 		}
 		detail = fmt.Sprintf("%s, which the tenant uses, %s", shared.name, why)

@@ -28,6 +28,7 @@ type passage struct {
 	outcome      telemetry.Outcome
 
 	assembly assembly         // held from admit to conclude
+	datasets consulted        // held until conclude
 	revision *revision        // nil if this worker does not serve the request's tenant
 	group    *origin.Group    // where fetch sends it; nil if Lintel answers itself
 	standIn  *origin.Endpoint // takes the place of every origin, in a rehearsal
@@ -70,7 +71,7 @@ func (s *Server) recycle(p *passage) {
 		return
 	}
 	p.Reset()
-	*p = passage{Exchange: p.Exchange}
+	*p = passage{Exchange: p.Exchange, datasets: consulted{held: p.datasets.held}}
 	s.passages.Put(p)
 }
 
@@ -253,6 +254,7 @@ func (s *Server) conclude(p *passage) {
 	}
 	if p.assembly.own != nil {
 		p.count()
+		p.datasets.release()
 		p.assembly.release()
 	}
 }

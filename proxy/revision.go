@@ -5,11 +5,13 @@ import (
 	"runtime/debug"
 	"sync/atomic"
 
+	"lintel/cache/dataset"
 	"lintel/cache/fault"
 	"lintel/cache/fb"
 	"lintel/cache/store"
 	"lintel/cache/tenant"
 	"lintel/cache/translate"
+	"lintel/proxy/action"
 	"lintel/proxy/certs"
 	"lintel/proxy/origin"
 	"lintel/proxy/route"
@@ -34,11 +36,14 @@ type revision struct {
 	limits   *limits // nil if it has none
 
 	deliveries []*delivery  // by route; nil if every route only proxies
+	actions    *action.Set  // nil if it has none
 	refreshes  atomic.Int32 // of its stale responses, under way
 
 	shared      bool
 	profile     string // that it is to be linked with
 	certificate string // that it presents, in place of certs
+
+	data *dataset.Data // of a dataset, which has nothing else but its names and tallies
 
 	tally, pairedTally *tally // nil in a link
 
@@ -51,7 +56,7 @@ type revision struct {
 // load makes the revision of an entry, before the worker's witness.
 func (s *Server) load(l store.Location, flat []byte) (*revision, error) {
 	mark := s.config.Witness.Enter(l)
-	r, err := s.loadAlone(flat)
+	r, err := s.loadAlone(l, flat)
 	if err == nil {
 		r.tally = &tally{list: &s.tallies, counts: Tally{Tenant: r.tenant, Revision: r.number}}
 		r.pairedTally = &tally{list: &s.tallies, counts: Tally{Tenant: r.tenant, Revision: r.number, Paired: true}}
@@ -65,12 +70,14 @@ func (s *Server) load(l store.Location, flat []byte) (*revision, error) {
 	return r, err
 }
 
-func (s *Server) loadAlone(flat []byte) (r *revision, err error) {
+func (s *Server) loadAlone(l store.Location, flat []byte) (r *revision, err error) {
 	defer catchUnreadable(debug.SetPanicOnFault(true), &err)
 	t := fb.GetRootAsTenant(flat, 0)
 	name, profile, certificate := string(t.Name()), string(t.Profile()), translate.CertificateOf(t, nil)
 	shared := tenant.IsShared(name)
 	switch {
+	case tenant.Folder(name) == tenant.Datasets:
+		return s.loadDataset(l, t)
 	case profile != "":
 		return &revision{tenant: name, number: t.Revision(), profile: profile, certificate: certificate, cost: unlinkedCost}, nil
 	case shared:
@@ -162,7 +169,8 @@ func (s *Server) compileWith(flat []byte, lent *certs.Set) (r *revision, err err
 		}
 		r.groups = append(r.groups, group)
 	}
-	if r.deliveries, err = s.deliveriesOf(t); err != nil {
+	r.actions = action.Compile(t)
+	if r.deliveries, err = s.deliveriesOf(t, r.actions); err != nil {
 		return r, err
 	}
 	r.limits = limitsOf(t)
@@ -185,6 +193,9 @@ func (r *revision) release() {
 	r.fault.At(fault.Release)
 	for _, group := range r.groups {
 		group.Release()
+	}
+	if r.data != nil {
+		r.data.Close()
 	}
 	if r.linkedWith == 0 {
 		r.witness.Released(r.location)

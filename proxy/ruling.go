@@ -30,6 +30,7 @@ func (s *Server) applyRequestRules(p *passage, program *rules.Program) {
 
 func (s *Server) clientOf(p *passage) rules.Client {
 	c := rules.Client{Host: p.host, Target: p.state.target, Socket: p.Peer, Port: s.config.HTTPPort, TLSVersion: p.from.tlsVersion, Body: p}
+	c.Datasets = s.datasetsOf(p)
 	if p.trustedProxy.IsValid() {
 		c.Socket = p.trustedProxy
 	}

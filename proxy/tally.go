@@ -161,6 +161,9 @@ func (p *passage) countAll(r result, w wait) {
 			t.count(r, w)
 		}
 	}
+	for _, d := range p.datasets.held {
+		d.tally.count(r, w)
+	}
 }
 
 // endWait comes before the reply's head is sent.
@@ -184,6 +187,8 @@ func (p *passage) result() result {
 	switch {
 	case p.limited.refused:
 		return overLimit
+	case p.state != nil && p.state.acting.failed:
+		return originError // the tenant's own code failed, even if the request went on
 	case f == nil && status < http.StatusBadRequest:
 		return success
 	case f == nil && status < http.StatusInternalServerError, f != nil && f.Refused():

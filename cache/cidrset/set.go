@@ -42,6 +42,13 @@ type Builder struct {
 	v6 []span
 }
 
+// Grow makes room for n more of either family.
+func (b *Builder) Grow(n int) {
+	// Unlike slices.Grow, make touches no page of what stays unused.
+	b.v4 = append(make([]uint64, 0, len(b.v4)+n), b.v4...)
+	b.v6 = append(make([]span, 0, len(b.v6)+n), b.v6...)
+}
+
 // Add adds a network, unless it is invalid.
 func (b *Builder) Add(p netip.Prefix) {
 	if p = unmap(p); p.IsValid() {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"runtime/debug"
 	"strings"
 	"unicode"
 
@@ -38,6 +39,7 @@ func compileList(content []byte) ([]byte, Summary, error) {
 	lines.Buffer(nil, maxLineLength)
 	lines.Split(splitLines)
 	var l list
+	l.set.Grow(min(max(bytes.Count(content, []byte("\n")), bytes.Count(content, []byte("\r"))), MaxEntries) + 1)
 	number := 1
 	for ; lines.Scan(); number++ {
 		if err := l.read(lines.Text()); err != nil {
@@ -53,6 +55,7 @@ func compileList(content []byte) ([]byte, Summary, error) {
 	case l.entries == 0:
 		return nil, Summary{}, faultf("the file has no address in it; a download may have failed")
 	}
+	debug.FreeOSMemory() // the text and the set together would come near a taster's limit
 	return l.set.Bytes(), Summary{Kind: List, Entries: l.entries}, nil
 }
 
@@ -91,14 +94,12 @@ func splitLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
 }
 
 func (l *list) read(line string) error {
-	if network, err := cidrset.ParsePrefix(line); err == nil { // as most lines are
+	text, _, _ := strings.Cut(line, "#")
+	text, _, _ = strings.Cut(text, ";")
+	if network, err := cidrset.ParsePrefix(strings.TrimSpace(text)); err == nil { // as most lines are
 		l.set.Add(network)
 		l.entries++
 		return nil
-	}
-	text := line
-	if i := strings.IndexAny(text, "#;"); i >= 0 {
-		text = text[:i]
 	}
 	// Files that are joined end to end bring their byte-order marks and end-of-file marks along.
 	columns := strings.FieldsFunc(text, func(r rune) bool {

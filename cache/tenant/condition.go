@@ -51,9 +51,10 @@ func (c *Condition) check(r *report, at *place) {
 	if err := checkFieldName(field, c.Name); err != nil {
 		r.fault(at.field("name"), "%v", err)
 	}
-	if op == expr.CIDR && field != expr.ClientIP && field != expr.SocketIP && field != expr.Header {
+	if (op == expr.CIDR || op == expr.InList) && field != expr.ClientIP && field != expr.SocketIP && field != expr.Header {
 		r.fault(at.field("op"), "is for an address, which %s is not; use client_ip, socket_ip or header", c.Field)
 	}
+	c.useDatasets(r, at, field, op)
 	switch values := at.field("values"); {
 	case op == expr.Exists && c.Values != nil:
 		r.fault(values, "is not for exists; remove it, or use equals")
@@ -75,6 +76,8 @@ func checkFieldName(field expr.Field, name string) error {
 	switch {
 	case field.Named() && name == "":
 		return fmt.Errorf("is required, to say which %s", expr.Fields[field])
+	case (field == expr.Country || field == expr.Listed) && name != "":
+		return CheckNameIn(Datasets, name)
 	case !field.Named() && name != "":
 		return fmt.Errorf("is not for %s, of which there is only one; remove it", expr.Fields[field])
 	case len(name) > maxKeyLength:
@@ -102,6 +105,8 @@ func (c *Condition) checkValue(field expr.Field, op expr.Op, value string) (err 
 		_, err = expr.ParseSpan(value)
 	case expr.CIDR:
 		_, err = expr.ParseNetwork(value)
+	case expr.InList:
+		err = checkListName(value)
 	case expr.Equals, expr.Prefix:
 		err = checkPossible(field, op, value)
 	}
@@ -117,6 +122,8 @@ func checkPossible(field expr.Field, op expr.Op, value string) error {
 	switch {
 	case op == expr.Equals && choices != nil && !slices.Contains(choices, strings.ToLower(value)):
 		return fmt.Errorf("never matches; it must be one of %s", strings.Join(choices, ", "))
+	case field == expr.Country && op == expr.Equals:
+		return checkCountry(value)
 	case field == expr.Path && !strings.HasPrefix(value, "/") && (value != "*" || op != expr.Equals):
 		return errors.New("never matches, because a path starts with a slash")
 	case field == expr.Path && len(value) > 1 && strings.HasSuffix(value, "*"):

@@ -104,13 +104,14 @@ func parseText(r *report, text string, settleName func(*report, *place, *Documen
 	root := &place{line: tree.line, node: tree}
 	doc := decodeDocument(r, root)
 	settleName(r, root.field("name"), doc)
-	doc.hasSecrets, doc.datasets = r.secrets.found, r.checkDatasets()
+	doc.hasSecrets = r.secrets.found
 	if r.folder == Profiles {
 		doc.tree = tree
 	}
 	if len(r.errors) == 0 && r.shared != nil {
 		doc.checkMerged(r, root)
 	}
+	doc.datasets = r.checkDatasets()
 	if len(r.errors) > 0 {
 		return nil, r.sorted()
 	}

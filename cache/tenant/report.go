@@ -71,8 +71,10 @@ type report struct {
 	secrets     secrets
 	refuseFault bool
 	checkOrigin func(OriginURL) error
+	checkScript func(source string) error
 	folder      string // of the document; "" for a tenant
 	shared      Lookup
+	datasets    []datasetUse
 	profile     *place // the tenant's field of that name, once the profile is merged in
 }
 

@@ -23,6 +23,8 @@ func (a *Action) checkTemplates(r *report, at *place, s scope) {
 	check := func(at *place, text string, limit int, checkShape func(string) error) {
 		if err := s.checkTemplate(text, limit, checkShape); err != nil {
 			r.fault(at, "%v", err)
+		} else {
+			r.useVariables(at, text)
 		}
 	}
 	checkURL := func(at *place, path string, query *string) {

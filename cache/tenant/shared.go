@@ -59,9 +59,10 @@ func (d *Document) CertificateUsed() string {
 // Uses lists, sorted, the shared things that the document itself names.
 func (d *Document) Uses() []string {
 	if d.Profile == "" && d.CertificateUsed() == "" {
-		return nil
+		return slices.Clone(d.datasets)
 	}
-	return slices.DeleteFunc([]string{d.CertificateUsed(), d.ProfileUsed()}, func(name string) bool { return name == "" })
+	all := slices.Concat([]string{d.CertificateUsed()}, d.datasets, []string{d.ProfileUsed()})
+	return slices.DeleteFunc(all, func(name string) bool { return name == "" })
 }
 
 func (d *Document) checkAsProfile(r *report, at *place) {

@@ -35,6 +35,7 @@ type condition struct {
 	patterns  []*regexp.Regexp
 	spans     []expr.Span
 	networks  []netip.Prefix
+	lists     []string // the whole names of datasets
 
 	// Its groups are kept from firstCapture on, among those of its Test. There are none if nothing reads them.
 	firstCapture, captures int
@@ -78,8 +79,11 @@ func (s *selector) wait() int {
 }
 
 func newSelector(field expr.Field, name string, index int) selector {
-	if field == expr.Header || field == expr.ResponseHeader {
+	switch field {
+	case expr.Header, expr.ResponseHeader:
 		name = textproto.CanonicalMIMEHeaderKey(name)
+	case expr.Country, expr.Listed:
+		name = datasetFolder + cmp.Or(name, expr.DefaultGeoIP)
 	}
 	return selector{field, name, index}
 }
@@ -127,6 +131,8 @@ func (c *condition) addValue(value string) error {
 		network, err := expr.ParseNetwork(value)
 		c.networks = append(c.networks, network)
 		return err
+	case expr.InList:
+		c.lists = append(c.lists, datasetFolder+value)
 	case expr.Wildcard:
 		c.wildcards, c.weight = append(c.wildcards, bytes.Split(c.respell(value), []byte("*"))), c.weight+1
 	case expr.Contains:
@@ -141,7 +147,7 @@ func (c *condition) addValue(value string) error {
 func (c *condition) respell(written string) []byte {
 	value := []byte(written)
 	switch c.field {
-	case expr.Method:
+	case expr.Method, expr.Country:
 		value = bytes.ToUpper(value)
 	case expr.Host, expr.Scheme, expr.Device, expr.ClientIP, expr.SocketIP:
 		value = bytes.ToLower(value)
@@ -181,11 +187,11 @@ func allHold(conditions []condition, f *Facts, captures []capture) bool {
 }
 
 func (c *condition) found(f *Facts, captures []capture) bool {
-	switch {
-	case c.op == expr.CIDR && c.field == expr.ClientIP:
-		return c.covers(f.x.Peer)
-	case c.op == expr.CIDR && c.field == expr.SocketIP:
-		return c.covers(f.client.Socket)
+	switch ofAddress := c.op == expr.CIDR || c.op == expr.InList; {
+	case ofAddress && c.field == expr.ClientIP:
+		return c.coversOrLists(f, f.x.Peer)
+	case ofAddress && c.field == expr.SocketIP:
+		return c.coversOrLists(f, f.client.Socket)
 	}
 	return f.some(&c.selector, func(value []byte) bool {
 		if !f.spend((len(value)+1)*c.weight + len(c.texts) + len(c.networks)) {
@@ -242,9 +248,9 @@ func (c *condition) matches(f *Facts, value []byte, captures []capture) bool {
 		return slices.ContainsFunc(c.patterns, func(pattern *regexp.Regexp) bool { return c.fitsPattern(f, value, pattern, captures) })
 	case expr.Length:
 		return slices.ContainsFunc(c.spans, func(s expr.Span) bool { return s.Least <= len(value) && len(value) <= s.Most })
-	case expr.CIDR:
+	case expr.CIDR, expr.InList:
 		address, err := netip.ParseAddr(string(value))
-		return err == nil && c.covers(address.Unmap())
+		return err == nil && c.coversOrLists(f, address.Unmap())
 	}
 	return true
 }

@@ -33,6 +33,7 @@ type Client struct {
 	Port         int
 	TLSVersion   uint16 // 0 without TLS
 	Body         Peeker
+	Datasets     Datasets // nil puts the client in no country and on no list
 }
 
 // Peeker shows the start of a request's body without using it up.
@@ -192,6 +193,10 @@ func (f *Facts) single(s *selector) []byte {
 		}
 	case expr.Device:
 		return f.deviceClass()
+	case expr.Country:
+		return f.country(s.name)
+	case expr.Listed:
+		return f.listed(s.name)
 	case expr.Status:
 		return f.number(int64(f.status))
 	case expr.RequestID:

@@ -87,9 +87,9 @@ func parseVariable(written string) (Part, error) {
 	switch {
 	case !known || field == Body:
 		return Part{}, &UnknownError{written, word}
-	case !field.Named() && rest != "":
+	case !field.Named() && field != Country && rest != "":
 		return Part{}, fmt.Errorf("%.80q takes no name; write {%s}", written, word)
-	case field.Named() && (!dotted || name == ""):
+	case (field.Named() || rest != "") && (!dotted || name == ""):
 		return Part{}, fmt.Errorf("%.80q does not say which; write {%s.NAME}, with a dot", written, word)
 	}
 	if field != Segment && (field != Capture || !isNumber(name)) {

@@ -29,25 +29,30 @@ const (
 	HTTPVersion
 	TLSVersion
 	Device
+	Country
 	Status
 	ResponseHeader
 
 	RequestID
 	Segment
 	Capture
+	Listed
 )
 
 // Fields names each Field.
 var Fields = Words[Field]{
 	"method", "scheme", "host", "path", "file_name", "file_extension", "query", "query_arg", "header", "cookie", "form_arg", "body",
-	"client_ip", "socket_ip", "port", "http_version", "tls_version", "device", "status", "response_header",
-	"request_id", "segment", "capture",
+	"client_ip", "socket_ip", "port", "http_version", "tls_version", "device", "country", "status", "response_header",
+	"request_id", "segment", "capture", "in_list",
 }
 
 // Named reports whether there are many of the field, which a name tells apart.
 func (f Field) Named() bool {
-	return f == QueryArg || f == Header || f == Cookie || f == FormArg || f == ResponseHeader || f == Segment || f == Capture
+	return f == QueryArg || f == Header || f == Cookie || f == FormArg || f == ResponseHeader || f == Segment || f == Capture || f == Listed
 }
+
+// DefaultGeoIP is the dataset that Country reads, unless it names another.
+const DefaultGeoIP = "geoip"
 
 // OfResponse reports whether the field is unknown until there is a response.
 func (f Field) OfResponse() bool { return f == Status || f == ResponseHeader }
@@ -69,10 +74,11 @@ const (
 	Regex
 	Length
 	CIDR
+	InList
 )
 
 // Ops names each Op.
-var Ops = Words[Op]{"exists", "equals", "contains", "prefix", "suffix", "wildcard", "regex", "length", "cidr"}
+var Ops = Words[Op]{"exists", "equals", "contains", "prefix", "suffix", "wildcard", "regex", "length", "cidr", "in_list"}
 
 // Transform is done to a field before it is compared.
 type Transform uint8
