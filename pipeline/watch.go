@@ -68,7 +68,7 @@ func (w *watch) step(c Cluster, r Rollout, ruling ruling) (Decision, bool) {
 		return Decision{Action: Abandon, Reason: describeDelay(late)}, w.stalled(late, c.Now) > patience
 	}
 	w.behindSince = time.Time{}
-	if !w.baked(c, r, stage) || ahead || ruling.unsure || r.State == Paused || (c.Policy.Frozen && !r.Undoes) || w.inDoubt(c, r) {
+	if !w.baked(c, r, stage) || ahead || nextIsUnready(c, r) || ruling.unsure || r.State == Paused || (c.Policy.Paced(r).Frozen && !r.Undoes) || w.inDoubt(c, r) {
 		return Decision{}, false
 	}
 	passed := Decision{Action: Advance, Stage: Stage{Nodes: names(stage), Note: ruling.note()}, Warnings: ruling.warnings}
@@ -151,7 +151,7 @@ func (w *watch) noteLosses(nodes []Node, r Rollout) {
 // baked reports whether the stage's nodes have held the change for a whole
 // bake and have said so since. Silence is not a pass.
 func (w *watch) baked(c Cluster, r Rollout, stage []Node) bool {
-	bake := c.Policy.bake(r.Reached)
+	bake := c.Policy.Paced(r).bake(r.Reached)
 	if r.Reached == ring.Canary {
 		return w.canaries.over(stage, bake, c.Now)
 	}
