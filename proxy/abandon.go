@@ -6,11 +6,11 @@ import "lintel/cache/store"
 // reports whether the revision is loaded, in which case only the end of the process gets rid of it.
 func (s *Server) Abandon(l store.Location) bool { return s.revisions.abandon(l) }
 
-// Pulse returns how many requests have been begun. It takes the locks that a request takes, so it does
-// not return while the server is stuck on one.
+// Pulse returns how many requests have been begun, plus the managed rules' work. It takes the locks that a
+// request takes, so it does not return while the server is stuck on one.
 func (s *Server) Pulse() uint64 {
 	s.conns.count()
 	s.revisions.mu.RLock()
 	defer s.revisions.mu.RUnlock()
-	return s.begun.Load()
+	return s.begun.Load() + s.settings.engines.Work()
 }

@@ -7,7 +7,9 @@ import (
 
 	"lintel/cache/fb"
 	"lintel/cache/store"
+	"lintel/proxy/action"
 	"lintel/proxy/rules"
+	"lintel/proxy/waf"
 )
 
 const (
@@ -42,7 +44,7 @@ func costOf(t *fb.Tenant) int64 {
 		o     fb.Origin
 		route fb.Route
 	)
-	cost := revisionCost + len(t.Table().Bytes) + rules.Cost(t)
+	cost := revisionCost + len(t.Table().Bytes) + rules.Cost(t) + waf.Cost(t.Waf(nil)) + action.Cost(t)
 	for i := range t.OriginGroupsLength() {
 		t.OriginGroups(&group, i)
 		cost += groupCost + originCost*group.OriginsLength()

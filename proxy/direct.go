@@ -21,7 +21,11 @@ func (s *Server) direct(p *passage) {
 		p.Fail(exchange.BadRequest(http.StatusBadRequest, "the request's path is ambiguous"))
 		return
 	}
+	sent := p.Request.Target
 	p.retarget(resolved)
+	if w := p.revision.firewall; w != nil && !s.guard(p, w, sent) {
+		return
+	}
 	match, ok := p.revision.routes.Match(p.TLS, p.host, p.Request.Target)
 	if !ok {
 		p.Fail(notFound("no route of the tenant matches this request"))

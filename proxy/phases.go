@@ -27,18 +27,19 @@ type passage struct {
 	host         []byte     // normalised
 	outcome      telemetry.Outcome
 
-	assembly assembly         // held from admit to conclude
-	datasets consulted        // held until conclude
-	revision *revision        // nil if this worker does not serve the request's tenant
-	group    *origin.Group    // where fetch sends it; nil if Lintel answers itself
-	standIn  *origin.Endpoint // takes the place of every origin, in a rehearsal
-	delivery *delivery        // nil if its route only proxies
-	state    *deliveryState   // set with delivery
-	trip     origin.Trip
-	mark     witness.Mark // from when it has a revision until fetch
-	page     exchange.BytesBody
-	limited  limited
-	finished bool // respond has returned
+	assembly  assembly         // held from admit to conclude
+	datasets  consulted        // held until conclude
+	revision  *revision        // nil if this worker does not serve the request's tenant
+	group     *origin.Group    // where fetch sends it; nil if Lintel answers itself
+	standIn   *origin.Endpoint // takes the place of every origin, in a rehearsal
+	delivery  *delivery        // nil if its route only proxies
+	state     *deliveryState   // set with delivery
+	trip      origin.Trip
+	mark      witness.Mark // from when it has a revision until fetch
+	page      exchange.BytesBody
+	limited   limited
+	blockPage *blockPage // nil unless the WAF has blocked it
+	finished  bool       // respond has returned
 
 	turn     share.Turn
 	hasTurn  bool
@@ -50,6 +51,7 @@ type passage struct {
 	wait      wait
 	overdue   bool // its wait has been counted already
 	abandoned bool // the client left while it waited
+	blocked   bool // its client is, so it says nothing of any revision
 	provoked  bool // its failure may be the client's doing
 }
 
@@ -89,6 +91,9 @@ func (s *Server) serve(p *passage) {
 	}
 	if p.trustedProxy.IsValid() && !p.outcome.Relayed {
 		s.believe(p)
+	}
+	if s.config.Blocks != nil && !p.outcome.Relayed {
+		s.checkBlocks(p)
 	}
 	if p.revision != nil && s.config.Signatures.Any() {
 		s.screen(p)

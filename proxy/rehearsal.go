@@ -15,6 +15,7 @@ import (
 	"lintel/cache/store"
 	"lintel/proxy/exchange"
 	"lintel/proxy/route"
+	"lintel/proxy/waf/managed"
 )
 
 const standInReply = "HTTP/1.1 200 OK\r\nContent-Type: text/plain\r\nContent-Length: 2\r\nConnection: close\r\n\r\nok"
@@ -24,7 +25,13 @@ type Stage struct{ server *Server }
 
 // NewStage returns a stage that injects no fault.
 func NewStage() Stage {
-	return Stage{newServer(Config{Log: slog.New(slog.DiscardHandler)}, defaultSettings())}
+	return Stage{newStage(Config{Log: slog.New(slog.DiscardHandler)}, defaultSettings())}
+}
+
+func newStage(config Config, settings settings) *Server {
+	s := newServer(config, settings)
+	s.firewalls.kept = map[int]*managed.Engine{}
+	return s
 }
 
 // Rehearse does with a translated tenant what a worker will: it loads it, runs sample requests through
@@ -43,9 +50,10 @@ func (stage Stage) Rehearse(flat []byte) error {
 // nothing of it in the worker's pools.
 func (s *Server) Rehearsals(use func(rehearse func(store.Location) error)) {
 	s.config.Cache.Burst(func(cache *store.Reader) {
-		stage := newServer(Config{
+		stage := newStage(Config{
 			Cache: cache, Vault: s.config.Vault, AllowFaults: s.config.AllowFaults, Witness: s.config.Witness, Log: slog.New(slog.DiscardHandler),
 		}, s.settings)
+		defer stage.firewalls.releaseKept()
 		use(func(l store.Location) error { return s.rehearseOn(stage, l) })
 	})
 }

@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"fmt"
-	"log/slog"
 	"net"
 	"net/http"
 	"net/netip"
@@ -19,6 +18,8 @@ import (
 type Fate struct {
 	Status   int    `json:"status,omitempty"`
 	Location string `json:"location,omitempty"`
+	// BlockedBy is the WAF's custom rule, or its managed ones.
+	BlockedBy string `json:"blocked_by,omitempty"`
 	// UnknownHost says that the tenant does not have the request's host.
 	UnknownHost bool `json:"-"`
 
@@ -45,12 +46,12 @@ func (s *Server) remember(p *passage) {
 
 // Replay loads a translated tenant, and takes each request through a worker's phases up to the one
 // that would fetch it. It opens no socket, and injects no fault. A nil tenant has no hosts.
-func Replay(flat []byte, requests []sample.Entry) ([]Fate, error) {
+func (stage Stage) Replay(flat []byte, requests []sample.Entry) ([]Fate, error) {
 	fates := slices.Repeat([]Fate{{Status: http.StatusNotFound, UnknownHost: true}}, len(requests))
 	if flat == nil || len(requests) == 0 {
 		return fates, nil
 	}
-	s := newServer(Config{Log: slog.New(slog.DiscardHandler)}, defaultSettings())
+	s := stage.server
 	r, err := s.compile(flat)
 	if err != nil {
 		return nil, err
@@ -90,6 +91,9 @@ func (s *Server) replay(r *revision, groups []Fate, request sample.Request) (fat
 		fate = groups[slices.Index(r.groups, p.group)]
 		fate.OriginPath = string(p.Request.Target)
 		fate.Needs = p.needs()
+	}
+	if p.blockPage != nil {
+		fate.BlockedBy = p.outcome.WAF.Rule
 	}
 	fate.Route = p.outcome.Route
 	return fate

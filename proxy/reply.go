@@ -38,10 +38,15 @@ func (p *passage) replyItself(status int, text []byte) {
 	}
 }
 
-// explain answers a failed exchange. The reply quotes nothing that the client or the origin sent.
+// explain answers a failed exchange. Unless it is a tenant's block page, the reply quotes nothing that the client or the origin sent.
 func explain(p *passage) {
 	f, h := p.Failure, &p.Response.Header
 	p.replyItself(f.Status, fmt.Appendf(nil, "%d %s: %s.\nRequest id: %s\n", f.Status, http.StatusText(f.Status), f.Detail, p.ID))
+	if b := p.blockPage; b != nil && b.contentType != "" {
+		p.replyItself(f.Status, b.page)
+		h.Delete("Content-Type")
+		h.Add(p.Text("Content-Type"), p.Text(b.contentType))
+	}
 	h.Add(p.Text("Cache-Control"), p.Text("no-store"))
 	h.Add(p.Text("Proxy-Status"), fmt.Appendf(nil, "%s; error=%s; details=%q", product, f.Kind, f.Detail))
 	if f.RetryAfter > 0 {

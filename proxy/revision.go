@@ -33,7 +33,8 @@ type revision struct {
 	loopMark []byte
 	groups   []*origin.Group
 	cost     int64
-	limits   *limits // nil if it has none
+	limits   *limits   // nil if it has none
+	firewall *firewall // likewise
 
 	deliveries []*delivery  // by route; nil if every route only proxies
 	actions    *action.Set  // nil if it has none
@@ -61,7 +62,7 @@ func (s *Server) load(l store.Location, flat []byte) (*revision, error) {
 		r.tally = &tally{list: &s.tallies, counts: Tally{Tenant: r.tenant, Revision: r.number}}
 		r.pairedTally = &tally{list: &s.tallies, counts: Tally{Tenant: r.tenant, Revision: r.number, Paired: true}}
 		r.location, r.witness = l, s.config.Witness
-		if r.witness.Loaded(l); r.shared && tenant.Folder(r.tenant) != tenant.Issued {
+		if r.witness.Loaded(l); r.shared && tenant.Folder(r.tenant) != tenant.Issued && tenant.Folder(r.tenant) != tenant.Blocks {
 			r.witness.Favour(l)
 		}
 		r.fault.At(fault.Load)
@@ -173,6 +174,9 @@ func (s *Server) compileWith(flat []byte, lent *certs.Set) (r *revision, err err
 	if r.deliveries, err = s.deliveriesOf(t, r.actions); err != nil {
 		return r, err
 	}
+	if r.firewall, err = s.firewallOf(t); err != nil {
+		return r, err
+	}
 	r.limits = limitsOf(t)
 	r.fault = fault.Injector{Allowed: s.config.AllowFaults}.Arm(t)
 	return r, nil
@@ -197,6 +201,7 @@ func (r *revision) release() {
 	if r.data != nil {
 		r.data.Close()
 	}
+	r.firewall.release()
 	if r.linkedWith == 0 {
 		r.witness.Released(r.location)
 	}

@@ -28,8 +28,10 @@ func (s *Server) applyRequestRules(p *passage, program *rules.Program) {
 	}
 }
 
-func (s *Server) clientOf(p *passage) rules.Client {
-	c := rules.Client{Host: p.host, Target: p.state.target, Socket: p.Peer, Port: s.config.HTTPPort, TLSVersion: p.from.tlsVersion, Body: p}
+func (s *Server) clientOf(p *passage) rules.Client { return s.clientAsking(p, p.state.target) }
+
+func (s *Server) clientAsking(p *passage, target []byte) rules.Client {
+	c := rules.Client{Host: p.host, Target: target, Socket: p.Peer, Port: s.config.HTTPPort, TLSVersion: p.from.tlsVersion, Body: p}
 	c.Datasets = s.datasetsOf(p)
 	if p.trustedProxy.IsValid() {
 		c.Socket = p.trustedProxy

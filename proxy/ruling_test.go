@@ -94,7 +94,7 @@ func TestRulesInRehearsalsAndPlans(t *testing.T) {
 		requests = append(requests, sample.Entry{Request: sample.Request{Method: "GET", Host: "shop.test", Path: path}})
 	}
 	got := ""
-	for _, fate := range must(Replay(flat, requests)) {
+	for _, fate := range must(NewStage().Replay(flat, requests)) {
 		got += fmt.Sprintf("%d%s%s ", fate.Status, fate.Location, fate.OriginPath)
 	}
 	equal(t, "the fates", got, "301/new 410 0/v2/a ")

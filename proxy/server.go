@@ -15,6 +15,8 @@ import (
 
 	"lintel/cache/store"
 	"lintel/cache/vault"
+	"lintel/proxy/action/script"
+	"lintel/proxy/block"
 	"lintel/proxy/breaker"
 	"lintel/proxy/compress"
 	"lintel/proxy/guard"
@@ -28,6 +30,7 @@ import (
 	"lintel/proxy/share"
 	"lintel/proxy/signature"
 	"lintel/proxy/telemetry"
+	"lintel/proxy/waf/managed"
 	"lintel/proxy/witness"
 )
 
@@ -79,8 +82,12 @@ type Config struct {
 	Witness *witness.Record
 	// Signatures, if set, has the requests that are to be refused.
 	Signatures *signature.Table
+	// Blocks, if set, has the addresses that are refused.
+	Blocks *block.Reader
 	// Responses, if set, is where the response cache keeps what it stores.
 	Responses *shelf.Shelf
+	// Runners, if set, runs the scripts of edge actions.
+	Runners script.Runners
 	// Purges, if set, says which of those are void.
 	Purges *purge.Reader
 	Log    *slog.Logger
@@ -90,14 +97,16 @@ type Config struct {
 type settings struct {
 	client      http1.Limits
 	bounds      share.Bounds
-	originRoots *x509.CertPool // nil means the system's
-	buffers     *http1.Buffers // here, so that rehearsals borrow the worker's
+	originRoots *x509.CertPool   // nil means the system's
+	buffers     *http1.Buffers   // here, so that rehearsals borrow the worker's
+	engines     *managed.Engines // likewise
 }
 
 func defaultSettings() settings {
 	return settings{
 		client:  http1.Limits{Head: headTimeout, Silence: silenceTimeout, Idle: idleTimeout, Tunnel: tunnelTimeout, Leisurely: new(atomic.Bool)},
 		buffers: new(http1.Buffers),
+		engines: new(managed.Engines),
 		bounds:  share.BoundsHere(1),
 	}
 }
@@ -120,6 +129,7 @@ type Server struct {
 	tls       secureState
 	breakers  breaker.Board
 	limits    limitTable
+	firewalls firewalls
 	shares    *share.Scheduler // nil in a rehearsal
 	purges    *purge.Reader
 	shelf     *shelf.Shelf // nil in a rehearsal, or if the node stores no responses
@@ -146,6 +156,9 @@ func startServer(config Config, settings settings) *Server {
 	var ctx context.Context
 	ctx, s.stopTidying = context.WithCancel(context.Background())
 	go s.tidy(ctx)
+	if config.Blocks != nil {
+		go s.watchBlocks(ctx)
+	}
 	s.shares = newShares(config, settings.bounds)
 	go s.shares.Run(ctx)
 	return s
@@ -218,6 +231,7 @@ func (s *Server) Load(l store.Location) error {
 	}
 	s.revisions.stage(slot, time.Now())
 	s.config.Witness.Favour(l)
+	s.warmActions(a.whole())
 	return nil
 }
 

@@ -175,6 +175,9 @@ func (p *passage) endWait() {
 }
 
 func (p *passage) count() {
+	if p.blocked {
+		return
+	}
 	r := p.result()
 	if r == nothing && !p.abandoned || r == overLimit {
 		p.wait = wait{}
@@ -187,6 +190,8 @@ func (p *passage) result() result {
 	switch {
 	case p.limited.refused:
 		return overLimit
+	case p.blockPage != nil:
+		return miss // whatever the status of its page
 	case p.state != nil && p.state.acting.failed:
 		return originError // the tenant's own code failed, even if the request went on
 	case f == nil && status < http.StatusBadRequest:

@@ -16,6 +16,7 @@ import (
 	"lintel/node/liaison"
 	"lintel/node/master"
 	"lintel/node/rundir"
+	"lintel/proxy/block"
 	"lintel/proxy/httpcache/shelf"
 	"lintel/proxy/ingress"
 	"lintel/proxy/share"
@@ -37,6 +38,7 @@ type Snapshot struct {
 
 	Steered   ingress.Steered
 	Responses shelf.Usage
+	Blocks    block.Counts
 
 	HasLeader, IsLeader bool
 	Applied             uint64
@@ -62,9 +64,12 @@ func (s *Snapshot) Collect(out chan<- prometheus.Metric) {
 	p.gauge("build_info", "Always 1; the label names the build.", "version")(1, s.Version)
 	p.traffic(&s.Measurement.Traffic)
 	p.limits(&s.Measurement.Traffic)
+	p.actions(&s.Measurement.Traffic.Actions)
+	p.firewall(&s.Measurement.Traffic.WAF)
 	p.cacheResults(&s.Measurement.Traffic)
 	p.serving(s)
 	p.steering(s.Steered)
+	p.blocks(s.Blocks)
 	p.responses(s.Responses)
 	p.processes(s)
 	p.quarantine(s)

@@ -34,12 +34,12 @@ type side struct {
 	fates    []proxy.Fate
 }
 
-func compare(s Sample, at *shelf) Verdict {
-	before, err := readSide(s.Name, s.Previous, s.Comparison.Recent, at)
+func compare(stage proxy.Stage, s Sample, at *shelf) Verdict {
+	before, err := readSide(stage, s.Name, s.Previous, s.Comparison.Recent, at)
 	if err != nil {
 		return refuse(fmt.Errorf("the stored revision cannot be compared with: %s", err.Error()))
 	}
-	after, err := readSide(s.Name, s.Document, s.Comparison.Recent, at)
+	after, err := readSide(stage, s.Name, s.Document, s.Comparison.Recent, at)
 	if err != nil {
 		return refuse(err)
 	}
@@ -49,7 +49,7 @@ func compare(s Sample, at *shelf) Verdict {
 	return Verdict{Name: s.Name, Contrast: contrast}
 }
 
-func readSide(name string, canonical []byte, recent []sample.Entry, at *shelf) (side, error) {
+func readSide(stage proxy.Stage, name string, canonical []byte, recent []sample.Entry, at *shelf) (side, error) {
 	document := value{open: []byte("{}"), shown: []byte("{}")}
 	var flat []byte
 	if len(canonical) > 0 {
@@ -63,7 +63,7 @@ func readSide(name string, canonical []byte, recent []sample.Entry, at *shelf) (
 			return side{}, err
 		}
 	}
-	fates, err := proxy.Replay(flat, recent)
+	fates, err := stage.Replay(flat, recent)
 	return side{document, fates}, err
 }
 

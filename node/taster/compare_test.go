@@ -7,12 +7,13 @@ import (
 	"testing"
 	"time"
 
+	"lintel/proxy"
 	"lintel/proxy/sample"
 )
 
 func contrastOf(t *testing.T, before, after string, comparison Comparison) *Contrast {
 	t.Helper()
-	verdict := compare(Sample{Name: "shop", Previous: []byte(before), Document: []byte(after), Comparison: &comparison}, new(shelf))
+	verdict := compare(proxy.NewStage(), Sample{Name: "shop", Previous: []byte(before), Document: []byte(after), Comparison: &comparison}, new(shelf))
 	if verdict.Contrast == nil {
 		t.Fatal(verdict.Errors)
 	}

@@ -74,6 +74,8 @@ func effects(from, to proxy.Fate, host, heir string) []effect {
 	switch dropped := to.UnknownHost && !from.UnknownHost; {
 	case dropped && heir != "":
 		return []effect{{"host_dropped", fmt.Sprintf("go to the tenant %s, which would have the host %s", heir, host)}}
+	case to.BlockedBy != "" && from.BlockedBy == "":
+		return []effect{{"blocked", fmt.Sprintf("be blocked by the WAF (%s), with %d", to.BlockedBy, to.Status)}}
 	case to.Status != 0 && to.Status == from.Status && to.Location == from.Location:
 		return nil
 	case dropped:

@@ -7,12 +7,14 @@ import (
 	"strings"
 	"time"
 
+	"lintel/cache/dataset"
 	"lintel/cache/fault"
 	"lintel/cache/fb"
 	"lintel/cache/tenant"
 	"lintel/cache/translate"
 	"lintel/cache/vault"
 	"lintel/proxy"
+	"lintel/proxy/block"
 )
 
 // Purpose says what is asked of a sample that has no revision.
@@ -48,6 +50,8 @@ type Sample struct {
 	Comparison *Comparison
 	// Fence is the revision's, or that of the caller who sent a new document.
 	Fence []string
+	// File, if set, is all of the sample.
+	File *File
 
 	key *vault.Key // its parcel's
 }
@@ -75,7 +79,8 @@ type Verdict struct {
 	Labels map[string]string
 	Uses   []string
 	// ACME is "true" or "false" if the document itself says whether its certificates are automatic.
-	ACME string
+	ACME  string
+	Block Block
 	// Document is the canonical form: one line of JSON, without the name. It is sealed if it has secrets.
 	Document []byte
 	// View is Document as it may be shown, with any secrets masked.
@@ -86,6 +91,12 @@ type Verdict struct {
 	Contrast *Contrast
 	// Certificate is nil for a tenant that leaves its certificates to the cluster's authority.
 	Certificate *Certificate
+	// SourceFile is the digest of the file that a dataset's manifest describes.
+	SourceFile string
+
+	// Dataset answers a File, unless Errors does, or Trouble, which is the machine's.
+	Dataset dataset.Summary
+	Trouble string
 }
 
 // palate tastes one sample at a time.
@@ -97,6 +108,9 @@ type palate struct {
 func newPalate(faults fault.Injector) palate { return palate{faults, proxy.NewStage()} }
 
 func (p palate) tasteStocked(sample Sample) Verdict {
+	if sample.HasFile() {
+		return compile(*sample.File)
+	}
 	if err := sample.open(); err != nil {
 		return refuse(err)
 	}
@@ -110,7 +124,7 @@ func (p palate) tasteStocked(sample Sample) Verdict {
 
 func (p palate) judge(sample Sample, at *shelf) Verdict {
 	if sample.Comparison != nil {
-		return compare(sample, at)
+		return compare(p.stage, sample, at)
 	}
 	options := tenant.Options{Name: sample.Name, Previous: sample.Previous}
 	if sample.Revision == 0 {
@@ -120,6 +134,7 @@ func (p palate) judge(sample Sample, at *shelf) Verdict {
 	admission := sample.isNew() && sample.Purpose == Admit
 	if admission {
 		options.Now, options.RefuseFault = time.Now(), !p.faults.Allowed
+		options.CheckScript = CheckScript
 	}
 	if sample.Revision == 0 && sample.Fence != nil { // a scoped caller's, new or rolled back to
 		options.RefuseFault, options.CheckOrigin = true, fenceCheck(sample.Fence)
@@ -149,11 +164,15 @@ func (p palate) judge(sample Sample, at *shelf) Verdict {
 		Hosts:    doc.Hosts,
 		Labels:   doc.Labels,
 		Uses:     doc.Uses(),
+		Block:    summarizeBlock(doc.Block()),
 		Document: canonical,
 		View:     doc.View(canonical),
 	}
 	if acme := doc.ACME(); acme != nil {
 		verdict.ACME = strconv.FormatBool(*acme)
+	}
+	if manifest := doc.Manifest(); manifest != nil {
+		verdict.SourceFile = manifest.SHA256
 	}
 	if sample.Revision > 0 {
 		verdict.Flat = flat
@@ -163,6 +182,11 @@ func (p palate) judge(sample Sample, at *shelf) Verdict {
 }
 
 func (p palate) rehearse(doc *tenant.Document, flat []byte, at *shelf) error {
+	if doc.Block() != nil {
+		if err := block.Check(flat); err != nil {
+			return err
+		}
+	}
 	linked, err := at.link(doc, flat)
 	if err != nil {
 		return err

@@ -85,3 +85,9 @@ func (b *bucket) claim(key uint64, now int64) bool {
 	}
 	return false
 }
+
+// Owes reports whether a client's rate has a debt that is not yet paid off.
+func (t *Table) Owes(k Key) bool {
+	_, paid := t.shared.clientRates[k.place%clientBuckets].find(k.id)
+	return paid > t.now()
+}

@@ -81,6 +81,18 @@ func (t *Turn) Begin(key uint64, need Need, now time.Time) Verdict {
 // Charge bills the tenant for CPU time that was spent on this turn. Its later turns wait the longer.
 func (t *Turn) Charge(cost time.Duration) { t.charged += cost }
 
+// Bill is Charge at once, for work so costly that the tenant's next turns must not begin in ignorance of it.
+func (t *Turn) Bill(cost time.Duration) {
+	s := t.scheduler
+	if s == nil || cost <= 0 {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.ledger.charge(t.account, cost)
+	s.rouse()
+}
+
 // Hold adds to the memory that the turn holds until it ends. If there is none for it, it is evicted.
 func (t *Turn) Hold(bytes int) {
 	s := t.scheduler

@@ -43,6 +43,9 @@ type Counts struct {
 	Opened    [breaker.Features]uint64 // breakers
 
 	Cached [CacheResults]uint64 // requests that came to the response cache
+
+	Actions ActionCounts
+	WAF     WAFCounts
 }
 
 // Add adds other to c.
@@ -68,6 +71,8 @@ func (c *Counts) Add(other *Counts) {
 		c.Limited[i] += n
 	}
 	c.Uncounted += other.Uncounted
+	c.WAF.add(&other.WAF)
+	c.Actions.add(&other.Actions)
 	for i, n := range other.Cached {
 		c.Cached[i] += n
 	}
@@ -88,6 +93,8 @@ type counters struct {
 	uncounted    atomic.Uint64
 	cached       [CacheResults]atomic.Uint64
 	opened       [breaker.Features]atomic.Uint64
+	actions      actionCounters
+	waf          wafCounters
 }
 
 func (c *counters) count(e *ending) {
@@ -166,6 +173,8 @@ func (r *Recorder) DrainCounts() (drained Counts) {
 		drained.Cached[i] = c.cached[i].Swap(0)
 	}
 	drained.Uncounted = c.uncounted.Swap(0)
+	drained.WAF = c.waf.drain()
+	drained.Actions = c.actions.drain()
 	for i := range c.opened {
 		drained.Opened[i] = c.opened[i].Swap(0)
 	}

@@ -37,6 +37,8 @@ type FailedRequest struct {
 	Blame  exchange.Blame `json:"blame"`
 	Detail string         `json:"detail"`
 	Cause  string         `json:"cause,omitempty"`
+
+	WAF *Screening `json:"waf,omitempty"`
 }
 
 // failures has a ring for each of Blames. The first, which no Failure has, is for origins' 5xx replies.
@@ -48,20 +50,23 @@ type ring struct {
 	oldest int
 }
 
-func (fs *failures) keep(e *ending, worker int) {
+func describeFailure(e *ending, worker int) *FailedRequest {
 	x, o := e.x, e.o
 	_, host := cutCredentials(o.Host)
 	scheme, target := cutCredentials(o.Target)
-	failed := &FailedRequest{
+	return &FailedRequest{
 		ID: clip(x.ID), Time: o.Began.UTC(), Worker: worker, Client: string(x.Peer.AppendTo(nil)),
 		Method: clip(x.Request.Method), Scheme: x.Scheme(), Host: clip(host), Target: clip(scheme) + clip(target),
 		Protocol: Protocols[protocolIndex(x.Request.Version)],
 		Status:   e.status, DurationMS: float64(e.took.Microseconds()) / 1e3,
 		Tenant: clip(o.Tenant), Revision: o.Revision, Route: clip(o.Route), Origin: clip(o.Origin),
-		Kind: e.kind(), Blame: e.blame, Detail: clip(e.detail()),
+		Kind: e.kind(), Blame: e.blame, Detail: clip(e.detail()), WAF: o.WAF,
 	}
-	sort := 0
-	if f := x.Failure; f != nil {
+}
+
+func (fs *failures) keep(e *ending, worker int) {
+	failed, sort := describeFailure(e, worker), 0
+	if f := e.x.Failure; f != nil {
 		sort = blameIndex(f.Blame)
 		if f.Cause != nil {
 			failed.Cause = clip(f.Cause.Error())
@@ -108,6 +113,9 @@ func (r *Recorder) Failed(id string) (FailedRequest, bool) {
 		if failed := r.failures[i].find(id); failed != nil {
 			return *failed, true
 		}
+	}
+	if screened := r.screened.find(id); screened != nil {
+		return *screened, true
 	}
 	return FailedRequest{}, false
 }

@@ -15,7 +15,7 @@ const (
 	maxTextSize   = 1 << 10
 	ellipsis      = "…"
 	// MaxLineSize bounds a line of the access log.
-	MaxLineSize = maxTargetSize + 16*maxTextSize
+	MaxLineSize = maxTargetSize + 16*maxTextSize + maxScreeningSize
 
 	hexDigits = "0123456789abcdef"
 )
@@ -52,6 +52,9 @@ func appendLine(b []byte, e *ending) []byte {
 	}
 	b = appendText(append(b, `,"user_agent":`...), agent)
 	b = appendURL(append(b, `,"referer":`...), referer, maxTextSize)
+	if o.WAF != nil {
+		b = appendScreening(b, o.WAF)
+	}
 	if e.blame != "" {
 		b = appendText(append(b, `,"error":`...), e.kind())
 		b = appendText(append(b, `,"blame":`...), string(e.blame))

@@ -24,6 +24,10 @@ type Outcome struct {
 	Revision              uint64
 	Relayed               bool // this worker only passed it on
 	Cache                 CacheResult
+	// WAF is nil unless a rule of the WAF matched, or it could not run. It is kept, and must not change.
+	WAF *Screening
+	// Excused, which has a Cause, is a failure that the request went on in spite of.
+	Excused *exchange.Failure
 }
 
 // Config is what a Recorder works with.
@@ -39,6 +43,7 @@ type Recorder struct {
 	worker   int
 	counters counters
 	failures failures
+	screened ring // requests that the WAF matched, so that an attack pushes out no other failure
 	lines    *lineBuffer // nil without an access log
 }
 
@@ -51,7 +56,7 @@ func New(config Config) *Recorder {
 	return r
 }
 
-// Record notes a request that has ended. It keeps nothing of x or o. A nil Recorder does nothing.
+// Record notes a request that has ended. It keeps nothing of x or o, but o.WAF. A nil Recorder does nothing.
 func (r *Recorder) Record(x *exchange.Exchange, o *Outcome) {
 	if r == nil {
 		return
@@ -65,8 +70,13 @@ func (r *Recorder) Record(x *exchange.Exchange, o *Outcome) {
 	}
 	e.took = time.Since(o.Began)
 	r.counters.count(&e)
-	if e.blame != "" {
+	switch {
+	case e.blame != "" && (o.WAF == nil || e.blame != exchange.BlameClient):
 		r.failures.keep(&e, r.worker)
+	case e.blame == "" && o.Excused != nil:
+		r.failures.keepExcused(&e, r.worker)
+	case o.WAF != nil:
+		r.keepScreened(&e)
 	}
 	if r.lines != nil {
 		r.lines.add(&e)
