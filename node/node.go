@@ -20,6 +20,7 @@ import (
 	"lintel/node/build"
 	"lintel/node/cluster"
 	"lintel/node/datadir"
+	"lintel/node/depot"
 	"lintel/node/leader"
 	"lintel/node/liaison"
 	"lintel/node/master"
@@ -29,6 +30,7 @@ import (
 	"lintel/node/self"
 	"lintel/node/steering"
 	"lintel/node/upgrade"
+	"lintel/proxy/block"
 	"lintel/proxy/httpcache/purge"
 	"lintel/proxy/httpcache/shelf"
 	"lintel/raftfsm"
@@ -47,6 +49,7 @@ type node struct {
 	vault    *vault.Keeper
 	upgrade  *upgrade.Agent
 	purges   *purge.Writer
+	depot    *depot.Depot
 	*sockets
 }
 
@@ -147,6 +150,7 @@ func (n *node) control(stop context.Context) error {
 	if err := n.dir.Keep(n.identity); err != nil {
 		return err
 	}
+	n.depot = depot.New(n.dir.Path, n.master.Taste)
 	c, err := n.openCluster()
 	if err != nil {
 		return err
@@ -165,7 +169,9 @@ func (n *node) control(stop context.Context) error {
 	api.Purger = purger.New(c, n.purges, agent.HasHandled, n.config.Log)
 	api.Upgrade = n.upgrade.Record
 	api.Responses = func() shelf.Usage { return shelf.Measure(string(liaison.Dir)) }
+	api.Blocks, _ = block.NewReader(rundir.BlocksOf(n.config.DataDir), n.config.Log) // the master reports the same failure
 	api.Vault = n.vault.Key
+	api.Depot, agent.Depot = n.depot, n.depot
 	reserver := n.reserve(c)
 	api.Token = n.config.AdminAccess.Token
 	api.Backups = n.backups(c)
@@ -248,6 +254,7 @@ func (n *node) openCluster() (*cluster.Cluster, error) {
 		KeepDataKey:   n.keepDataKey,
 		FailedRequest: n.master.FailedRequest,
 		Taste:         n.master.Taste,
+		Depot:         n.depot,
 		Recent:        n.master.Recent,
 		Log:           n.config.Log,
 	})

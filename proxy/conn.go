@@ -23,6 +23,7 @@ type caller struct {
 	peer      netip.Addr
 	tls       bool
 	wrongPort bool // it speaks plain HTTP to the HTTPS port
+	announced bool // a PROXY header, or the node that steered it here, named the peer
 	relayed   bool // it is another worker, which says for whom each request is
 
 	tlsVersion uint16 // 0 without TLS. On the relay, the current request's
@@ -38,11 +39,14 @@ type caller struct {
 
 	counted *countedConn // nil in a rehearsal
 	stay    *stay        // nil in a rehearsal
+
+	presence   *presence // nil in a rehearsal
+	attendance attendance
 }
 
 // ServeConn takes over c. It does not block.
 func (s *Server) ServeConn(c handoff.Conn) {
-	from := caller{peer: c.Peer.Addr()}
+	from := caller{peer: c.Peer.Addr(), announced: c.Peer.IsValid()}
 	if !c.Peer.IsValid() {
 		from.peer = addressOf(c.RemoteAddr())
 	}
@@ -59,7 +63,8 @@ func (s *Server) Connections() int { return s.conns.count() }
 
 func (s *Server) start(conn net.Conn, preread []byte, from caller) {
 	c := http1.NewServerConn(conn, preread, s.settings.buffers, &s.settings.client)
-	if !s.conns.add(c) {
+	from.presence = s.newPresence(c, &from)
+	if !s.conns.add(c, from.presence) {
 		c.Abort()
 		from.seat.Leave()
 		return
@@ -80,7 +85,7 @@ func (s *Server) serveHTTP1(c *http1.ServerConn, from caller) {
 			return
 		}
 	}
-	from.stay = &stay{conn: c}
+	from.stay, from.attendance.work = &stay{conn: c}, c
 	from.counted = &countedConn{conn: c}
 	defer from.counted.release()
 	for asked {
@@ -99,6 +104,7 @@ func (s *Server) serveHTTP1(c *http1.ServerConn, from caller) {
 			from.seat.Tunnel()
 			c.Join(tunnel)
 		}
+		from.presence.leave(&from.attendance)
 		asked = reusable && c.Await()
 	}
 	c.Close()
@@ -138,8 +144,8 @@ type connection interface {
 // connections is what Shutdown has to end.
 type connections struct {
 	mu        sync.Mutex
-	open      map[connection]struct{}
-	pins      int // what a drain waits for besides
+	open      map[connection]*presence // nil in a handshake
+	pins      int                      // what a drain waits for besides
 	listeners []net.Listener
 	draining  bool
 	closed    bool
@@ -147,7 +153,7 @@ type connections struct {
 }
 
 func (cs *connections) init() {
-	cs.open = map[connection]struct{}{}
+	cs.open = map[connection]*presence{}
 	cs.drained = make(chan struct{})
 }
 
@@ -158,7 +164,7 @@ func (cs *connections) count() int {
 }
 
 // add reports false if c cannot be served. One that comes during a drain still gets its first request.
-func (cs *connections) add(c connection) bool {
+func (cs *connections) add(c connection, pr *presence) bool {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
 	if cs.closed || len(cs.open) == maxConnections {
@@ -167,7 +173,7 @@ func (cs *connections) add(c connection) bool {
 	if cs.draining {
 		c.Drain()
 	}
-	cs.open[c] = struct{}{}
+	cs.open[c] = pr
 	return true
 }
 

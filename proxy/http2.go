@@ -18,7 +18,8 @@ func (s *Server) serveHTTP2(conn net.Conn, from caller) {
 	from.stay = &stay{conn: c}
 	from.counted = &countedConn{conn: c}
 	defer from.counted.release()
-	if s.conns.add(c) {
+	from.presence = s.newPresence(c, &from)
+	if s.conns.add(c, from.presence) {
 		defer s.conns.remove(c)
 	} else {
 		c.Abort()
@@ -35,6 +36,8 @@ func (s *Server) serveStream(stream *http2.ServerStream, from caller) {
 			s.logPanic(cause)
 		}
 	}()
+	from.attendance.work = stream
+	defer from.presence.leave(&from.attendance)
 	p := s.newPassage(&from)
 	p.TLS = from.tls
 	stream.ReadRequest(&p.Exchange)

@@ -75,7 +75,7 @@ func (s *Server) startTLS(c handoff.Conn, from caller) {
 	}
 	from.tls, from.started = true, true
 	h := &handshake{server: s, socket: c.TCPConn, from: from}
-	if !s.conns.add(h) {
+	if !s.conns.add(h, nil) {
 		h.Abort()
 		return
 	}

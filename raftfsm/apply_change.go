@@ -24,6 +24,9 @@ func (a *applier) changeAtOnce(c Change) Result {
 	if s.Refused || len(s.Accepted) == 0 {
 		return s.Result
 	}
+	if slices.ContainsFunc(s.Accepted, func(p Proposal) bool { return a.Lacks(p.Content) }) {
+		return fileDropped()
+	}
 	rollout := a.newRollout(c)
 	rollout.Entangled = s.entangled
 	rollout.Expect(len(s.Accepted))
@@ -52,6 +55,7 @@ func (a *applier) enlist(rollout *pipeline.Rollout, s Sifting) {
 		a.move(before, after)
 		membersOf(rollout.ID).put(a.txn, []byte(p.Tenant), number(after.Pending))
 		rollout.Name(p.Tenant)
+		rollout.Data = rollout.Data || a.replacesData(p)
 	}
 	a.claim(s.claims)
 	for _, need := range s.needs {
@@ -76,6 +80,9 @@ func (a *applier) launch(rollout pipeline.Rollout, c Change, message string) {
 }
 
 func (a *applier) describe(s Sifting) string {
+	if len(s.Accepted) > 1 && !slices.ContainsFunc(s.Accepted, func(p Proposal) bool { return !p.Deleted || !pipeline.IsBlock(p.Tenant) }) {
+		return fmt.Sprintf("%d blocks are deleted", len(s.Accepted))
+	}
 	if len(s.Accepted) > 1 {
 		return describeMany(len(s.Accepted), s.Deletions)
 	}

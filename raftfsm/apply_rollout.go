@@ -154,7 +154,7 @@ func (a *applier) endSoaks(ids []string) {
 		a.startSweep(&rollout, sweep{Chore: approving})
 		a.save(before, rollout)
 		// Renewals would crowd out the checkpoints that there is a reason to go back to.
-		if rollout.Good > 0 && (rollout.Size > 1 || !slices.ContainsFunc(rollout.Tenants, isIssued)) {
+		if rollout.Good > 0 && !rollout.OnlyBlocks() && (rollout.Size > 1 || !slices.ContainsFunc(rollout.Tenants, isIssued)) {
 			gained = append(gained, id)
 		}
 	}

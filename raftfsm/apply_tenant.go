@@ -34,6 +34,7 @@ func (a *applier) move(before, after Tenant) {
 	a.noteUses(after.Name, was, is)
 	a.touch(after)
 	a.noteACME(after.Name, was, is)
+	a.noteBlock(after.Name, was, is)
 	if IsShared(after.Name) {
 		return
 	}

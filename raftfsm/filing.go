@@ -26,6 +26,9 @@ func (a *applier) save(before, r pipeline.Rollout) {
 }
 
 func soakKey(r pipeline.Rollout) []byte {
+	if r.OnlyBlocks() { // they have no soak, so theirs is long over
+		return append(number(0), r.ID...)
+	}
 	return append(number(uint64(r.Ended.UnixNano())), r.ID...)
 }
 

@@ -56,6 +56,10 @@ func (p *packer) content(c *Content) {
 	p.texts(&c.Uses)
 	p.texts(&c.Fence)
 	p.text(&c.ACME)
+	p.text(&c.Block.Tenant)
+	p.number(&c.Block.Expires)
+	p.number(&c.Block.Networks)
+	p.text(&c.File)
 }
 
 var errCutShort = errors.New("it ends in the middle of a field")

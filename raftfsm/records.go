@@ -65,6 +65,10 @@ type Content struct {
 	Fence []string `json:"fence,omitempty"`
 	// ACME is "true" or "false" if the document itself says whether its certificates are automatic.
 	ACME string `json:"acme,omitempty"`
+	// Block is zero unless it is a block's.
+	Block Block `json:"block,omitzero"`
+	// File is the digest of a dataset's.
+	File string `json:"file,omitempty"`
 }
 
 // repeats reports whether c would leave a tenant that has wanted as it is. Sending a document again

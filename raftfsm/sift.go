@@ -31,6 +31,7 @@ func (v View) Sift(c Change) Sifting {
 	s := v.sifter(func(name string) bool {
 		return slices.ContainsFunc(c.Proposals, func(p Proposal) bool { return p.Tenant == name && !p.Deleted })
 	})
+	s.within = c.Within
 	// A partial change may lose the member that was to give a host up.
 	if len(c.Proposals) > 1 && !c.Partial {
 		s.proposed = make(map[string][]string, len(c.Proposals))
@@ -52,7 +53,7 @@ func (v View) Sift(c Change) Sifting {
 // refusalOfAll says why a change cannot go ahead, though each of its proposals could.
 func (v View) refusalOfAll(c Change, deletions int) (Result, bool) {
 	switch {
-	case v.Policy().Frozen && !c.Undoes:
+	case v.Pace(c).Frozen && !c.Undoes:
 		return refusal(Frozen, `changes are frozen, all but rollbacks: PATCH /v1/policy with {"frozen": false} allows them again`), true
 	case deletions > massDelete && c.Within != nil && c.Confirm != deletions: // nor how many they are
 		return refusal(Unconfirmed, fmt.Sprintf("this would delete %d tenants: if that is meant, send it again with ?confirm=%[1]d", deletions)), true
@@ -70,6 +71,7 @@ type sifter struct {
 	proposed  map[string][]string // each proposal's hosts, by tenant
 	wanted    map[string]string   // the tenant that asks for each host
 	uses      map[string]use
+	within    []string // the change's
 }
 
 func (v View) sifter(alongside func(string) bool) *sifter {
@@ -97,7 +99,7 @@ func (s *sifter) consider(p Proposal) {
 			s.claims[host], s.entangled = p.Tenant, s.entangled || owners[i] != ""
 		}
 	}
-	if p.Deleted {
+	if p.Deleted && !pipeline.IsBlock(p.Tenant) {
 		s.Deletions++
 	}
 	s.Accepted = append(s.Accepted, p)
@@ -147,6 +149,9 @@ func (s *sifter) objection(p Proposal, tenant Tenant, wanted Revision) (Code, st
 		if rollout, _ := s.Rollout(tenant.Rollout); rollout.Entangled {
 			return Entangled, fmt.Sprintf("rollout %s is passing hosts between %q and other tenants: wait for it, or abort it", rollout.ID, p.Tenant)
 		}
+	}
+	if code, message := s.objectionToBlock(p, wanted); code != "" {
+		return code, message
 	}
 	return s.objectionToUses(p)
 }

@@ -34,6 +34,7 @@ type Document struct {
 	canonical  []byte   // kept from parsing
 	tree       *node    // of a profile, to tell its fields from a tenant's
 	effective  *Document
+	block      *Block
 	manifest   *Manifest
 }
 
@@ -96,6 +97,9 @@ func (d *Document) Canonical() []byte {
 	}
 	if d.manifest != nil {
 		body = d.manifest
+	}
+	if d.block != nil {
+		body = d.block
 	}
 	canonical, err := json.Marshal(body)
 	if err != nil {

@@ -129,6 +129,8 @@ func readObject(folder, text string) (*node, Errors) {
 	switch folder {
 	case Profiles:
 		noun, needs = "profile", "the fields that its tenants share"
+	case Blocks:
+		noun, needs = "block", "cidrs or lists"
 	case Certificates, Issued:
 		noun, needs = "certificate", "the fields certificate and key, or else PEM that holds both"
 		if isBundle(text) {
@@ -148,6 +150,9 @@ func readObject(folder, text string) (*node, Errors) {
 }
 
 func decodeDocument(r *report, root *place) *Document {
+	if r.folder == Blocks {
+		return decodeBlock(r, root)
+	}
 	if r.folder == Datasets {
 		return decodeManifest(r, root)
 	}

@@ -58,6 +58,9 @@ func (d *Document) CertificateUsed() string {
 
 // Uses lists, sorted, the shared things that the document itself names.
 func (d *Document) Uses() []string {
+	if d.block != nil {
+		return d.block.ListsUsed()
+	}
 	if d.Profile == "" && d.CertificateUsed() == "" {
 		return slices.Clone(d.datasets)
 	}

@@ -22,12 +22,14 @@ import (
 	"lintel/cache/vault"
 	"lintel/node/backup"
 	"lintel/node/cluster"
+	"lintel/node/depot"
 	"lintel/node/liaison"
 	"lintel/node/master"
 	"lintel/node/purger"
 	"lintel/node/reconcile"
 	"lintel/node/steering"
 	"lintel/node/upgrade"
+	"lintel/proxy/block"
 	responses "lintel/proxy/httpcache/shelf"
 	"lintel/raftfsm"
 )
@@ -51,6 +53,8 @@ type API struct {
 	Vault func() (*vault.Key, error)
 	// Upgrade gives this node's latest.
 	Upgrade func() upgrade.Record
+	// Blocks counts what this node has refused. It may be nil.
+	Blocks *block.Reader
 	// Responses measures this node's response cache.
 	Responses func() responses.Usage
 
@@ -62,6 +66,7 @@ type API struct {
 	Purger   *purger.Purger
 	Steering *steering.Liaison
 	Backups  *backup.Keeper
+	Depot    *depot.Depot
 	Log      *slog.Logger
 	// Token is this node's admin token. Without one, a caller that presents none may do everything.
 	Token string

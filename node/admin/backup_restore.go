@@ -24,6 +24,8 @@ const maxRestoredShared = 1 << 30
 type restorer struct {
 	*change
 	source *backup.Reader
+	// only is the one tenant that is restored, or "".
+	only string
 	// shared holds the backup's own, which stand in for the cluster's.
 	shared     shelf
 	sharedSize int
@@ -47,7 +49,8 @@ func (a *API) restoreBackup(w http.ResponseWriter, r *http.Request) error {
 		return unusable(err)
 	}
 	change.Undoes, change.Note = true, "a restore of the backup of "+source.Header.Created.UTC().Format(time.RFC3339)
-	re := &restorer{change: change, source: source, shared: shelf{}}
+	re := &restorer{change: change, source: source, only: only, shared: shelf{}}
+	defer re.dropFiles()
 	if only == "" {
 		err = re.gatherAll()
 	} else {
@@ -106,7 +109,9 @@ func (re *restorer) gatherAll() error {
 }
 
 // isUsable reports whether a document can name the thing.
-func isUsable(name string) bool { return tenant.IsShared(name) && tenant.Folder(name) != tenant.Issued }
+func isUsable(name string) bool {
+	return tenant.IsShared(name) && tenant.Folder(name) != tenant.Issued && tenant.Folder(name) != tenant.Blocks
+}
 
 func (re *restorer) next() (backup.Entry, error) {
 	entry, err := re.source.Next()
@@ -115,7 +120,19 @@ func (re *restorer) next() (backup.Entry, error) {
 			err = fail(http.StatusRequestEntityTooLarge, "too_large", "a restore takes at most %d MiB of profiles and certificates", maxRestoredShared>>20)
 		}
 	}
+	if err == nil && entry.FileSize > 0 {
+		err = re.takeFile(entry.Name)
+	}
 	return entry, err
+}
+
+// takeFile passes over the datasets that a single tenant's restore would leave as they are.
+func (re *restorer) takeFile(name string) error {
+	var exists bool
+	if err := re.api.Cluster.State.Read(func(v raftfsm.View) { exists = v.Wanted(name).Exists() }); err != nil || exists && re.only != "" {
+		return err
+	}
+	return re.receiveFile(name, re.source.File())
 }
 
 func (re *restorer) proposePart(part []backup.Entry) error {
@@ -141,6 +158,11 @@ func (re *restorer) proposePart(part []backup.Entry) error {
 func (re *restorer) judge(entries []backup.Entry) (proposals []raftfsm.Proposal, err error) {
 	samples := make([]taster.Sample, len(entries))
 	for i, entry := range entries {
+		if tenant.Folder(entry.Name) == tenant.Datasets {
+			if entry.Document, err = re.judgeFile(entry.Name, "in the backup, the "+called(entry.Name)); err != nil {
+				return nil, err
+			}
+		}
 		samples[i] = taster.Sample{Name: entry.Name, Purpose: taster.Readmit, Document: entry.Document}
 	}
 	verdicts, err := re.api.tasteWith(re.r.Context(), re.shared, samples)

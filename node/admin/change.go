@@ -16,6 +16,7 @@ import (
 // change is a request that starts a rollout. Every such route ends in its commit.
 type change struct {
 	raftfsm.Change
+	cargo
 	api    *API
 	w      http.ResponseWriter
 	r      *http.Request
@@ -48,8 +49,15 @@ func (a *API) newChange(w http.ResponseWriter, r *http.Request) (*change, error)
 }
 
 func (c *change) commit() error {
+	if err := c.holdBlockToScope(); err != nil {
+		return err
+	}
 	if c.dryRun {
 		return c.plan()
+	}
+	if err := c.sendFiles(); err != nil {
+		c.discard()
+		return err
 	}
 	result, err := c.api.propose(c.r, raftfsm.Command{Change: &c.Change})
 	if err != nil {
@@ -63,6 +71,7 @@ func (c *change) commit() error {
 	if err := c.api.awaitState(c.r.Context(), c.Rollout, func(v raftfsm.View) bool { return !v.Admitting(c.Rollout) }); err != nil {
 		return err
 	}
+	c.dropFiles()
 	body, err := c.outcome(result)
 	if err != nil {
 		return err

@@ -35,6 +35,7 @@ func (a *API) getMetrics(w http.ResponseWriter, r *http.Request) error {
 	questions.Wait()
 	s.Quarantine = a.Liaison.Counts()
 	s.Responses = a.Responses()
+	s.Blocks = a.Blocks.Counts()
 	s.Steered = a.Steering.Steered()
 	s.MasterUp = noStatus == nil && noCounts == nil
 	s.Status.Processes = append(s.Status.Processes, master.Process{Role: "node", PID: os.Getpid()})

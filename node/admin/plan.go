@@ -69,7 +69,7 @@ func (c *change) plan() error {
 		}
 		living = slices.DeleteFunc(c.api.Cluster.MembersIn(v), func(m cluster.Member) bool { return m.Status.Gone() || m.Witness })
 		body.Changed = true
-		body.addRings(v.Policy(), living)
+		body.addRings(v.Pace(c.Change), living)
 		for _, p := range sifting.Accepted {
 			body.addTenant(v, p)
 		}

@@ -46,6 +46,8 @@ func (a *API) routes() []route {
 		a.subjectRoutes(""),
 		a.subjectRoutes(tenant.Profiles),
 		a.subjectRoutes(tenant.Certificates),
+		a.datasetRoutes(),
+		a.blockRoutes(),
 		a.tokenRoutes(),
 	)
 }

@@ -74,6 +74,8 @@ func namesBeyond(scope *raftfsm.Scope, names []string) *overreach {
 			return trespass("name", notYours(name))
 		case folder == tenant.Profiles && !scope.MayUse(name):
 			return trespass("profile", notYours(name))
+		case folder == tenant.Datasets && !scope.MayUse(name):
+			return trespass("", notYours(name))
 		case folder == tenant.Certificates && !scope.MayUse(name):
 			return trespass("tls.certificate_ref", notYours(name))
 		}
@@ -82,6 +84,9 @@ func namesBeyond(scope *raftfsm.Scope, names []string) *overreach {
 }
 
 func contentBeyond(v raftfsm.View, scope *raftfsm.Scope, name string, content raftfsm.Content) *overreach {
+	if tenant.Folder(name) == tenant.Blocks {
+		return nil // it is held to the scope as it is committed
+	}
 	if !scope.Has(name) {
 		return trespass("name", notYours(name))
 	}

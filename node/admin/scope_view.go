@@ -48,7 +48,7 @@ func showEvent(v raftfsm.View, scope *raftfsm.Scope, e raftfsm.Event) (raftfsm.E
 		return e, true
 	}
 	own := scope.Among(e.Tenants)
-	if len(own) == 0 && len(e.Tenants) > 0 {
+	if len(own) == 0 && len(e.Tenants) > 0 && !pipeline.IsBlock(e.Tenants[0]) {
 		return e, false
 	}
 	whole := len(own) > 0 && len(own) == len(e.Tenants)

@@ -137,10 +137,11 @@ func (v verdict) proposal(precondition raftfsm.Precondition) raftfsm.Proposal {
 	}
 	p := raftfsm.Proposal{
 		Tenant:   v.Name,
-		Content:  raftfsm.Content{Digest: v.Digest, Hosts: v.Hosts, Labels: v.Labels, Uses: v.Uses, Fence: v.fence, ACME: v.ACME},
+		Content:  raftfsm.Content{Digest: v.Digest, Hosts: v.Hosts, Labels: v.Labels, Uses: v.Uses, Fence: v.fence, ACME: v.ACME, File: v.SourceFile},
 		Document: v.Document,
 		If:       precondition,
 	}
+	p.Block = raftfsm.Block{Tenant: v.Block.Tenant, Expires: v.Block.Expires, Networks: v.Block.Networks}
 	if !bytes.Equal(v.View, v.Document) {
 		p.View = v.View
 	}

@@ -18,7 +18,7 @@ func within(folder string, next handle) handle {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		name := r.PathValue("name")
 		switch err := tenant.CheckNameIn(folder, name); {
-		case err == nil && !scopeOf(r).Has(path.Join(folder, name)):
+		case err == nil && folder != tenant.Blocks && !scopeOf(r).Has(path.Join(folder, name)):
 			return outOfScope("%s", notYours(path.Join(folder, name)))
 		case err == nil:
 			r.SetPathValue("name", path.Join(folder, name))

@@ -1,8 +1,8 @@
 // Package backup owns a backup's format and its encryption, and the directory in which the
 // cluster keeps them on a schedule.
 //
-// A backup is JSON lines: a Header; for each certificate, then issued one, then profile, then tenant, in the order
-// of their names, an Entry and its document; and last the counts, with the SHA-256 of all that came
+// A backup is JSON lines: a Header; for each certificate, then dataset, then issued one, then profile, then tenant, in the order
+// of their names, an Entry and its document, and a dataset's file; and last the counts, with the SHA-256 of all that came
 // before. Documents are never parsed here. Both directions stream, so size costs no memory.
 //
 // A Keeper is safe for concurrent use; a Reader is not. Nothing that a Reader gives may be acted
@@ -51,6 +51,8 @@ type Entry struct {
 	Revision uint64   `json:"revision"`
 	Uses     []string `json:"uses,omitempty"`
 	Fence    []string `json:"fence,omitempty"`
+	// FileSize is that of a dataset's file, whose parts are the lines after the document.
+	FileSize int `json:"file_size,omitempty"`
 	// Document is canonical, with its secrets in the clear. It has a line to itself.
 	Document []byte `json:"-"`
 }
@@ -60,16 +62,26 @@ type Counts struct {
 	Certificates int `json:"certificates"`
 	Profiles     int `json:"profiles"`
 	Tenants      int `json:"tenants"`
+	Blocks       int `json:"blocks,omitempty"`
+	Datasets     int `json:"datasets,omitempty"`
 }
 
 func (c Counts) String() string {
-	return fmt.Sprintf("tenants %d, profiles %d, certificates %d", c.Tenants, c.Profiles, c.Certificates)
+	text := fmt.Sprintf("tenants %d, profiles %d, certificates %d", c.Tenants, c.Profiles, c.Certificates)
+	if c.Datasets > 0 {
+		text += fmt.Sprint(", datasets ", c.Datasets)
+	}
+	return text
 }
 
 func (c *Counts) add(name string) {
 	switch tenant.Folder(name) {
 	case tenant.Certificates, tenant.Issued:
 		c.Certificates++
+	case tenant.Datasets:
+		c.Datasets++
+	case tenant.Blocks:
+		c.Blocks++
 	case tenant.Profiles:
 		c.Profiles++
 	default:

@@ -112,7 +112,7 @@ func (k *Keeper) recipients(v raftfsm.View, request Request) ([]age.Recipient, e
 // always fit each other, and include every change that has been acknowledged.
 func wanted(v raftfsm.View) iter.Seq2[string, raftfsm.Revision] {
 	return func(yield func(string, raftfsm.Revision) bool) {
-		for _, all := range []iter.Seq2[string, raftfsm.Revision]{v.Shared(tenant.Certificates, ""), v.Shared(tenant.Issued, ""), v.Shared(tenant.Profiles, ""), v.Tenants("")} {
+		for _, all := range []iter.Seq2[string, raftfsm.Revision]{v.Shared(tenant.Certificates, ""), v.Shared(tenant.Datasets, ""), v.Shared(tenant.Issued, ""), v.Shared(tenant.Profiles, ""), v.Shared(tenant.Blocks, ""), v.Tenants("")} {
 			for name, revision := range all {
 				if !yield(name, revision) {
 					return
@@ -145,8 +145,16 @@ func copyState(ctx context.Context, out io.Writer, header Header, v raftfsm.View
 			return Counts{}, fmt.Errorf("cannot read %s: %w", name, err)
 		}
 		entry := Entry{Name: name, Revision: revision.Number, Uses: revision.Uses, Fence: revision.Fence, Document: document}
+		if revision.File != "" {
+			entry.FileSize = v.File(revision.File).Size
+		}
 		if err := errors.Join(context.Cause(ctx), w.add(entry)); err != nil {
 			return Counts{}, err
+		}
+		if revision.File != "" {
+			if err := v.CopyFile(fileWriter{w}, revision.File); err != nil {
+				return Counts{}, fmt.Errorf("cannot copy %s: %w", name, err)
+			}
 		}
 	}
 	// A damaged record reads as none, and a backup that lacks it must not end as a whole one does.

@@ -12,6 +12,7 @@ import (
 	"io"
 	"slices"
 
+	"lintel/cache/dataset"
 	"lintel/cache/tenant"
 )
 
@@ -28,6 +29,8 @@ type Reader struct {
 	sum    hash.Hash
 	number int // of the last line read
 	last   string
+	owed   int    // bytes of the last entry's file that are in lines to come
+	part   []byte // what is unread of the last such line
 	err    error
 }
 
@@ -78,6 +81,9 @@ func (r *Reader) Finish() error {
 }
 
 func (r *Reader) next() (e Entry, err error) {
+	if err := r.skipFile(); err != nil {
+		return e, err
+	}
 	line, err := r.line()
 	if err != nil {
 		return e, err
@@ -88,6 +94,9 @@ func (r *Reader) next() (e Entry, err error) {
 	if json.Unmarshal(line, &e) != nil || tenant.CheckNameIn(tenant.Folder(e.Name), tenant.ShortName(e.Name)) != nil {
 		return e, r.damaged("it is no entry")
 	}
+	if e.FileSize < 0 || e.FileSize > dataset.MaxSize {
+		return e, r.damaged("its file has an impossible size")
+	}
 	if !follows(e.Name, r.last) {
 		return e, r.damaged("it is out of order")
 	}
@@ -97,13 +106,13 @@ func (r *Reader) next() (e Entry, err error) {
 	}
 	r.sum.Write(line)
 	r.Counts.add(e.Name)
-	r.last, e.Document = e.Name, line[:len(line)-1]
+	r.last, r.owed, e.Document = e.Name, e.FileSize, line[:len(line)-1]
 	return e, nil
 }
 
 // follows holds the order, in which nothing comes twice, nor before what it uses.
 func follows(name, last string) bool {
-	folders := []string{tenant.Certificates, tenant.Issued, tenant.Profiles, ""}
+	folders := []string{tenant.Certificates, tenant.Datasets, tenant.Issued, tenant.Profiles, tenant.Blocks, ""}
 	rank, lastRank := slices.Index(folders, tenant.Folder(name)), slices.Index(folders, tenant.Folder(last))
 	return rank >= 0 && (last == "" || rank > lastRank || rank == lastRank && name > last)
 }

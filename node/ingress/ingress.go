@@ -15,6 +15,7 @@ import (
 	"lintel/node/ipc"
 	"lintel/node/rundir"
 	"lintel/node/steering"
+	"lintel/proxy/block"
 	"lintel/proxy/ingress"
 )
 
@@ -39,8 +40,13 @@ func Run(config child.Config) error {
 	if err != nil {
 		return err
 	}
+	blocks, err := block.NewReader(rundir.BlocksOf(c.DataDir), c.Log)
+	if err != nil {
+		c.Log.Error("this process cannot refuse blocked addresses", "error", err)
+	}
 	server := ingress.New(ingress.Config{
 		Hosts:   hosts,
+		Blocks:  blocks,
 		Shards:  c.Shards(hosts),
 		Workers: c.Workers,
 		DialWorker: func(worker int) (*net.UnixConn, error) {

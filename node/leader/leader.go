@@ -79,6 +79,8 @@ func (t *term) serve(ctx context.Context, errand func(context.Context)) {
 	duties.Go(func() { t.repeat(ctx, (&steward{term: t}).tend) })
 	duties.Go(func() { t.repeat(ctx, (&driver{term: t}).drive) })
 	duties.Go(func() { t.repeat(ctx, t.sweep) })
+	duties.Go(func() { t.repeat(ctx, (&tidier{term: t}).tidy) })
+	duties.Go(func() { t.repeat(ctx, t.collect) })
 	duties.Go(func() { errand(ctx) })
 	duties.Wait()
 	t.cluster.SetDivisions(nil)
@@ -111,6 +113,16 @@ func (t *term) sweep(ctx context.Context) (time.Duration, error) {
 	err := t.cluster.State.Read(func(v raftfsm.View) { sweeping = v.Sweeping() })
 	for i := 0; i < len(sweeping) && err == nil; i++ {
 		err = t.record(ctx, raftfsm.Command{Sweep: sweeping[i]})
+	}
+	return time.Minute, err
+}
+
+// collect drops the files whose senders have died.
+func (t *term) collect(ctx context.Context) (time.Duration, error) {
+	var abandoned []string
+	err := t.cluster.State.Read(func(v raftfsm.View) { abandoned = v.Abandoned(time.Now()) })
+	if err == nil && len(abandoned) > 0 {
+		err = t.record(ctx, raftfsm.Command{EndLeases: abandoned})
 	}
 	return time.Minute, err
 }

@@ -24,6 +24,7 @@ import (
 	"lintel/node/self"
 	"lintel/node/taster"
 	"lintel/node/watchdog"
+	"lintel/proxy/block"
 	"lintel/proxy/shard"
 )
 
@@ -72,6 +73,7 @@ type master struct {
 	gates     gates
 	warming   warming
 	screening screening
+	blocks    *block.Keeper // nil if it could not be opened
 	widening  widening
 	meter     meter         // since the node last asked
 	damaged   chan struct{} // holds a token while a scrub is wanted

@@ -98,7 +98,7 @@ func (m *master) commit(swaps []shield.Swap, mark []byte) (changed bool, err err
 		return page.Applied(swaps[i], replaced[i])
 	}))
 	if len(commits) > 0 || mark != nil {
-		if err := m.store.Commit(commits, mark); err != nil {
+		if err := m.commitToCache(commits, mark); err != nil {
 			m.record(before...)
 			return false, fmt.Errorf("write to the cache: %w", err)
 		}

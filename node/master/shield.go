@@ -51,6 +51,7 @@ func (m *master) raiseShield() (err error) {
 		return err
 	}
 	m.openWidths(d.entries)
+	m.openBlocks(d.entries)
 	if d.journal, err = shield.Open(rundir.JournalOf(m.config.DataDir), d.nameAt); err != nil {
 		m.log.Warn("cannot read the shield's journal", "error", err)
 	}
@@ -180,7 +181,7 @@ func (m *master) enact(page shield.Page) {
 	if live, _, _ := m.store.Live(page.Tenant); live == page.Live.Revision {
 		return
 	}
-	if err := m.store.Commit([]store.Swap{{Name: page.Tenant, Location: page.Live.Location}}, nil); err != nil {
+	if err := m.commitToCache([]store.Swap{{Name: page.Tenant, Location: page.Live.Location}}, nil); err != nil {
 		m.log.Error("cannot swap a tenant back", "tenant", page.Tenant, "error", err)
 		return
 	}

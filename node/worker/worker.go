@@ -17,6 +17,7 @@ import (
 	"lintel/node/ipc"
 	"lintel/node/rundir"
 	"lintel/proxy"
+	"lintel/proxy/block"
 	"lintel/proxy/handoff"
 	"lintel/proxy/httpcache/purge"
 	"lintel/proxy/httpcache/shelf"
@@ -62,6 +63,10 @@ func Run(config child.Config) error {
 	if err != nil {
 		c.Log.Warn("this worker cannot refuse the requests that crash workers", "error", err)
 	}
+	blocks, err := block.NewReader(rundir.BlocksOf(c.DataDir), c.Log)
+	if err != nil {
+		c.Log.Error("this process cannot refuse blocked addresses", "error", err)
+	}
 	responses, err := openShelf(c)
 	if err != nil {
 		return err
@@ -77,6 +82,7 @@ func Run(config child.Config) error {
 		AllowFaults:    c.AllowFaults,
 		TenantMemory:   c.TenantMemory / int64(c.Workers),
 		Witness:        record,
+		Blocks:         blocks,
 		Signatures:     signatures,
 		Purges:         purge.NewReader(rundir.PurgesOf(c.DataDir)),
 		Responses:      responses,

@@ -14,6 +14,9 @@ import (
 // admit starts a new connection on its way, and never blocks. One whose head
 // has arrived already costs no goroutine and never meets the poller.
 func (i *Ingress) admit(fd int, source syscall.Sockaddr, tls bool) {
+	if i.bar(fd, source) {
+		return
+	}
 	c := i.newClient(fd, tls)
 	if i.config.ProxyProtocol {
 		c.source = addressOf(source)
@@ -99,8 +102,7 @@ func (i *Ingress) takeProxyHeader(c *client) (done bool, err error) {
 	if !c.source.IsValid() {
 		return true, nil
 	}
-	trusted := slices.ContainsFunc(i.config.TrustedProxies, func(p netip.Prefix) bool { return p.Contains(c.source) })
-	header, done, err := scanProxyHeader(c.preread, trusted)
+	header, done, err := scanProxyHeader(c.preread, i.trusts(c.source))
 	if err != nil {
 		if count, due := i.badHeaders.note(); due {
 			i.config.Log.Warn("refusing connections for their PROXY header", "connections", count, "from", c.source, "error", err)

@@ -35,6 +35,7 @@ import (
 	"time"
 
 	"lintel/cache/store"
+	"lintel/proxy/block"
 	"lintel/proxy/handoff"
 	"lintel/proxy/shard"
 )
@@ -83,7 +84,9 @@ type Config struct {
 	// header, and closes one from anywhere else that does.
 	ProxyProtocol  bool
 	TrustedProxies []netip.Prefix
-	Log            *slog.Logger
+	// Blocks, if set, has the addresses whose connections are closed at once.
+	Blocks *block.Reader
+	Log    *slog.Logger
 }
 
 // Ingress hands the connections of its listeners to a node's workers.
