@@ -22,6 +22,7 @@ func (s *Server) Breakers(tenant string) []breaker.Status {
 	open := s.breakers.Open(tenant, now)
 	if ref, ok := s.config.Cache.Find(tenant); ok {
 		open = append(open, s.breakers.Open(loadSubject(ref.Location), now)...)
+		open = append(open, s.breakers.OpenUnder(loadSubject(ref.Location)+"/", now)...)
 	}
 	return open
 }

@@ -33,6 +33,7 @@ type cacheUser struct {
 // fetchThroughCache is fetch, for a request that may be cached.
 func (s *Server) fetchThroughCache(p *passage) {
 	if !p.state.caching.Enabled() {
+		p.trip.SetPreference(p.state.acting.preferred)
 		fetch(p)
 		return
 	}
@@ -50,7 +51,7 @@ func (s *Server) responseCache() httpcache.Cache {
 
 func (p *passage) resource() httpcache.Resource {
 	return httpcache.Resource{
-		Tenant: p.revision.tenant, TenantKey: store.KeyOf(p.revision.tenant), Group: p.group.Name(),
+		Tenant: p.revision.tenant, TenantKey: store.KeyOf(p.revision.tenant), Group: p.group.Name(), Origin: p.state.acting.preferred.URL(),
 		Host: p.host, Target: p.state.target, OriginTarget: p.Request.Target, Policy: &p.state.caching,
 	}
 }
@@ -66,14 +67,16 @@ func (p *passage) addCacheStatus() {
 // come in the middle of a long reply.
 func (u *cacheUser) Fetch() {
 	p := u.passage
+	p.trip.SetPreference(p.state.acting.preferred)
 	if !u.fetched && !p.Answered {
 		u.fetched = true
 		fetch(p)
-		return
+	} else {
+		p.trip.SetMeter(&p.turn)
+		p.trip.Send(&p.Exchange, p.group)
+		p.outcome.Origin = p.trip.Origin()
 	}
-	p.trip.SetMeter(&p.turn)
-	p.trip.Send(&p.Exchange, p.group)
-	p.outcome.Origin = p.trip.Origin()
+	u.visit.AnsweredBy(p.outcome.Origin)
 }
 
 // Drop implements httpcache.Proxy.
@@ -106,7 +109,7 @@ func (u *cacheUser) Locate(target []byte) (httpcache.Resource, bool) {
 	if d == nil || d.caching == nil || match.Route.Group < 0 {
 		return r, false
 	}
-	r.Group, r.Policy = p.revision.groups[match.Route.Group].Name(), d.caching
+	r.Group, r.Origin, r.Policy = p.revision.groups[match.Route.Group].Name(), "", d.caching
 	r.Target, r.OriginTarget = target, match.OriginTarget(nil, target)
 	return r, true
 }
@@ -135,7 +138,7 @@ func (s *Server) copyForRefresh(p *passage) *passage {
 		r.Header.Add(bytes.Clone(f.Name), bytes.Clone(f.Value))
 	}
 	q.host, q.revision, q.group, q.outcome.Began = bytes.Clone(p.host), p.revision, p.group, time.Now()
-	q.state = &deliveryState{deliveryNotes: deliveryNotes{target: bytes.Clone(p.state.target), caching: p.state.caching}}
+	q.state = &deliveryState{deliveryNotes: deliveryNotes{target: bytes.Clone(p.state.target), caching: p.state.caching, acting: acting{preferred: p.state.acting.preferred}}}
 	q.assembly = assembly{own: p.assembly.own, link: p.assembly.link}
 	if q.assembly.own.holders.Add(1); q.assembly.link != nil {
 		q.assembly.link.holders.Add(1)

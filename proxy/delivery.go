@@ -1,7 +1,10 @@
 package proxy
 
 import (
+	"fmt"
+
 	"lintel/cache/fb"
+	"lintel/proxy/action"
 	"lintel/proxy/compress"
 	"lintel/proxy/httpcache"
 	"lintel/proxy/route"
@@ -14,6 +17,7 @@ type delivery struct {
 	rules    *rules.Program
 	caching  *httpcache.Policy
 	signing  *signed.Verifier
+	action   *int // an index of the revision's actions
 	compress bool
 }
 
@@ -27,6 +31,8 @@ type deliveryState struct {
 }
 
 type deliveryNotes struct {
+	acting acting
+
 	// target is the client's, with its dot segments resolved and nothing rewritten.
 	target []byte
 	// caching is the route's policy, with what rules have laid over it.
@@ -39,7 +45,7 @@ type deliveryNotes struct {
 }
 
 // deliveriesOf returns one for each route that needs one, or nil if none does.
-func (s *Server) deliveriesOf(t *fb.Tenant) ([]*delivery, error) {
+func (s *Server) deliveriesOf(t *fb.Tenant, actions *action.Set) ([]*delivery, error) {
 	var (
 		all    []*delivery
 		source fb.Route
@@ -56,6 +62,11 @@ func (s *Server) deliveriesOf(t *fb.Tenant) ([]*delivery, error) {
 			var err error
 			if d.signing, err = signed.Compile(signing, s.config.Vault); err != nil {
 				return nil, err
+			}
+		}
+		if name := source.Action(); name != nil {
+			if d.action = new(actions.Index(name)); *d.action < 0 {
+				return nil, fmt.Errorf("there is no action %q", name)
 			}
 		}
 		program, err := sets.Program(&source)
@@ -92,15 +103,26 @@ func (s *Server) prepare(p *passage, d *delivery, match route.Match) {
 		state.wish = compress.WishOf(p.Request.Header)
 	}
 	p.aim(match)
+	if d.action != nil {
+		state.rules.Call(*d.action)
+	}
 	if d.rules != nil {
 		s.applyRequestRules(p, d.rules)
+	} else if d.action != nil {
+		state.rules.Begin(&p.Exchange, s.clientOf(p))
 	}
 }
 
 // deliver is fetch, for a route that has a delivery.
 func (s *Server) deliver(p *passage) {
+	if p.revision.actions != nil && p.group != nil && p.Failure == nil {
+		s.actOnRequest(p)
+	}
 	if p.group != nil && p.Failure == nil {
 		s.fetchThroughCache(p)
+		if p.state.acting.context != nil && p.Failure == nil {
+			s.actOnResponse(p)
+		}
 	}
 	if p.delivery.rules != nil && p.Failure == nil {
 		applyResponseRules(p)
@@ -124,7 +146,7 @@ func (s *Server) endDelivery(p *passage) {
 		state.cache.visit.End()
 		state.cache = cacheUser{}
 	}
-	if p.delivery.rules != nil {
+	if p.delivery.rules != nil || p.delivery.action != nil {
 		state.rules.Reset()
 	}
 	state.deliveryNotes = deliveryNotes{}

@@ -14,11 +14,6 @@ type checker interface {
 	check(r *report, at *place)
 }
 
-// unfinished is a struct that has names reserved for fields which do not work yet.
-type unfinished interface {
-	unsupportedFields() []string
-}
-
 // decode fills target from the node at a place, and reports whatever does not fit.
 //
 // A struct field is named by its json tag. Its tenant tag may say "required", and "short": that a
@@ -166,18 +161,13 @@ func decodeStruct(r *report, at *place, target reflect.Value) {
 }
 
 func decodeFields(r *report, at *place, target reflect.Value, fields []field) {
-	var unsupported, misspelled []string
-	if u, ok := target.Addr().Interface().(unfinished); ok {
-		unsupported = u.unsupportedFields()
-	}
+	var misspelled []string
 	for _, m := range distinctMembers(r, at) {
 		switch i := slices.IndexFunc(fields, func(f field) bool { return f.name == m.key }); {
 		case i >= 0:
 			if m.value.present() {
 				decode(r, at.member(m), target.Field(fields[i].index))
 			}
-		case slices.Contains(unsupported, m.key):
-			r.fault(at.member(m), "this version of Lintel does not support the field %s", quote(m.key))
 		default:
 			if meant := reportUnknown(r, at.member(m), m.key, fields); meant != "" {
 				misspelled = append(misspelled, meant)

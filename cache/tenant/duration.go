@@ -58,7 +58,7 @@ func (d Duration) MarshalText() ([]byte, error) {
 }
 
 // checkRange checks a field that may be left out.
-func checkRange[T int | Duration](r *report, at *place, field string, value *T, least, most T) {
+func checkRange[T int | Duration | Size](r *report, at *place, field string, value *T, least, most T) {
 	if value != nil && (*value < least || *value > most) {
 		r.fault(at.field(field), "is %v; it must be from %v to %v", *value, least, most)
 	}

@@ -117,7 +117,7 @@ func TestEveryFaultIsReportedWithItsPlace(t *testing.T) {
 		{"labels.tier", 14, "put it in quotes"},
 		{`labels["a b"]`, 15, "not a label name"},
 		{"lables", 17, `did you mean "labels"?`},
-		{"actions", 18, `this version of Lintel does not support the field "actions"`},
+		{"actions", 18, "must be an object"},
 		{"name", 19, "duplicate key; the first is on line 2"},
 	}
 	for format, text := range map[string]string{
@@ -184,7 +184,7 @@ func refusedDocuments() map[string]refusedDocument {
 		"one line, missing": {"hosts: [a]", FieldError{"origins", 1, "is required"}},
 		"misspelled field":  {origins + "host: [a]\n", FieldError{"host", 2, `did you mean "hosts"?`}},
 		"longer name":       {origins + "Hostnames: [a]\n", FieldError{"Hostnames", 2, `did you mean "hosts"?`}},
-		"foreign field":     {shopYAML + "colour: red\n", FieldError{"colour", 8, "name, profile, hosts, origins, origin_groups, routes, rule_sets, tls, limits, shard_size, labels"}},
+		"foreign field":     {shopYAML + "colour: red\n", FieldError{"colour", 8, "name, profile, hosts, origins, origin_groups, routes, rule_sets, actions, waf, tls, limits, shard_size, labels"}},
 		"empty list":        {origins + "hosts: []\n", FieldError{"hosts", 2, "at least one"}},
 		"string for a list": {origins + "hosts: a\n", FieldError{"hosts", 2, "must be a list, not a string"}},
 		"null in a list":    {origins + "hosts:\n- a\n-\n", FieldError{"hosts[1]", 4, "not null"}},

@@ -20,13 +20,10 @@ type Route struct {
 	HTTPSRedirect bool        `json:"https_redirect,omitempty"`
 	CaseSensitive bool        `json:"case_sensitive,omitempty"`
 	RuleSets      []string    `json:"rule_sets,omitempty"`
+	Action        string      `json:"action,omitempty"`
 	Cache         *RouteCache `json:"cache,omitempty"`
 	Compress      bool        `json:"compress,omitempty"`
 	SignedURLs    *SignedURLs `json:"signed_urls,omitempty"`
-}
-
-func (*Route) unsupportedFields() []string {
-	return []string{"action"}
 }
 
 // Takes reports whether the route is for a protocol, "http" or "https".

@@ -23,6 +23,7 @@ type Action struct {
 	Respond        *Answer      `json:"respond,omitempty"`
 	OriginGroup    *GroupChoice `json:"origin_group,omitempty"`
 	Cache          *RouteCache  `json:"cache,omitempty"`
+	Action         string       `json:"action,omitempty"`
 }
 
 // kinds names the fields that are set.
@@ -30,6 +31,7 @@ func (a *Action) kinds() (names []string) {
 	for name, set := range map[string]bool{
 		"request_header": a.RequestHeader != nil, "response_header": a.ResponseHeader != nil, "redirect": a.Redirect != nil,
 		"rewrite": a.Rewrite != nil, "respond": a.Respond != nil, "origin_group": a.OriginGroup != nil, "cache": a.Cache != nil,
+		"action": a.Action != "",
 	} {
 		if set {
 			names = append(names, name)
@@ -45,7 +47,7 @@ func (a *Action) check(r *report, at *place) {
 		r.fault(at, "has %s; make each an item of its own", strings.Join(kinds, " and "))
 	}
 	if len(kinds) == 0 && !slices.ContainsFunc(at.node.members, func(m member) bool { return m.value.present() }) {
-		r.fault(at, "does nothing; it needs one of request_header, response_header, redirect, rewrite, respond, origin_group and cache, with its fields")
+		r.fault(at, "does nothing; it needs one of request_header, response_header, redirect, rewrite, respond, origin_group, cache and action, with its fields")
 	}
 }
 
@@ -58,7 +60,7 @@ type HeaderEdit struct {
 
 func (h *HeaderEdit) check(r *report, at *place) {
 	h.Op = respellAt(r, at.field("op"), h.Op, word(expr.Edits))
-	if err := checkEditable(h.Name); err != nil {
+	if err := CheckEditable(h.Name); err != nil {
 		r.fault(at.field("name"), "%v", err)
 	}
 	switch deletes := h.Op == expr.Edits[expr.Delete]; {
@@ -69,7 +71,8 @@ func (h *HeaderEdit) check(r *report, at *place) {
 	}
 }
 
-func checkEditable(name string) error {
+// CheckEditable refuses the name of a header that a tenant may not write.
+func CheckEditable(name string) error {
 	lower := strings.ReplaceAll(strings.ToLower(name), "_", "-")
 	switch {
 	case lower == "host":
@@ -135,7 +138,7 @@ func (a *Answer) check(r *report, at *place) {
 		checkCount(r, at.field("headers"), len(a.Headers), maxAnswerHeaders)
 	}
 	for _, name := range a.HeaderNames() {
-		if err := checkEditable(name); err != nil {
+		if err := CheckEditable(name); err != nil {
 			r.fault(at.field("headers").field(name), "%v", err)
 		} else if strings.EqualFold(name, "Content-Type") {
 			r.fault(at.field("headers").field(name), "belongs in content_type, which also decides how the body's variables are escaped")

@@ -49,15 +49,20 @@ func parts(pair tenanttest.Pair) *rapid.Generator[any] {
 		"limits": some(limits), "shard_size": oneOf(1, 1024),
 		"origins":       origins,
 		"origin_groups": some(map[string]*rapid.Generator[any]{"default": group, "api": group, "web": group}),
-		"routes": oneOf([]any{object{}}, []any{object{"rule_sets": []any{"b", "a"}}}, []any{object{"origin_group": "web"}, object{"paths": []any{"/a/*"}, "origin_group": "api"}},
+		"routes": oneOf([]any{object{}}, []any{object{"action": "a"}}, []any{object{"rule_sets": []any{"b", "a"}}}, []any{object{"origin_group": "web"}, object{"paths": []any{"/a/*"}, "origin_group": "api"}},
 			[]any{object{"protocols": []any{"http"}, "https_redirect": true}, object{"protocols": []any{"https"}, "origin_group": "default"}}),
 		"tls": oneOf(object{"certificate_ref": "one"}, object{"certificate_ref": "two"}, object{"certificate": pair.Certificate, "key": pair.Key},
 			object{"acme": true}, object{"acme": false}, object{"certificate_ref": "two", "acme": true},
 			object{"client_auth": object{"ca": pair.Certificate}}, object{"certificate_ref": "one", "client_auth": object{"ca": pair.Certificate, "mode": "optional"}}),
 		"fault": oneOf(object{"kind": "crash", "when": "taste"}, object{"kind": "hang", "when": "load", "after": "1s"},
 			object{"kind": "cpu", "when": "apply", "after": "0s"}),
+		"actions":   some(map[string]*rapid.Generator[any]{"a": drawnActions(), "b": drawnActions()}),
 		"rule_sets": some(map[string]*rapid.Generator[any]{"a": ruleSets(), "b": ruleSets()}),
-		"labels":    some(map[string]*rapid.Generator[any]{"a": oneOf("", "1"), "b": oneOf("2")}),
+		"waf": some(map[string]*rapid.Generator[any]{
+			"mode": oneOf("prevention", "detection"), "managed": oneOf(true, false), "block_page": oneOf(object{"status": 451, "body": "a"}, object{"status": 403, "body": "b"}),
+			"rules": oneOf([]any{object{"name": "a", "action": "log"}}, []any{object{"name": "b", "action": "rate_limit", "rate_limit": object{"requests": 2}}}),
+		}),
+		"labels": some(map[string]*rapid.Generator[any]{"a": oneOf("", "1"), "b": oneOf("2")}),
 	})
 }
 
@@ -107,7 +112,7 @@ func reading(flat []byte) []string {
 	root := fb.GetRootAsTenant(flat, 0)
 	all := fields(flat)
 	all[0] = fmt.Sprintf("%s %d", root.Name(), root.Revision())
-	all = append(all, fmt.Sprint(root.ShardSize(), root.Acme()))
+	all = append(all, fmt.Sprint(root.ShardSize(), root.Acme()), readWAF(root.Waf(nil)))
 	all = append(all, rulesOf(root)...)
 	for i, l := range []*fb.Limits{root.Limits(nil), root.ClientLimits(nil)} {
 		if l != nil {

@@ -87,6 +87,8 @@ func action(b *flatbuffers.Builder, a tenant.Action) flatbuffers.UOffsetT {
 		add, body = fb.ActionAddRewrite, destination(b, tenant.Redirect{Path: a.Rewrite.Path, Query: a.Rewrite.Query}, 0)
 	case a.Respond != nil:
 		add, body = fb.ActionAddRespond, answer(b, a.Respond)
+	case a.Action != "":
+		add, body = fb.ActionAddAction, b.CreateString(a.Action)
 	case a.OriginGroup != nil:
 		add, body = fb.ActionAddOriginGroup, b.CreateString(a.OriginGroup.Name)
 	}
@@ -165,8 +167,8 @@ func (l linker) ruleSets(own *fb.Tenant) flatbuffers.UOffsetT {
 	return optionalVector(l.b, slices.Sorted(maps.Keys(sets)), func(_ *flatbuffers.Builder, name string) flatbuffers.UOffsetT { return sets[name] })
 }
 
-// groupsOfRules lists the origin groups that a tenant's rules choose.
-func groupsOfRules(t *fb.Tenant) (names []string) {
+// namedByRules lists what a tenant's rules say in one field of their actions.
+func namedByRules(t *fb.Tenant, field func(*fb.Action) []byte) (names []string) {
 	var (
 		set fb.RuleSet
 		r   fb.Rule
@@ -177,8 +179,8 @@ func groupsOfRules(t *fb.Tenant) (names []string) {
 		for j := range set.RulesLength() {
 			set.Rules(&r, j)
 			for k := range r.ThenLength() {
-				if r.Then(&a, k); a.OriginGroup() != nil {
-					names = append(names, string(a.OriginGroup()))
+				if r.Then(&a, k); field(&a) != nil {
+					names = append(names, string(field(&a)))
 				}
 			}
 		}

@@ -13,12 +13,12 @@ import (
 
 func ruleSets() *rapid.Generator[any] {
 	does := func(action object) []any { return []any{object{"then": []any{action}}} }
-	return oneOf([]any{}, []any{object{"stop": true}}, does(object{"origin_group": "api"}), does(object{"respond": object{"status": 204}}))
+	return oneOf([]any{}, []any{object{"stop": true}}, does(object{"origin_group": "api"}), does(object{"action": "b"}), does(object{"respond": object{"status": 204}}))
 }
 
 // withImpliedRoute lets a merged document have sets that no route runs, as a tenant with a profile may.
 func withImpliedRoute(doc object) object {
-	if doc["routes"] == nil && doc["rule_sets"] != nil {
+	if doc["routes"] == nil && (doc["rule_sets"] != nil || doc["actions"] != nil) {
 		return overlay(object{"routes": []any{object{"name": "default"}}}, doc)
 	}
 	return doc
@@ -40,7 +40,7 @@ func rulesOf(root *fb.Tenant) (all []string) {
 			all = append(all, fmt.Sprint(rule.Stop()))
 			for k := range rule.ThenLength() {
 				rule.Then(&a, k)
-				all = append(all, fmt.Sprint(string(a.OriginGroup()), a.Respond(nil) != nil))
+				all = append(all, fmt.Sprint(string(a.OriginGroup()), string(a.Action()), a.Respond(nil) != nil))
 			}
 		}
 	}
@@ -48,7 +48,7 @@ func rulesOf(root *fb.Tenant) (all []string) {
 		root.Routes(&route, i)
 		all = append(all, fmt.Sprint(list(route.RuleSetsLength(), route.RuleSets)))
 	}
-	return all
+	return append(all, actionsOf(root)...)
 }
 
 func TestVerifyRefusesALinkThatLacksARuleSet(t *testing.T) {

@@ -2,6 +2,8 @@ package breaker
 
 import (
 	"maps"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 )
@@ -75,6 +77,19 @@ func (b *Board) Open(tenant string, now time.Time) (open []Status) {
 			open = append(open, Status{f.String(), f.Optional(), found.opened, found.cause.Error()})
 		}
 	}
+	return open
+}
+
+// OpenUnder lists the open breakers of all that have a prefix in place of a tenant's name.
+func (b *Board) OpenUnder(prefix string, now time.Time) (open []Status) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for c, found := range b.breakers {
+		if strings.HasPrefix(c.tenant, prefix) && found.open(now) {
+			open = append(open, Status{c.feature.String(), c.feature.Optional(), found.opened, found.cause.Error()})
+		}
+	}
+	slices.SortFunc(open, func(a, b Status) int { return a.Since.Compare(b.Since) })
 	return open
 }
 

@@ -23,19 +23,21 @@ type Feature uint8
 
 // The features.
 const (
-	Load     Feature = iota // compiling a revision
-	Repeat                  // sending a request again that an origin left unanswered
-	Compress                // compressing a reply
+	Load           Feature = iota // compiling a revision
+	Repeat                        // sending a request again that an origin left unanswered
+	Compress                      // compressing a reply
+	Action                        // a script whose on_error is continue
+	RequiredAction                // one whose on_error is reject
 	// Features is how many there are.
 	Features
 )
 
 func (f Feature) String() string {
-	return [Features]string{Load: "load", Repeat: "repeat", Compress: "compress"}[f]
+	return [Features]string{Load: "load", Repeat: "repeat", Compress: "compress", Action: "action", RequiredAction: "required_action"}[f]
 }
 
 // Optional reports whether a request can do without the feature. Any that is not named here is protective.
-func (f Feature) Optional() bool { return f == Repeat || f == Compress }
+func (f Feature) Optional() bool { return f == Repeat || f == Compress || f == Action }
 
 // Decision is what becomes of one piece of work.
 type Decision uint8

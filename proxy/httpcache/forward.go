@@ -81,7 +81,9 @@ func askForPart(question *exchange.Header, start int64) {
 	question.Add([]byte("Range"), fmt.Appendf(nil, "bytes=%d-%d", start, start+partSize-1))
 }
 
-func (v *Visit) mayStore() bool { return !directivesOf(v.x.Request.Header, cacheControl).noStore }
+func (v *Visit) mayStore() bool {
+	return !v.strayed && !directivesOf(v.x.Request.Header, cacheControl).noStore
+}
 
 // answerDespiteError acts on stale-if-error, and reports whether it did.
 func (v *Visit) answerDespiteError() bool {

@@ -15,6 +15,7 @@ type Resource struct {
 	Tenant    string
 	TenantKey uint64 // store.KeyOf(Tenant)
 	Group     string
+	Origin    string // of the group, if one was chosen for the request
 	Host      []byte // normalised
 	// Target is the client's, and OriginTarget is what the origin is sent.
 	Target, OriginTarget []byte
@@ -37,6 +38,9 @@ func (v *Visit) keyOf(r *Resource) shelf.Key {
 	b := append(x.Scratch(), resourceKey)
 	b = appendText(appendText(appendText(b, r.Tenant), r.Group), x.Scheme())
 	b = appendText(appendText(b, x.Request.Authority), path)
+	if r.Origin != "" {
+		b = appendText(append(b, '@'), r.Origin)
+	}
 	for _, f := range x.Request.Header {
 		const prefix = "x-forwarded-"
 		if hasPrefixFold(f.Name, prefix) && isOneOf(f.Name[len(prefix):], "host", "proto", "port", "prefix") {

@@ -54,6 +54,7 @@ type Visit struct {
 
 	claim    lease
 	passing  bool // recent answers could not be shared
+	strayed  bool // another origin answered than the one in the key
 	asked    time.Time
 	stamp    purge.Stamp
 	status   status
@@ -92,6 +93,11 @@ func (v *Visit) Refresh(c Cache, p Proxy, x *exchange.Exchange, r Resource, clai
 	if !v.status.stored || v.status.result == telemetry.CacheRevalidated {
 		x.Response.Body = nil
 	}
+}
+
+// AnsweredBy follows a Fetch. What another origin says in place of the one that was chosen is not stored.
+func (v *Visit) AnsweredBy(origin string) {
+	v.strayed = v.resource.Origin != "" && origin != v.resource.Origin
 }
 
 // StoredID is not 0 if the reply's body is the whole of a stored object. No two bodies have the same.

@@ -31,7 +31,8 @@ type choice struct {
 	out        set // disabled, or tried
 	pinned     int // the member that the affinity cookie names, or nobody
 	repeatable bool
-	lastResort bool // the last that next returned is down, like all that were left
+	preferred  *member // nil if the request has no Preference
+	lastResort bool    // the last that next returned is down, like all that were left
 }
 
 // more reports whether there is an origin left to try.
@@ -46,6 +47,9 @@ func (c *choice) next() *member {
 	if g.only != nil {
 		c.out = set{math.MaxUint64, math.MaxUint64, math.MaxUint64, math.MaxUint64}
 		return g.only
+	}
+	if m := c.takePreferred(); m != nil {
+		return m
 	}
 	i := c.pick(time.Now())
 	c.out.add(i)

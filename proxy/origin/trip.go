@@ -17,10 +17,11 @@ const patience = 100 * time.Millisecond
 // Trip is the passage of one exchange to an origin and back. The zero value is ready, and Finish
 // leaves it ready again.
 type Trip struct {
-	x      *exchange.Exchange
-	group  *Group
-	choice choice
-	member *member // the origin that was tried last
+	x         *exchange.Exchange
+	group     *Group
+	choice    choice
+	member    *member // the origin that was tried last
+	preferred *member
 
 	request   exchange.Request // x's, with that origin's Host, and the body through replay
 	replay    *replay          // nil if there is no body, or it is known to be too big
@@ -56,6 +57,7 @@ func (t *Trip) Send(x *exchange.Exchange, g *Group) {
 	}
 	g.prober.wake(&x.Request)
 	t.choice = choice{group: g, out: g.disabled, pinned: g.affinity.pinned(x.Request.Header), repeatable: t.idempotent() && t.whole()}
+	t.choice.preferred = t.preferred
 	failure := t.tryOrigins()
 	t.reportRepeat(failure)
 	t.owesContinue, t.clock.alarm = false, nil
@@ -63,7 +65,9 @@ func (t *Trip) Send(x *exchange.Exchange, g *Group) {
 		t.fail(failure)
 		return
 	}
-	g.affinity.pin(x, t.member, t.choice.pinned)
+	if t.preferred == nil {
+		g.affinity.pin(x, t.member, t.choice.pinned)
+	}
 }
 
 // SetMeter may come before Send. m is told of what is buffered of a reply in HTTP/2.

@@ -29,6 +29,7 @@ type action struct {
 	redirect, rewrite *destination
 	answer            *answer
 	cache             *httpcache.Policy
+	calls             *int // an index of the tenant's edge actions
 	group, percent    int
 }
 
@@ -136,6 +137,9 @@ func (c *ruleCompiler) action(source *fb.Action) action {
 	}
 	if a := source.Respond(nil); a != nil {
 		return action{answer: c.answer(a)}
+	}
+	if name := source.Action(); name != nil {
+		return c.call(name)
 	}
 	if policy := source.Cache(nil); policy != nil {
 		return action{cache: new(httpcache.Compile(policy))}

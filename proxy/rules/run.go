@@ -11,7 +11,8 @@ import (
 type Run struct {
 	Facts
 	pending []match // the rules that have yet to see the response
-	offered int     // the percentages of the choices so far
+	calls   []int
+	offered int // the percentages of the choices so far
 }
 
 // match is a rule whose conditions on the request held.
@@ -32,7 +33,7 @@ type Outcome struct {
 // Reset lets go of the request, and of all the text that was made for it.
 func (r *Run) Reset() {
 	r.Facts.Reset()
-	r.pending, r.offered = emptied(r.pending), 0
+	r.pending, r.calls, r.offered = emptied(r.pending), r.calls[:0], 0
 }
 
 func (r *Run) capturesOf(m match) []capture {
@@ -76,6 +77,8 @@ func (r *Run) take(m match, outcome *Outcome, caching *httpcache.Policy) {
 			outcome.Status, outcome.Body = a.answer.status, a.answer.write(&r.x.Response.Header, f, captures)
 		case a.cache != nil:
 			*caching = caching.With(*a.cache)
+		case a.calls != nil:
+			r.Call(*a.calls)
 		case r.draws(a.percent):
 			outcome.Group = a.group
 		}
