@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"time"
 
 	"lintel/cache/dataset"
 	"lintel/cache/fb"
@@ -94,6 +95,11 @@ func (c *consulted) hold(name string) *slot {
 		}
 	}
 	held, tally, err := c.server.holdShared(name)
+	if err == nil && held.revision.data.Changed(time.Now()) {
+		c.drop(held)
+		held.release()
+		held, tally, err = c.server.holdShared(name)
+	}
 	if err != nil {
 		c.fail(err)
 		return nil
@@ -105,10 +111,14 @@ func (c *consulted) hold(name string) *slot {
 // checkSound gives up a mapping that has faulted, so that the file is mapped anew once it has been repaired.
 func (c *consulted) checkSound(held *slot) {
 	if err := held.revision.data.Err(); err != nil {
-		t := &c.server.revisions
-		t.edit(func(gone *leavers) { t.remove(held, gone) })
+		c.drop(held)
 		c.fail(&sharedError{held.revision.tenant, asDamage(held.location, err)})
 	}
+}
+
+func (c *consulted) drop(held *slot) {
+	t := &c.server.revisions
+	t.edit(func(gone *leavers) { t.remove(held, gone) })
 }
 
 func (c *consulted) fail(err error) {

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"lintel/cache/dataset"
 	"lintel/cache/dataset/datasettest"
@@ -123,6 +124,12 @@ func TestARequestFailsClosedWithoutItsDataset(t *testing.T) {
 	}
 	check(t, os.WriteFile(path, sound, 0o600))
 	equal(t, "repaired", client.ask(get("shop")).status, 403)
+
+	file := must(os.OpenFile(path, os.O_WRONLY, 0)) // zeros that no lookup faults on
+	must(file.Write(make([]byte, len(sound))))
+	check(t, file.Close())
+	check(t, os.Chtimes(path, time.Time{}, time.Now().Add(time.Minute))) // the file system's clock is coarse
+	eventually(t, "an overwritten file is noticed", func() bool { return client.ask(get("shop")).status == 503 })
 }
 
 func TestADividedDatasetIsTalliedByRevision(t *testing.T) {

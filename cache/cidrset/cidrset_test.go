@@ -169,29 +169,3 @@ func TestParsePrefix(t *testing.T) {
 		}
 	}
 }
-
-// BenchmarkContains looks up random addresses among a million networks. For cold caches, it goes round
-// copies that are together far larger than any cache.
-func BenchmarkContains(b *testing.B) {
-	for _, family := range []string{"IPv4", "IPv6"} {
-		r := rand.New(rand.NewPCG(1, 2))
-		var builder Builder
-		asked := make([]netip.Addr, 1<<20)
-		for i := range asked {
-			asked[i] = randomAddress(r, family == "IPv6")
-			builder.Add(netip.PrefixFrom(randomAddress(r, family == "IPv6"), min(asked[i].BitLen()-1, 64)))
-		}
-		built := builder.Bytes()
-		var copies []Set
-		for range 512 << 20 / len(built) {
-			copies = append(copies, mustOpen(b, bytes.Clone(built)))
-		}
-		for name, sets := range map[string][]Set{"warm": copies[:1], "cold": copies} {
-			b.Run(family+"/"+name, func(b *testing.B) {
-				for i := 0; b.Loop(); i++ {
-					sets[i%len(sets)].Contains(asked[i%len(asked)])
-				}
-			})
-		}
-	}
-}

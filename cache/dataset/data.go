@@ -8,6 +8,7 @@ import (
 	"os"
 	"runtime/debug"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -19,6 +20,9 @@ var ErrDamaged = errors.New("the dataset's file is missing or damaged")
 
 // Data is a compiled dataset. It is mapped, so the processes of a node share one copy.
 type Data struct {
+	path      string
+	info      fs.FileInfo
+	lookedAt  atomic.Int64 // the second in which Changed last looked
 	mapping   []byte
 	kind      string
 	set       cidrset.Set
@@ -42,7 +46,7 @@ func Map(path string) (*Data, error) {
 	if info.Size() == 0 {
 		return nil, fmt.Errorf("%w: %s is empty", ErrDamaged, path)
 	}
-	d := new(Data)
+	d := &Data{path: path, info: info}
 	if d.mapping, err = unix.Mmap(int(file.Fd()), 0, int(info.Size()), unix.PROT_READ, unix.MAP_SHARED); err != nil {
 		return nil, fmt.Errorf("mapping %s: %w", path, err)
 	}
@@ -95,6 +99,16 @@ func (d *Data) Err() error {
 		return ErrDamaged
 	}
 	return nil
+}
+
+// Changed reports whether the file has been written to or replaced, and so must be mapped and checked anew.
+// It looks only once in each second. A file that is merely gone has not changed: its mapping is as good as it was.
+func (d *Data) Changed(now time.Time) bool {
+	if last := d.lookedAt.Load(); now.Unix() == last || !d.lookedAt.CompareAndSwap(last, now.Unix()) {
+		return false
+	}
+	info, err := os.Stat(d.path)
+	return err == nil && (!os.SameFile(info, d.info) || !info.ModTime().Equal(d.info.ModTime()))
 }
 
 // Close follows the last lookup.

@@ -116,7 +116,7 @@ func TestRefusals(t *testing.T) {
 		"bad line":         {"# a\r\n192.0.2.1\r\n\r\n192.0.2.300 ; x\r\n", `line 4: "192.0.2.300 ; x" is not an address`},
 		"bad first line":   {"192.0.2.l\n192.0.2.1\n", "line 1"},
 		"late words":       {"192.0.2.1\nunknown\n", `line 2: "unknown"`},
-		"second column":    {"bad,192.0.2.1\n192.0.2.2\n", "line 1"},
+		"second column":    {"bad,192.0.2.1\n192.0.2.2\n", "first column"},
 		"two on a line":    {"192.0.2.1,192.0.2.9\n", "second address"},
 		"mask":             {"192.0.2.0 255.255.255.0\n", "a mask"},
 		"spaced length":    {"192.0.2.0 /24\n", "a mask"},

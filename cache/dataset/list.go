@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"runtime/debug"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -55,7 +55,6 @@ func compileList(content []byte) ([]byte, Summary, error) {
 	case l.entries == 0:
 		return nil, Summary{}, faultf("the file has no address in it; a download may have failed")
 	}
-	debug.FreeOSMemory() // the text and the set together would come near a taster's limit
 	return l.set.Bytes(), Summary{Kind: List, Entries: l.entries}, nil
 }
 
@@ -116,7 +115,9 @@ func (l *list) read(line string) error {
 		return errors.New("is HTML or XML, not a list; a download may have given an error page")
 	case strings.HasPrefix(columns[0], "{"), strings.HasPrefix(columns[0], "["):
 		return errors.New("is JSON, not a list; send one address or network on each line")
-	case l.entries == 0 && l.headings < maxHeadings && isHeading(columns):
+	case slices.ContainsFunc(columns[1:], isNetwork) && errors.Is(err, cidrset.ErrSyntax):
+		return errors.New("does not begin with its address, which must be in the first column")
+	case l.entries == 0 && l.headings < maxHeadings && isHeading(columns[0]):
 		l.headings++
 		return nil
 	}
@@ -124,13 +125,13 @@ func (l *list) read(line string) error {
 }
 
 // isHeading is true only of what cannot be a mistyped address.
-func isHeading(columns []string) bool {
-	for _, column := range columns {
-		if _, err := cidrset.ParsePrefix(column); err == nil {
-			return false
-		}
-	}
-	return !strings.ContainsAny(columns[0], ".:") && strings.ContainsFunc(columns[0], unicode.IsLetter)
+func isHeading(first string) bool {
+	return !strings.ContainsAny(first, ".:") && strings.ContainsFunc(first, unicode.IsLetter)
+}
+
+func isNetwork(text string) bool {
+	_, err := cidrset.ParsePrefix(text)
+	return err == nil
 }
 
 func (l *list) add(columns []string) error {
@@ -158,10 +159,8 @@ func (l *list) add(columns []string) error {
 		return err
 	}
 	// To pass over it would silently lose the end of a range, a mask or a second entry.
-	if len(columns) > 1 {
-		if _, err := cidrset.ParsePrefix(columns[1]); err == nil || columns[1][0] == '/' {
-			return errors.New(`has a second address or a mask; put each entry on its own line, as "192.0.2.0/24" or "192.0.2.7-192.0.2.99"`)
-		}
+	if len(columns) > 1 && (isNetwork(columns[1]) || columns[1][0] == '/') {
+		return errors.New(`has a second address or a mask; put each entry on its own line, as "192.0.2.0/24" or "192.0.2.7-192.0.2.99"`)
 	}
 	l.set.Add(network)
 	return nil
