@@ -52,6 +52,8 @@ type master struct {
 	store   *store.Store
 	tasters *taster.Pool
 
+	runnerPool
+
 	// underway is closed once the children serve. What can wait does so until then, and leaves them the CPU.
 	underway chan struct{}
 
@@ -104,6 +106,7 @@ func Run(config Config, parent io.Writer, log *slog.Logger) error {
 	go func() {
 		await(m.duty, gatherPatience, m.gathered)
 		close(m.underway)
+		go m.dismissal.Do(m.dismissRunners)
 		go m.keepWidening()
 		go m.patrol()
 		go m.keepCurrent()
@@ -134,6 +137,7 @@ func Run(config Config, parent io.Writer, log *slog.Logger) error {
 	var err error
 	if final {
 		err = m.endChildren()
+		m.runners.Close()
 	}
 	m.saveWarmList(true)
 	// An Apply under way gives up, as its context has ended; one that is committing finishes.
@@ -161,6 +165,7 @@ func newMaster(config Config, log *slog.Logger) *master {
 		nodes:    map[*ipc.Peer]bool{},
 	}
 	m.duty, m.retire = context.WithCancel(context.Background())
+	m.runners = m.newRunners()
 	m.ingress = newSlot(m, rundir.Seat{Role: rundir.Ingress})
 	for i := range config.Workers {
 		m.workers = append(m.workers, newSlot(m, rundir.Seat{Role: rundir.Worker, Index: i}))
@@ -246,6 +251,7 @@ func (m *master) accept(l *net.UnixListener) {
 		callSignatures.Handle(onDuty(m, m.signatures)),
 		callLift.Handle(onDuty(m, m.liftSignatures)),
 	}
+	handlers = append(handlers, m.runners.Handlers()...) // also off duty, for workers that drain
 	for {
 		conn, err := l.AcceptUnix()
 		if err != nil {

@@ -16,6 +16,7 @@ import (
 	"lintel/node/child"
 	"lintel/node/ipc"
 	"lintel/node/rundir"
+	"lintel/node/runner"
 	"lintel/proxy"
 	"lintel/proxy/block"
 	"lintel/proxy/handoff"
@@ -86,6 +87,7 @@ func Run(config child.Config) error {
 		Signatures:     signatures,
 		Purges:         purge.NewReader(rundir.PurgesOf(c.DataDir)),
 		Responses:      responses,
+		Runners:        runner.NewClient(context.Background(), c.Dir.MasterSocket(), c.Stranded()),
 		RunDir:         string(c.Dir),
 		DrainFile:      c.Dir.Drained(),
 		AuthorityFile:  c.AuthorityFile,

@@ -77,6 +77,8 @@ type Config struct {
 	Hosts   Hosts
 	Shards  shard.Map
 	Workers int
+	// Stranded, if set, lists tenants that should go to another node though their workers are well.
+	Stranded *shard.Stranded
 	// DialWorker connects to where that worker runs handoff.Receive, or fails
 	// promptly. It is called again and again while the worker is down.
 	DialWorker func(worker int) (*net.UnixConn, error)
@@ -134,6 +136,8 @@ func newIngress(config Config, limits limits) *Ingress {
 		workers: config.Workers,
 		seats:   make([]workerSeat, config.Workers+shard.QuarantineSeats),
 		held:    make(map[tenantID][]*client),
+
+		stranded: config.Stranded,
 	}
 	for worker := range i.dispatcher.seats {
 		i.dispatcher.seats[worker].lost = time.Now()
