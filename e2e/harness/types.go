@@ -64,6 +64,7 @@ type Process struct {
 	PID   int    `json:"pid"`
 
 	Version string `json:"version"`
+	Tenant  string `json:"tenant"`
 }
 
 // Placement is a tenant on one node.

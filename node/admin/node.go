@@ -32,6 +32,7 @@ type processBody struct {
 	PID   int    `json:"pid"`
 
 	Version string `json:"version"`
+	Tenant  string `json:"tenant,omitempty"`
 }
 
 type cacheBody struct {
@@ -60,7 +61,7 @@ func (a *API) getNode(w http.ResponseWriter, r *http.Request) error {
 		Cache:     cacheBody{Tenants: status.Tenants, Loaded: status.Loaded, Translations: status.Translations, Rebuild: a.lastRebuild()},
 	}
 	for _, process := range status.Processes {
-		body.Processes = append(body.Processes, processBody{process.Role, process.Index, process.PID, process.Build.Version})
+		body.Processes = append(body.Processes, processBody{process.Role, process.Index, process.PID, process.Build.Version, process.Tenant})
 	}
 	if err := a.Cluster.State.Read(func(v raftfsm.View) {
 		if self, _ := v.Node(body.ID); self.Ring != ring.None {

@@ -113,6 +113,15 @@ func (c *Child) Shards(sizes shard.Sizes) shard.Map {
 	return shard.New(c.NodeID, c.Workers).Sized(sizes).Widened(widths).With(overrides)
 }
 
+// Stranded returns the list of tenants for which no runner can start, or nil if it cannot be had.
+func (c *Child) Stranded() *shard.Stranded {
+	stranded, err := shard.OpenStranded(c.Dir.Stranded())
+	if err != nil {
+		c.Log.Warn("tenants whose runners cannot start will not be steered to other nodes", "error", err)
+	}
+	return stranded
+}
+
 // Go runs a task that the child is of no use without. Its error ends Stay.
 func (c *Child) Go(task func() error) {
 	go func() {

@@ -88,6 +88,7 @@ func (m *master) status(context.Context, ipc.None) (Status, error) {
 		status.Processes = append(status.Processes, Process{Role: l.seat.Role, Index: l.seat.Index, PID: l.pid, Build: l.build})
 		up[l.seat.Role] = true
 	}
+	status.Processes = append(status.Processes, m.runnerProcesses()...)
 	status.Serving = up[rundir.Ingress] && up[rundir.Worker]
 	return status, nil
 }

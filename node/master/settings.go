@@ -19,6 +19,8 @@ func (c Config) args(seat rundir.Seat) []string {
 	switch seat.Role {
 	case rundir.Taster:
 		return append(args, "--allow-faults="+strconv.FormatBool(c.AllowFaults))
+	case rundir.Runner:
+		return append(args, "--index", strconv.Itoa(seat.Index))
 	case rundir.Worker, rundir.Quarantine:
 		args = append(args, "--index", strconv.Itoa(seat.Index))
 	}

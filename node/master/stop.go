@@ -43,6 +43,7 @@ func stopIn(ctx context.Context, dir rundir.Dir) (found bool, err error) {
 		{rundir.Worker, syscall.SIGTERM, workerPatience},
 		{rundir.Quarantine, syscall.SIGTERM, workerPatience},
 		{rundir.Retiring, syscall.SIGTERM, workerPatience},
+		{rundir.Runner, syscall.SIGKILL, exitPatience}, // nobody is left to call it
 	} {
 		processes, failure := findProcesses(dir, step.role)
 		found = found || len(processes) > 0

@@ -136,6 +136,7 @@ type Process struct {
 	Role       string
 	Index, PID int
 	Build      child.Build
+	Tenant     string // of a runner, unless it is the spare
 }
 
 // Status describes the serving processes and their cache.

@@ -1,5 +1,5 @@
 // Package roles is the hidden sub-commands by which the binary starts itself again as a master, a
-// taster, an ingress or a worker.
+// taster, an ingress, a worker or a runner.
 //
 // Each is the whole life of its process. It logs to the stderr that it inherited, says nothing while
 // all is well, and exits with status 1 if it cannot go on.
@@ -21,6 +21,7 @@ import (
 	"lintel/node/ingress"
 	"lintel/node/master"
 	"lintel/node/rundir"
+	"lintel/node/runner"
 	"lintel/node/self"
 	"lintel/node/taster"
 	"lintel/node/worker"
@@ -31,6 +32,7 @@ func Commands() []*cli.Command {
 	return []*cli.Command{
 		role(rundir.Master, runMaster, text("settings")),
 		role(rundir.Taster, runTaster, &cli.BoolFlag{Name: "allow-faults"}),
+		role(rundir.Runner, runRunner, &cli.IntFlag{Name: "index", Required: true}),
 		role(rundir.Ingress, asChild(ingress.Run), text("settings")),
 		role(rundir.Worker, asChild(worker.Run), text("settings"), &cli.IntFlag{Name: "index", Required: true}),
 		role(rundir.Quarantine, asChild(worker.Run), text("settings"), &cli.IntFlag{Name: "index", Required: true}),
@@ -83,6 +85,10 @@ func asChild(run func(child.Config) error) body {
 		}
 		return run(config.Child(rundir.Seat{Role: c.Command.Name, Index: c.Int("index")}, log))
 	}
+}
+
+func runRunner(c *cli.Context, _ *slog.Logger) error {
+	return runner.Run(rundir.Of(c.String("data-dir")), c.Int("index"))
 }
 
 // runTaster ends when its master closes stdin, or dies.

@@ -7,6 +7,7 @@ import (
 
 	"lintel/node/child"
 	"lintel/node/rundir"
+	"lintel/node/self"
 	"lintel/proxy/shard"
 )
 
@@ -27,7 +28,7 @@ func giveWay(c *child.Child) {
 	if shard.WardOf(c.Seat.Index) == shard.Convicts {
 		nice = convictNice
 	}
-	if err := beNice(nice); err != nil && !errors.Is(err, fs.ErrPermission) { // it is lower already
+	if err := self.BeNice(nice); err != nil && !errors.Is(err, fs.ErrPermission) { // it is lower already
 		c.Log.Warn("cannot lower this worker's priority", "error", err)
 	}
 }

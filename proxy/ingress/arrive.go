@@ -95,7 +95,7 @@ func (d *dispatcher) judge(key uint64) spill.Verdict {
 	switch {
 	case d.quarantined():
 		return spill.Quarantined
-	case !welcoming(d.health, key):
+	case !welcoming(d.health, key), d.stranded.Has(key, time.Now()):
 		return spill.NoBetter
 	}
 	return spill.Accepted

@@ -1,6 +1,7 @@
 package ingress
 
 import (
+	"slices"
 	"sync"
 	"time"
 
@@ -50,6 +51,8 @@ type dispatcher struct {
 	// Neither may block. steer reports whether it has taken the connection.
 	refuse func(*client)
 	steer  func(*client, time.Time) bool
+
+	stranded *shard.Stranded
 
 	mu        sync.Mutex
 	seats     []workerSeat
@@ -111,11 +114,16 @@ func (d *dispatcher) survey(tenant tenantID, now time.Time) {
 // quarantined reports whether the shard that was surveyed is a quarantine worker.
 func (d *dispatcher) quarantined() bool { return d.shard[0] >= d.workers }
 
+// adrift reports whether the tenant that was surveyed lacks runners here. A flood is still shed where it arrives.
+func (d *dispatcher) adrift(key uint64, now time.Time) bool {
+	return d.stranded.Has(key, now) && !slices.ContainsFunc(d.health, func(h handoff.Health) bool { return h.Causes.Has(key) })
+}
+
 // send reports whether c is on its way, to a worker or to another node.
 func (d *dispatcher) send(c *client, now time.Time) bool {
 	d.survey(c.tenant, now)
 	mayLeave := c.tenant.known && !c.tenant.stays && !d.quarantined() && now.Before(c.deadline) && !d.closed
-	if mayLeave && forsaken(d.health, c.tenant.key, d.limits.patience) && d.steer(c, now) {
+	if mayLeave && (forsaken(d.health, c.tenant.key, d.limits.patience) || d.adrift(c.tenant.key, now)) && d.steer(c, now) {
 		return true
 	}
 	if best := healthiest(d.health); best >= 0 && d.seats[d.shard[best]].sender.Send(c, now) {

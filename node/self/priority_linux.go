@@ -1,4 +1,4 @@
-package worker
+package self
 
 import (
 	"errors"
@@ -7,9 +7,9 @@ import (
 	"syscall"
 )
 
-// beNice goes through the threads, since each has its own priority here. New ones inherit it, so a
+// BeNice sets the priority of the process, thread by thread. New ones inherit it, so a
 // second pass finds those that were born during the first.
-func beNice(nice int) error {
+func BeNice(nice int) error {
 	for range 2 {
 		threads, err := os.ReadDir("/proc/self/task")
 		if err != nil {

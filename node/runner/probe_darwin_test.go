@@ -1,0 +1,3 @@
+package runner
+
+func probeOnSignal([]string) {}
