@@ -74,6 +74,7 @@ type world struct {
 type testNode struct {
 	Node
 	visited, mute, stuck, doubtful bool
+	unready                        []string
 	evidence                       map[string]*Evidence
 }
 
@@ -124,6 +125,12 @@ func (w *world) play(t *testing.T, words []string) {
 		w.node(args[0]).about(args[1]).Unsure = verb == "unsure"
 	case "doubts":
 		w.node(args[0]).doubtful = true
+	case "dataset-in-use":
+		w.rollout.Data = true
+	case "compiles":
+		w.node(args[0]).unready = []string{"r"}
+	case "has-compiled":
+		w.node(args[0]).unready = nil
 	case "pause":
 		w.rollout.State = Paused
 	case "resume":
@@ -194,7 +201,7 @@ func (w *world) tick() {
 }
 
 func (w *world) report(n *testNode) {
-	report := Report{Node: n.ID, Handled: w.index, Ring: n.Ring, Doubtful: n.doubtful, Bystanders: n.Report.Bystanders}
+	report := Report{Node: n.ID, Handled: w.index, Ring: n.Ring, Doubtful: n.doubtful, Unready: n.unready, Bystanders: n.Report.Bystanders}
 	if n.stuck {
 		report.Handled, report.Trouble = n.Report.Handled, "no space left on device"
 	}

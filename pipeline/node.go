@@ -52,6 +52,14 @@ func lateNodes(c Cluster, r Rollout) []Node {
 	return late
 }
 
+// nextIsUnready reports whether a node of the next ring is still compiling what the rollout brings. If
+// it were sent on, that node's other changes would wait. A node that fails at it stops saying so.
+func nextIsUnready(c Cluster, r Rollout) bool {
+	return slices.ContainsFunc(c.Nodes, func(n Node) bool {
+		return n.Ring == r.Reached+1 && !n.Dead && !n.Silent(c.Now) && slices.Contains(n.Report.Unready, r.ID)
+	})
+}
+
 func describeDelay(late []Node) string {
 	waited := Duration(patience)
 	switch {

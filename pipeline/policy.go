@@ -14,10 +14,15 @@ const (
 	maxWait = Duration(7 * 24 * time.Hour)
 )
 
+// datasetBakes is how many times longer a dataset bakes, unless the policy says how long.
+const datasetBakes = 3
+
 // Policy is the pace of a cluster's rollouts.
 type Policy struct {
 	CanaryBake Duration `json:"canary_bake"`
 	WaveBake   Duration `json:"wave_bake"`
+	// DatasetBake takes the place of both for a dataset that is in use. If it is 0, they are multiplied by datasetBakes.
+	DatasetBake Duration `json:"dataset_bake,omitempty"`
 	// Soak is how long a revision must have been complete to be last known good.
 	Soak Duration `json:"soak"`
 	// Frozen refuses new changes, and holds those that have begun in the ring that they are in. Rollbacks go on.
@@ -38,7 +43,8 @@ func DefaultPolicy() Policy {
 }
 
 func (p Policy) String() string {
-	return fmt.Sprintf("canary_bake %v, wave_bake %v, soak %v, frozen %v, backup %v, acme %v", p.CanaryBake, p.WaveBake, p.Soak, p.Frozen, p.Backup, p.ACME)
+	return fmt.Sprintf("canary_bake %v, wave_bake %v, dataset_bake %v, soak %v, frozen %v, backup %v, acme %v",
+		p.CanaryBake, p.WaveBake, p.DatasetBake, p.Soak, p.Frozen, p.Backup, p.ACME)
 }
 
 func (p Policy) bake(r ring.Ring) time.Duration {
@@ -54,10 +60,11 @@ func (p Policy) bake(r ring.Ring) time.Duration {
 
 // PolicyPatch changes the fields of a Policy that it sets.
 type PolicyPatch struct {
-	CanaryBake *Duration `json:"canary_bake,omitempty"`
-	WaveBake   *Duration `json:"wave_bake,omitempty"`
-	Soak       *Duration `json:"soak,omitempty"`
-	Frozen     *bool     `json:"frozen,omitempty"`
+	CanaryBake  *Duration `json:"canary_bake,omitempty"`
+	WaveBake    *Duration `json:"wave_bake,omitempty"`
+	DatasetBake *Duration `json:"dataset_bake,omitempty"`
+	Soak        *Duration `json:"soak,omitempty"`
+	Frozen      *bool     `json:"frozen,omitempty"`
 
 	Backup *BackupPolicy `json:"backup,omitempty"`
 	ACME   *ACMEPolicy   `json:"acme,omitempty"`
@@ -72,6 +79,9 @@ func (p PolicyPatch) Check(complain func(field, message string)) {
 	}
 	check("canary_bake", p.CanaryBake, minBake)
 	check("wave_bake", p.WaveBake, minBake)
+	if p.DatasetBake != nil && *p.DatasetBake != 0 {
+		check("dataset_bake", p.DatasetBake, minBake)
+	}
 	check("soak", p.Soak, 0)
 	p.Backup.check(complain)
 	p.ACME.check(complain)
@@ -81,6 +91,7 @@ func (p PolicyPatch) Check(complain func(field, message string)) {
 func (p Policy) With(patch PolicyPatch) Policy {
 	set(&p.CanaryBake, patch.CanaryBake)
 	set(&p.WaveBake, patch.WaveBake)
+	set(&p.DatasetBake, patch.DatasetBake)
 	set(&p.Soak, patch.Soak)
 	set(&p.Frozen, patch.Frozen)
 	p.Backup = p.Backup.with(patch.Backup)

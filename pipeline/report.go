@@ -18,6 +18,8 @@ type Report struct {
 	Behind []string `json:"behind,omitempty"`
 	// Batches counts its steps, so that a node at work can be told from one that is stuck.
 	Batches uint64 `json:"batches"`
+	// Unready names the rollouts that bring a dataset which it has yet to compile.
+	Unready []string `json:"unready,omitempty"`
 	// Doubtful is set while one of its processes may be failing, and it is too early to say.
 	Doubtful bool `json:"doubtful,omitempty"`
 	// Trouble says why the node cannot take changes, if it cannot.

@@ -74,6 +74,8 @@ type Rollout struct {
 	Failures   []Failure `json:"failures,omitempty"`   // the first failed members
 	Superseded []string  `json:"superseded,omitempty"` // the first that later changes took over
 	Good       int       `json:"good,omitempty"`       // members that became last known good
+	// Data is set if it replaces a dataset that is in use.
+	Data bool `json:"data,omitempty"`
 }
 
 // Need is a revision of a shared thing, which must reach each ring before the rollout that needs it.

@@ -41,6 +41,10 @@ func (s *State) apply(t *txn, index uint64, c Command) Result {
 		}
 	case c.Stage != nil:
 		result = a.stage(*c.Stage)
+	case c.FilePart != nil:
+		result = a.storePart(*c.FilePart)
+	case c.EndLeases != nil:
+		a.endLeases(c.EndLeases)
 	case c.Discard != "":
 		a.discard(c.Discard)
 	case c.Decisions != nil:

@@ -192,9 +192,9 @@ func (a *applier) admit(rollout *pipeline.Rollout, limit int) (done bool) {
 	var names []string
 	im, _ := imports.get(a.txn, []byte(rollout.ID))
 	s, staged := a.importSifter(rollout.ID), stagedFor(rollout.ID)
-	// A restore's certificates go first, then its profiles: a node tastes each member at once, with those that it finds.
+	// A restore's datasets and certificates go first, then its profiles: a node tastes each member at once, with those that it finds.
 	var prefix []byte
-	for _, folder := range [][]byte{[]byte(Profiles + "/"), []byte(certificates + "/")} {
+	for _, folder := range [][]byte{[]byte(Profiles + "/"), []byte(certificates + "/"), []byte(datasets + "/")} {
 		for range staged.scan(a.txn, folder, folder) {
 			prefix = folder
 			break

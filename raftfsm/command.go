@@ -31,6 +31,9 @@ type Command struct {
 	Change *Change `json:"change,omitempty"`
 	// Stage puts part of an import aside, for a later Change of the same rollout.
 	Stage *Change `json:"stage,omitempty"`
+	// FilePart brings some of a dataset's file, and EndLeases says of files that their senders are done.
+	FilePart  *FilePart `json:"file_part,omitempty"`
+	EndLeases []string  `json:"end_leases,omitempty"`
 	// Discard forgets what was staged for the rollout that it names.
 	Discard   string              `json:"discard,omitempty"`
 	Decisions []pipeline.Decision `json:"decisions,omitempty"`

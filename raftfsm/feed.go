@@ -94,4 +94,5 @@ func (a *applier) touch(tenant Tenant) {
 	tenant.Touched = Run{Index: a.index, Rollout: tenant.Rollout}
 	feed.put(a.txn, Cursor{tenant.Touched, tenant.Name}.key(), []byte{})
 	tenants.put(a.txn, []byte(tenant.Name), tenant)
+	a.keepFiles(tenant)
 }

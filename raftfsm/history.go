@@ -20,12 +20,12 @@ func (v View) Revisions(tenant string) []Revision {
 
 // Before returns what a tenant goes back to if a revision fails: the last
 // complete one before it, unless another tenant has since taken a host of that,
-// or a shared thing that it uses has been deleted.
+// or a shared thing that it uses has been deleted, or its file is no longer kept.
 func (v View) Before(tenant string, number uint64) Revision {
 	taken := func(host string) bool { owner := v.HostOwner(host); return owner != "" && owner != tenant }
 	gone := func(shared string) bool { return !v.Wanted(shared).Exists() }
 	for _, revision := range v.Revisions(tenant) {
-		if revision.Number < number && revision.Served() && !slices.ContainsFunc(revision.Hosts, taken) && !slices.ContainsFunc(revision.Uses, gone) {
+		if revision.Number < number && revision.Served() && !v.Lacks(revision.Content) && !slices.ContainsFunc(revision.Hosts, taken) && !slices.ContainsFunc(revision.Uses, gone) {
 			return revision
 		}
 	}

@@ -16,9 +16,10 @@ type Scope struct {
 	Hosts []string `json:"hosts,omitempty"`
 	// Origins become the Fence of each revision that the token writes.
 	Origins []string `json:"origins"`
-	// Profiles and Certificates name the shared things that its documents may use, as Tenants does.
+	// Profiles, Certificates and Datasets name the shared things that its documents may use, as Tenants does.
 	Profiles     []string `json:"profiles,omitempty"`
 	Certificates []string `json:"certificates,omitempty"`
+	Datasets     []string `json:"datasets,omitempty"`
 }
 
 // covers reports whether a pattern takes in a name, or all that another pattern does.
@@ -47,8 +48,11 @@ func (s *Scope) MayUse(shared string) bool {
 		return true
 	}
 	folder, name, _ := strings.Cut(shared, "/")
-	if folder == Profiles {
+	switch folder {
+	case Profiles:
 		return anyCovers(s.Profiles, name)
+	case datasets:
+		return anyCovers(s.Datasets, name)
 	}
 	return anyCovers(s.Certificates, name)
 }

@@ -123,7 +123,7 @@ func (v View) members(rollout, after string, limit int) (members []member) {
 }
 
 func (v View) hasShared(rollout string) bool {
-	for _, folder := range [][]byte{[]byte(Profiles + "/"), []byte(certificates + "/")} {
+	for _, folder := range [][]byte{[]byte(Profiles + "/"), []byte(certificates + "/"), []byte(datasets + "/")} {
 		for range membersOf(rollout).scan(v.txn, folder, folder) {
 			return true
 		}

@@ -65,6 +65,8 @@ func (a *API) parsePolicyPatch(text []byte) (patch pipeline.PolicyPatch, faults 
 			problem = decodeField(value, &patch.CanaryBake, `a duration such as "10s"`)
 		case "wave_bake":
 			problem = decodeField(value, &patch.WaveBake, `a duration such as "5s"`)
+		case "dataset_bake":
+			problem = decodeField(value, &patch.DatasetBake, `a duration such as "30s"`)
 		case "soak":
 			problem = decodeField(value, &patch.Soak, `a duration such as "10m"`)
 		case "frozen":
@@ -74,7 +76,7 @@ func (a *API) parsePolicyPatch(text []byte) (patch pipeline.PolicyPatch, faults 
 		case "acme":
 			problem = decodeACMEPolicy(value, &patch.ACME)
 		default:
-			problem = "unknown field; the policy has canary_bake, wave_bake, soak, frozen, backup and acme"
+			problem = "unknown field; the policy has canary_bake, wave_bake, dataset_bake, soak, frozen, backup and acme"
 		}
 		if problem != "" {
 			complain(field, problem)

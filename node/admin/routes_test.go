@@ -26,9 +26,11 @@ const (
 		POST /v1/rollouts/x/pause, POST /v1/rollouts/x/resume, POST /v1/rollouts/x/abort`
 
 	readers = `GET /metrics, GET /v1/cluster, GET /v1/node, GET /v1/checkpoints, GET /v1/backups, GET /v1/upgrade,
+		GET /v1/datasets, GET /v1/datasets/x, GET /v1/datasets/x/file, GET /v1/datasets/x/status, GET /v1/datasets/x/revisions,
 		GET /v1/profiles, GET /v1/profiles/x, GET /v1/profiles/x/status, GET /v1/profiles/x/revisions,
 		GET /v1/certificates, GET /v1/certificates/x, GET /v1/certificates/x/status, GET /v1/certificates/x/revisions`
 	writers = `POST /v1/tenants/x/quarantine, DELETE /v1/tenants/x/quarantine, PUT /v1/profiles/x, DELETE /v1/profiles/x, POST /v1/profiles/x/rollback,
+		PUT /v1/datasets/x, DELETE /v1/datasets/x, POST /v1/datasets/x/rollback,
 		PUT /v1/certificates/x, DELETE /v1/certificates/x, POST /v1/certificates/x/rollback`
 )
 

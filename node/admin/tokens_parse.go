@@ -90,12 +90,14 @@ func (f *tokenForm) set(field string, value json.RawMessage) (err error) {
 		f.scope().Profiles, err = parseList(value, namePattern)
 	case "certificates":
 		f.scope().Certificates, err = parseList(value, namePattern)
+	case "datasets":
+		f.scope().Datasets, err = parseList(value, namePattern)
 	case "hosts":
 		f.scope().Hosts, err = parseList(value, hostPattern)
 	case "origins":
 		f.scope().Origins, err = parseList(value, func(text string) (string, error) { return text, guard.CheckPattern(text) })
 	default:
-		return errors.New("unknown field; a token has name, role, expires_in or expires, tenants, hosts, origins, profiles and certificates")
+		return errors.New("unknown field; a token has name, role, expires_in or expires, tenants, hosts, origins, profiles, certificates and datasets")
 	}
 	return err
 }

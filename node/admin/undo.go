@@ -23,6 +23,9 @@ type revisionBody struct {
 	State    raftfsm.RevisionState `json:"state"`
 	Rollout  string                `json:"rollout"`
 	Deleted  bool                  `json:"deleted,omitempty"`
+	// SHA256 is of a dataset's file, and FileGone is set if that is no longer kept.
+	SHA256   string `json:"sha256,omitempty"`
+	FileGone bool   `json:"file_gone,omitempty"`
 }
 
 type revisionList struct {
@@ -34,7 +37,7 @@ func (a *API) listRevisions(w http.ResponseWriter, r *http.Request) error {
 	var list revisionList
 	if err := a.read(w, r, func(v raftfsm.View) error {
 		for _, each := range v.Revisions(r.PathValue("name")) {
-			list.Revisions = append(list.Revisions, revisionBody{each.Number, each.Created, each.Author, each.State, each.Rollout, each.Deleted})
+			list.Revisions = append(list.Revisions, revisionBody{each.Number, each.Created, each.Author, each.State, each.Rollout, each.Deleted, each.File, v.Lacks(each.Content)})
 		}
 		if list.Revisions == nil {
 			return noTenant(r.PathValue("name"))
@@ -62,7 +65,9 @@ func (a *API) rollBack(w http.ResponseWriter, r *http.Request) error {
 		proposal raftfsm.Proposal
 	)
 	if failure := a.Cluster.State.Read(func(v raftfsm.View) {
-		if to, err = rollbackTarget(v, name, asked); err == nil {
+		if to, err = rollbackTarget(v, name, asked); err == nil && v.Lacks(to.Content) {
+			err = fileGone(name, to.Number)
+		} else if err == nil {
 			proposal = again(v, name, to)
 			err = fenceAgain(v, scopeOf(r), &proposal)
 		}

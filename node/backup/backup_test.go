@@ -67,7 +67,7 @@ func TestEntriesComeBackAsWritten(t *testing.T) {
 			t.Fatalf("got %.80v, %v; want %.80v", got, err, want)
 		}
 	}
-	if _, err := r.Next(); !errors.Is(err, io.EOF) || r.Counts != (Counts{1, 1, 2}) {
+	if _, err := r.Next(); !errors.Is(err, io.EOF) || r.Counts != (Counts{Certificates: 1, Profiles: 1, Tenants: 2}) {
 		t.Fatalf("at the end: %v, with %v", err, r.Counts)
 	}
 }

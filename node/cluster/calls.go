@@ -50,6 +50,7 @@ func (c *Cluster) routes() *http.ServeMux {
 	failedRequestCall.handle(mux, c.findFailedRequest)
 	recentCall.handle(mux, c.config.Recent)
 	tasteCall.handle(mux, c.tasteHere)
+	mux.HandleFunc("POST "+judgePath, c.judgeHere)
 	postCall.handle(mux, c.postHere)
 	formerCall.handle(mux, c.former)
 	c.routeQuarantine(mux)

@@ -19,6 +19,7 @@ import (
 	"lintel/cache/vault"
 	"lintel/gossip"
 	"lintel/node/clusterport"
+	"lintel/node/depot"
 	"lintel/node/master"
 	"lintel/pipeline"
 	"lintel/proxy/sample"
@@ -45,6 +46,8 @@ type Config struct {
 	FailedRequest func(ctx context.Context, id string) (telemetry.FailedRequest, bool, error)
 	// Taste is this node's taster, which witnesses use.
 	Taste master.TasteFunc
+	// Depot judges datasets, for witnesses too.
+	Depot *depot.Depot
 	// Recent gives them its samples of tenants' requests.
 	Recent func(ctx context.Context, tenants []string) (sample.Set, error)
 	Log    *slog.Logger

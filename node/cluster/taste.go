@@ -41,16 +41,22 @@ func (c *Cluster) TasteElsewhere(ctx context.Context, samples []taster.Sample) (
 	return verdicts, nil
 }
 
+// tasters chooses the serving nodes that a witness asks, in turn.
+func (c *Cluster) tasters() ([]Member, error) {
+	members, err := c.Members()
+	members = slices.DeleteFunc(members, func(m Member) bool { return m.Ring == ring.None || m.Status != gossip.Alive })
+	rand.Shuffle(len(members), func(i, j int) { members[i], members[j] = members[j], members[i] })
+	return members[:min(len(members), maxTasteTries)], err
+}
+
 func (c *Cluster) tasteAtAny(ctx context.Context, parcel taster.Parcel) (verdicts []taster.Verdict, err error) {
 	var question bytes.Buffer
-	members, err := c.Members()
+	members, err := c.tasters()
 	if err := errors.Join(err, gob.NewEncoder(&question).Encode(parcel)); err != nil {
 		return nil, err
 	}
-	members = slices.DeleteFunc(members, func(m Member) bool { return m.Ring == ring.None || m.Status != gossip.Alive })
-	rand.Shuffle(len(members), func(i, j int) { members[i], members[j] = members[j], members[i] })
 	err = errors.New("none is alive")
-	for _, m := range members[:min(len(members), maxTasteTries)] {
+	for _, m := range members {
 		var answer []byte
 		if answer, err = tasteCall.send(ctx, c, m.ID, question.Bytes()); err == nil {
 			err = gob.NewDecoder(bytes.NewReader(answer)).Decode(&verdicts)
@@ -67,6 +73,9 @@ func (c *Cluster) tasteHere(ctx context.Context, question []byte) ([]byte, error
 	var parcel taster.Parcel
 	if err := gob.NewDecoder(bytes.NewReader(question)).Decode(&parcel); err != nil {
 		return nil, err
+	}
+	if slices.ContainsFunc(parcel.Samples, taster.Sample.HasFile) {
+		return nil, errors.New("another node may not name this one's files")
 	}
 	verdicts, err := c.config.Taste(ctx, parcel.Unpack())
 	if err != nil {

@@ -81,7 +81,7 @@ func changeSize(c Change) int {
 // verdictSize is an upper bound on what v takes in a message.
 func verdictSize(v taster.Verdict) int {
 	const perField = 16
-	size := len(v.Name) + len(v.Digest) + len(v.Document) + len(v.View) + len(v.Flat) + v.Contrast.Size() + v.Certificate.Size() + 10*perField
+	size := len(v.Name) + len(v.Digest) + len(v.Document) + len(v.View) + len(v.Flat) + len(v.SourceFile) + len(v.Trouble) + v.Contrast.Size() + v.Certificate.Size() + 10*perField
 	for _, name := range slices.Concat(v.Hosts, v.Uses, v.Needs) {
 		size += len(name) + perField
 	}

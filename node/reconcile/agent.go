@@ -18,6 +18,7 @@ import (
 
 	"lintel/node/cluster"
 	"lintel/node/datadir"
+	"lintel/node/depot"
 	"lintel/node/master"
 	"lintel/pipeline/ring"
 )
@@ -26,6 +27,8 @@ import (
 type Agent struct {
 	// Observed, if set before Run, is also given each of the master's observations. It must not wait.
 	Observed func(master.Observation)
+	// Depot holds the datasets' files. It must be set before Run.
+	Depot *depot.Depot
 
 	cluster *cluster.Cluster
 	master  *master.Client
@@ -66,6 +69,7 @@ func (a *Agent) Run(ctx context.Context) {
 	var tasks sync.WaitGroup
 	tasks.Go(func() { (&puller{Agent: a}).run(ctx) })
 	tasks.Go(func() { (&reporter{Agent: a}).run(ctx) })
+	tasks.Go(func() { a.keepStocked(ctx) })
 	tasks.Wait()
 }
 

@@ -37,6 +37,7 @@ type batch struct {
 	ring        ring.Ring
 	serve       [phases][]master.Change
 	taste       []master.Change
+	stock       []stock // the datasets among serve
 	size        int
 	indexes     map[string]uint64 // where each of its tenants stood in the feed
 	newest      uint64            // the greatest of those
@@ -211,6 +212,9 @@ func (b *batch) add(v raftfsm.View, target raftfsm.Target) {
 	default:
 		phase = usingOthers
 	}
+	if target.Serve.File != "" {
+		b.stock = append(b.stock, stock{target.Tenant, target.Serve})
+	}
 	b.serve[phase] = append(b.serve[phase], b.change(v, target, target.Serve))
 }
 
@@ -229,7 +233,7 @@ func (b *batch) addUses(v raftfsm.View, user raftfsm.Revision) {
 
 func (b *batch) addTaste(v raftfsm.View, target raftfsm.Target) {
 	b.indexes[target.Tenant], b.newest = target.Index, max(b.newest, target.Index)
-	if target.Taste.Exists() {
+	if target.Taste.Exists() && target.Taste.File == "" { // keepStocked has a dataset tasted
 		b.taste = append(b.taste, b.change(v, target, target.Taste))
 	}
 }

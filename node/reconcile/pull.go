@@ -166,6 +166,10 @@ func (p *puller) carryOutAndReadOn(ctx context.Context, b batch) error {
 
 // carryOut stores next, unless it is nil, with the last of the changes. A refusal sets it back.
 func (p *puller) carryOut(ctx context.Context, b batch, next *mark) error {
+	serve, err := p.withFiles(ctx, b)
+	if err != nil {
+		return err
+	}
 	ctx, cancel := context.WithTimeout(ctx, batchTimeout)
 	defer cancel()
 	p.noteServed(b.applied)
@@ -173,7 +177,7 @@ func (p *puller) carryOut(ctx context.Context, b batch, next *mark) error {
 	if len(b.serve[unused]) > 0 {
 		final = unused
 	}
-	for phase, changes := range b.serve {
+	for phase, changes := range serve {
 		var encoded []byte
 		if phase == final && next != nil {
 			next.Index = min(next.Index, p.refusedAt-1)

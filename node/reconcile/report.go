@@ -78,6 +78,9 @@ func (r *reporter) compose(ctx context.Context) (pipeline.Report, time.Duration,
 		report.Behind, report.Batches = r.progress.behind, r.progress.batches
 		running := v.Running()
 		r.busy = len(running) > 0
+		if r.busy && r.Depot != nil {
+			report.Unready = r.unready(v)
+		}
 		for _, rollout := range running {
 			r.busy = r.busy && (rollout.Sweeping || slices.Contains(report.Behind, rollout.ID))
 			interval = min(interval, rolloutInterval)

@@ -1,5 +1,7 @@
 package taster
 
+import "slices"
+
 // Priority says how urgent a call is.
 type Priority int
 
@@ -52,6 +54,8 @@ func newCall(samples []Sample, priority Priority) *call {
 		verdicts: make([]Verdict, len(samples)),
 		owed:     len(samples),
 		done:     make(chan struct{}),
+		// A file takes long, so nothing may wait behind it, and a taster must be left for the rest.
+		dangerous: slices.ContainsFunc(samples, Sample.HasFile),
 	}
 	var scale Scale
 	for i, sample := range samples {

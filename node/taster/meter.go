@@ -15,6 +15,13 @@ const (
 	maxMemory  = 512 << 20
 )
 
+// The same for a dataset's file, which may be a hundred times as large, and is synced to disk.
+const (
+	maxFileCPUTime = time.Minute
+	maxFileBlocked = 30 * time.Second
+	maxFileMemory  = 1536 << 20
+)
+
 // meter measures, from inside a taster, what the current sample has taken.
 type meter struct {
 	startCPU time.Duration
@@ -26,7 +33,11 @@ func startMeter() meter {
 }
 
 // overrun is called once a pulse. It says which limit is broken, if any.
-func (m *meter) overrun() string {
+func (m *meter) overrun(file bool) string {
+	cpuLimit, blockedLimit, memoryLimit := maxCPUTime, maxBlocked, uint64(maxMemory)
+	if file {
+		cpuLimit, blockedLimit, memoryLimit = maxFileCPUTime, maxFileBlocked, maxFileMemory
+	}
 	readings := []metrics.Sample{
 		{Name: "/memory/classes/total:bytes"},
 		{Name: "/memory/classes/heap/released:bytes"},
@@ -41,12 +52,12 @@ func (m *meter) overrun() string {
 	}
 
 	switch {
-	case memory > maxMemory:
-		return fmt.Sprintf("used more than %d MiB of memory", maxMemory>>20)
-	case cpuTime()-m.startCPU > maxCPUTime:
-		return fmt.Sprintf("used more than %v of CPU time", maxCPUTime)
-	case m.blocked > maxBlocked:
-		return fmt.Sprintf("hung for %v", maxBlocked)
+	case memory > memoryLimit:
+		return fmt.Sprintf("used more than %d MiB of memory", memoryLimit>>20)
+	case cpuTime()-m.startCPU > cpuLimit:
+		return fmt.Sprintf("used more than %v of CPU time", cpuLimit)
+	case m.blocked > blockedLimit:
+		return fmt.Sprintf("hung for %v", blockedLimit)
 	}
 	return ""
 }

@@ -222,7 +222,11 @@ func (p *Pool) blame(t task, again bool, cause error) {
 	p.log.Warn("a taster was lost on a document",
 		"tenant", sample.Name, "revision", sample.Revision, "cause", cause, "refused", again)
 	if again {
-		p.queue.settle(t, refuse(fmt.Errorf("the document is not safe to serve: two tasters failed on it, and the second %w", cause)))
+		what := "document"
+		if sample.HasFile() {
+			what = "file"
+		}
+		p.queue.settle(t, refuse(fmt.Errorf("the %s is not safe to serve: two tasters failed on it, and the second %w", what, cause)))
 	} else {
 		p.queue.suspect(t)
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 	"time"
 
@@ -42,6 +43,7 @@ type reporter struct {
 	verdicts int // sent so far
 	metered  int // what that was when the meter started
 	meter    meter
+	file     bool // the batch is one of files
 }
 
 // tasteBatch finishes reporting on each sample before it starts the next, so that whenever the
@@ -50,7 +52,7 @@ func tasteBatch(encoder *gob.Encoder, samples []Sample, taste func(Sample) Verdi
 	if err := encoder.Encode(report{}); err != nil {
 		return err
 	}
-	r, done := &reporter{encoder: encoder, meter: startMeter()}, make(chan error, 1)
+	r, done := &reporter{encoder: encoder, meter: startMeter(), file: slices.ContainsFunc(samples, Sample.HasFile)}, make(chan error, 1)
 	go func() {
 		var err error
 		for i := 0; i < len(samples) && err == nil; i++ {
@@ -87,7 +89,7 @@ func (r *reporter) watch() error {
 		r.metered, r.meter = r.verdicts, startMeter()
 	}
 	// This write is also how a taster that is stuck learns that its master has gone.
-	overrun := r.meter.overrun()
+	overrun := r.meter.overrun(r.file)
 	if err := r.encoder.Encode(report{Overrun: overrun}); err != nil || overrun == "" {
 		return err
 	}
