@@ -16,7 +16,7 @@ const MaxQueryArgs = 64
 
 // RouteCache says how a route's answers are cached, or what a rule changes of that. A nil field was left out.
 type RouteCache struct {
-	Enabled *bool `json:"enabled,omitempty"`
+	Enabled *bool `json:"enabled,omitempty" tenant:"short"`
 	// DefaultTTL is for answers that state no lifetime, and TTL for all of them.
 	DefaultTTL *Duration `json:"default_ttl,omitempty"`
 	TTL        *Duration `json:"ttl,omitempty"`

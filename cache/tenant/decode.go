@@ -150,9 +150,10 @@ func decodeStruct(r *report, at *place, target reflect.Value) {
 	switch {
 	case short >= 0 && at.node.kind == shortKind:
 		decode(r, at, target.Field(fields[short].index))
-	case expect(r, at, kindObject, description):
+	case at.node.kind == kindObject:
 		decodeFields(r, at, target, fields)
 	default:
+		r.reject(at, "must be %s, not %s; its fields are %s", description, at.node.describe(), strings.Join(namesOf(fields), ", "))
 		return
 	}
 	if c, ok := target.Addr().Interface().(checker); ok && !r.secrets.skimming {
@@ -191,10 +192,7 @@ func decodeFields(r *report, at *place, target reflect.Value, fields []field) {
 
 // reportUnknown returns the name that was probably meant, if there is one.
 func reportUnknown(r *report, at *place, key string, fields []field) string {
-	names := make([]string, len(fields))
-	for i, f := range fields {
-		names[i] = f.name
-	}
+	names := namesOf(fields)
 	meant := nearest(key, names)
 	if meant == "" {
 		r.fault(at, "unknown field %s; the fields here are %s", quote(key), strings.Join(names, ", "))
@@ -202,4 +200,12 @@ func reportUnknown(r *report, at *place, key string, fields []field) string {
 		r.fault(at, "unknown field %s; did you mean %q?", quote(key), meant)
 	}
 	return meant
+}
+
+func namesOf(fields []field) []string {
+	names := make([]string, len(fields))
+	for i, f := range fields {
+		names[i] = f.name
+	}
+	return names
 }
