@@ -29,7 +29,7 @@ func onlySignedURLsAreServed(t *testing.T, n *harness.Node, api harness.API) {
 	}))
 	t.Cleanup(origin.Close)
 	deploy := func(keys string) {
-		api.Deploy("signed", fmt.Sprintf(`{hosts: [%s], origins: [%q], routes: [{cache: {enabled: true}, signed_urls: {keys: [%s], unsigned_parameters: [start]}}]}`, host, origin.URL, keys))
+		api.Deploy("signed", fmt.Sprintf(`{hosts: [%s], origins: [%q], routes: [{paths: [/*]}, {paths: [/downloads/*], cache: true, signed_urls: {keys: [%s], unsigned_parameters: [start]}}]}`, host, origin.URL, keys))
 	}
 	dir, client := harness.Dir(t), harness.DialWire(t, n.HTTP)
 	sign := func(args ...string) string {
@@ -53,6 +53,10 @@ func onlySignedURLsAreServed(t *testing.T, n *harness.Node, api harness.API) {
 	expectText(t, visit("/downloads/a.pdf?user=7"), "403", "not signed")
 	expectText(t, visit(strings.Replace(link, "user=7", "user=8", 1)), "403", "does not match")
 	expectText(t, visit(link+"&user=8"), "403", "must be signed")
+	for _, path := range []string{"//downloads/a.pdf", "/downloads%2Fa.pdf", "/x/..%2Fdownloads/a.pdf", "/downloads;x/a.pdf"} {
+		expectText(t, visit(path), "400", "needs a signed URL")
+	}
+	expect(t, "an odd path elsewhere", visit("//open%2Fa;b"), "200 //open%2Fa;b")
 	if _, err := exec.LookPath("openssl"); err == nil {
 		expect(t, "the link of the docs' script", signAsDocumented(t, secret, "4102444800"), link)
 		expectText(t, visit(signAsDocumented(t, secret, "1000")), "403", "has expired")

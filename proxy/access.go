@@ -8,6 +8,7 @@ import (
 
 	"lintel/proxy/certs"
 	"lintel/proxy/exchange"
+	"lintel/proxy/route"
 	"lintel/proxy/signed"
 )
 
@@ -57,6 +58,20 @@ func checkSignature(p *passage, v *signed.Verifier) bool {
 		p.Fail(exchange.BadRequest(http.StatusForbidden, err.Error()))
 	}
 	return err == nil
+}
+
+// skirtsSignature reports whether an origin could take the request's path for one of another route, which wants a signature.
+func (p *passage) skirtsSignature(match route.Match) bool {
+	loose, differs := route.Loosely(p.Request.Target)
+	if !differs {
+		return false
+	}
+	other, ok := p.revision.routes.Match(p.TLS, p.host, loose)
+	if !ok || other.Route.Index == match.Route.Index {
+		return false
+	}
+	d := p.revision.deliveries[other.Route.Index]
+	return d != nil && d.signing != nil
 }
 
 // askForCertificate returns the handshake's config, for a tenant that has client_auth.

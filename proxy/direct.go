@@ -39,6 +39,10 @@ func (s *Server) direct(p *passage) {
 	if clients := p.revision.clients; clients != nil && !authenticate(p, clients) {
 		return
 	}
+	if p.revision.deliveries != nil && p.skirtsSignature(match) {
+		p.Fail(exchange.BadRequest(http.StatusBadRequest, "the request's path could be read as one that needs a signed URL"))
+		return
+	}
 	if all := p.revision.deliveries; all != nil && all[match.Route.Index] != nil {
 		s.prepare(p, all[match.Route.Index], match)
 	} else {
