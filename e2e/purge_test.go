@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -60,6 +61,16 @@ func (p printer) stock(n *harness.Node, paths ...string) map[string]string {
 func (p printer) expectKept(n *harness.Node, stock map[string]string, path string, kept bool) {
 	p.t.Helper()
 	expect(p.t, fmt.Sprintf("%v serves its old copy of %s", n, path), p.copyAt(n, path) == stock[path], kept)
+}
+
+func awaitPurged(t *testing.T, n *harness.Node, path string) {
+	t.Helper()
+	harness.Eventually(t, path+" is purged", func() error {
+		if reply := harness.DialWire(t, n.HTTP).Ask(wireRequest(shop, "GET", path, "Peek: 1")); reply.Status != http.StatusTeapot {
+			return fmt.Errorf("it answers %v", reply)
+		}
+		return nil
+	})
 }
 
 type purgeOutcome struct{ Purged, Lapsed []string }
@@ -137,6 +148,24 @@ func TestPurgingTheOnlyNode(t *testing.T) {
 	n.Do("DELETE", "/v1/tenants/shop?wait=true", "").Expect(t, 200)
 	n.Deploy("shop", origin.document)
 	origin.expectKept(n, stock, "/c", false)
+
+	stock = origin.stock(n, "/good")
+	wrong := newPrinter(t)
+	n.Deploy("shop", wrong.document)
+	wrong.stock(n, "/wrong")
+	n.Do("POST", "/v1/tenants/shop/rollback?wait=true", `{"revision": 3}`).Expect(t, 200)
+	awaitPurged(t, n, "/wrong")
+	origin.expectKept(n, stock, "/good", true)
+
+	hostless := func(p printer) string { return strings.Replace(p.document, fmt.Sprintf(`"hosts": [%q],`, shop), "", 1) }
+	deployShared(t, n.API, "profiles/cdn", hostless(origin))
+	n.Deploy("shop", fmt.Sprintf(`{"hosts": [%q], "profile": "cdn"}`, shop))
+	stock = origin.stock(n, "/good")
+	change := harness.Decode[struct{ ID string }](t, n.Do("PUT", "/v1/profiles/cdn?wait=true", hostless(wrong)).Expect(t, 200))
+	wrong.stock(n, "/profile")
+	n.Do("POST", "/v1/rollouts/"+change.ID+"/abort", "").Expect(t, 200)
+	awaitPurged(t, n, "/profile")
+	origin.expectKept(n, stock, "/good", true)
 
 	stock = origin.stock(n, "/a")
 	if err := os.RemoveAll(filepath.Join(n.DataDir, "purges")); err != nil {

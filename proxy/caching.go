@@ -52,7 +52,7 @@ func (s *Server) responseCache() httpcache.Cache {
 func (p *passage) resource() httpcache.Resource {
 	return httpcache.Resource{
 		Tenant: p.revision.tenant, TenantKey: store.KeyOf(p.revision.tenant), Group: p.group.Name(), Origin: p.state.acting.preferred.URL(),
-		Host: p.host, Target: p.state.target, OriginTarget: p.Request.Target, Policy: &p.state.caching,
+		Host: p.host, Target: p.state.target, OriginTarget: p.Request.Target, Policy: &p.state.caching, Author: p.revision.author,
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"lintel/cache/translate"
 	"lintel/proxy/action"
 	"lintel/proxy/certs"
+	"lintel/proxy/httpcache"
 	"lintel/proxy/origin"
 	"lintel/proxy/route"
 	"lintel/proxy/witness"
@@ -39,6 +40,8 @@ type revision struct {
 	deliveries []*delivery  // by route; nil if every route only proxies
 	actions    *action.Set  // nil if it has none
 	refreshes  atomic.Int32 // of its stale responses, under way
+
+	author httpcache.Author // of the responses that it stores; zero without deliveries
 
 	shared      bool
 	profile     string // that it is to be linked with
@@ -98,6 +101,9 @@ func (s *Server) loadLink(own, profile *slot) (*revision, error) {
 	r, err := s.compileLink(own, profile)
 	if err == nil {
 		r.location, r.linkedWith, r.witness = own.location, profile.location, s.config.Witness
+		if r.deliveries != nil {
+			r.author = r.author.With(profile.revision.tenant, profile.revision.number)
+		}
 		r.fault.At(fault.Load)
 	}
 	mark.Leave()
@@ -173,6 +179,9 @@ func (s *Server) compileWith(flat []byte, lent *certs.Set) (r *revision, err err
 	r.actions = action.Compile(t)
 	if r.deliveries, err = s.deliveriesOf(t, r.actions); err != nil {
 		return r, err
+	}
+	if r.deliveries != nil {
+		r.author = httpcache.AuthorOf(r.tenant, r.number)
 	}
 	if r.firewall, err = s.firewallOf(t); err != nil {
 		return r, err

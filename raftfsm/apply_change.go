@@ -53,6 +53,9 @@ func (a *applier) enlist(rollout *pipeline.Rollout, s Sifting) {
 		after.Pending, after.Rollout = after.Latest, rollout.ID
 		a.addRevision(after, p)
 		a.move(before, after)
+		if rollout.Undoes {
+			a.disownUndone(after)
+		}
 		membersOf(rollout.ID).put(a.txn, []byte(p.Tenant), number(after.Pending))
 		rollout.Name(p.Tenant)
 		rollout.Data = rollout.Data || a.replacesData(p)

@@ -112,6 +112,9 @@ func (a *applier) revert(before Tenant, failed uint64) uint64 {
 		}
 	}
 	a.move(before, after)
+	if after.Complete != 0 {
+		a.disown(after, after.Complete)
+	}
 	return after.Complete
 }
 

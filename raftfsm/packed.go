@@ -56,6 +56,7 @@ func (p *packer) content(c *Content) {
 	p.texts(&c.Uses)
 	p.texts(&c.Fence)
 	p.text(&c.ACME)
+	p.flag(&c.Caches)
 	p.text(&c.Block.Tenant)
 	p.number(&c.Block.Expires)
 	p.number(&c.Block.Networks)

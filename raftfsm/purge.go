@@ -5,14 +5,16 @@ import (
 	"iter"
 	"slices"
 	"strings"
+
+	"lintel/cache/tenant/cachetag"
 )
 
 const (
 	purges table[Purges] = "purges" // tenant →
 	purged blobs         = "purged" // index, tenant → nothing; one key for each tenant in purges
 
-	lastPurgeKey   = "purge"
-	lastRebirthKey = "rebirth"
+	lastPurgeKey      = "purge"
+	lastWithdrawalKey = "withdrawal"
 
 	// A tenant's purges are kept up to so many names, each counted once for each host, and so many bytes.
 	keptPurgeNames = 4096
@@ -89,8 +91,9 @@ func among(names []string) func(string) bool {
 // LastPurge is the index of the latest purge of any tenant.
 func (v View) LastPurge() uint64 { return v.counter(lastPurgeKey) }
 
-// LastRebirth is the index at which a tenant last took the name of one that had been deleted.
-func (v View) LastRebirth() uint64 { return v.counter(lastRebirthKey) }
+// LastWithdrawal is the index of the latest purge of what a withdrawn revision stored: one that was deleted or
+// rolled back. Workers may go on serving that for a moment.
+func (v View) LastWithdrawal() uint64 { return v.counter(lastWithdrawalKey) }
 
 // PurgeCursor is a place among the tenants, in the order of their latest purges.
 type PurgeCursor struct {
@@ -151,7 +154,46 @@ func some(label string, names []string) string {
 // would cost every node a record for each tenant that never returns.
 func (a *applier) rebirth(tenant string) {
 	a.notePurge(Purge{Tenant: tenant, Paths: []string{everyPath}})
-	a.setCounter(lastRebirthKey, a.index)
+	a.setCounter(lastWithdrawalKey, a.index)
+}
+
+// disown purges what was stored under the revisions after one that a tenant or a profile goes back to.
+// What the good revisions stored stays, so that a rollback does not send all traffic to the origin.
+func (a *applier) disown(t Tenant, back uint64) {
+	isProfile := strings.HasPrefix(t.Name, Profiles+"/")
+	var tags []string
+	for _, r := range a.Revisions(t.Name) {
+		// A profile's users may cache though it does not.
+		if r.Number > back && r.Number != t.Wanted() && (isProfile || a.caches(r)) {
+			tags = append(tags, cachetag.OfRevision(t.Name, r.Number))
+		}
+	}
+	if len(tags) > 0 {
+		a.notePurge(Purge{Tenant: t.Name, Tags: tags})
+		a.setCounter(lastWithdrawalKey, a.index)
+	}
+}
+
+// disownUndone is disown for a rollback or a restore, whose revision repeats an earlier one.
+func (a *applier) disownUndone(t Tenant) {
+	wanted := a.Revision(t.Name, t.Wanted())
+	if !wanted.Exists() {
+		return
+	}
+	var repeated uint64
+	for _, r := range a.Revisions(t.Name) {
+		if r.Number < wanted.Number && r.Digest == wanted.Digest {
+			repeated = max(repeated, r.Number)
+		}
+	}
+	a.disown(t, repeated)
+}
+
+func (v View) caches(r Revision) bool {
+	return r.Caches || slices.ContainsFunc(r.Uses, func(shared string) bool {
+		l := v.live(v.Tenant(shared))
+		return l.complete.Caches || l.pending.Caches
+	})
 }
 
 func (a *applier) notePurge(p Purge) {

@@ -50,7 +50,7 @@ func TestATenantThatTakesADeletedOnesNameBeginsPurged(t *testing.T) {
 	expect(t, "before", f.purgedAfter(0), "")
 	index := f.change(proposal("shop", "a.test")).Index
 	expect(t, "as its rollout begins", f.purgedAfter(index-1), "shop floor=true since=0")
-	expect(t, "the rebirth", see(f, View.LastRebirth), index)
+	expect(t, "the rebirth", see(f, View.LastWithdrawal), index)
 }
 
 func TestFoldingForgetsNoPurge(t *testing.T) {
@@ -109,4 +109,34 @@ func TestPurgesAndOtherEventsDoNotPushEachOtherOut(t *testing.T) {
 	expect(t, "the event before them", see(f, func(v View) uint64 { return v.EventBefore(f.now) }), 3)
 	tell("other", keptEvents-1)
 	expect(t, "after the others", kept(), fmt.Sprintf("map[first:1 other:%d purge:%d]", keptEvents-1, keptPurgeEvents))
+}
+
+func TestGoingBackPurgesWhatTheLaterRevisionsStored(t *testing.T) {
+	f := newFixture(t)
+	caching := func(host string) Proposal {
+		p := proposal("shop", host)
+		p.Caches = true
+		return p
+	}
+	lastTags := func(index uint64) string {
+		return see(f, func(v View) (all string) {
+			for _, purges := range v.Purged(AfterPurges(index)) {
+				all += fmt.Sprint(purges.Floor, purges.Since[len(purges.Since)-1].Tags)
+			}
+			return all
+		})
+	}
+	f.ship(caching("a"), proposal("blog", "b1"))
+	f.change(caching("b"))
+	f.decide(f.change(caching("c"), proposal("blog", "b2")).Rollout, pipeline.Revert, "shop", "blog")
+	expect(t, "the failed and the superseded, of the tenant that caches", lastTags(0), "0 [shop@3 shop@2]")
+
+	f.ship(caching("d"))
+	f.ship(caching("e"))
+	before := see(f, View.LastPurge)
+	begun := f.do(Command{Change: &Change{Rollout: "back", Intent: pipeline.Intent{Undoes: true}, Proposals: []Proposal{caching("d")}}}).Index
+	expect(t, "as a rollback begins", lastTags(before), "0 [shop@5]")
+	f.decide("back", pipeline.Advance)
+	f.decide("back", pipeline.Finish)
+	expect(t, "as it ends", lastTags(begun), "0 [shop@5]")
 }

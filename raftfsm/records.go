@@ -65,6 +65,8 @@ type Content struct {
 	Fence []string `json:"fence,omitempty"`
 	// ACME is "true" or "false" if the document itself says whether its certificates are automatic.
 	ACME string `json:"acme,omitempty"`
+	// Caches says that the document itself has a cache section.
+	Caches bool `json:"caches,omitempty"`
 	// Block is zero unless it is a block's.
 	Block Block `json:"block,omitzero"`
 	// File is the digest of a dataset's.

@@ -154,6 +154,9 @@ func (a *applier) seeTo(rollout *pipeline.Rollout, s sweep, members []member) {
 			after.Complete, after.Pending = m.revision, 0
 			a.mark(m.tenant, m.revision, Complete)
 			a.move(tenant, after)
+			if rollout.Undoes { // again, since the later rings have been storing meanwhile
+				a.disownUndone(after)
+			}
 		case s.Chore == approving && tenant.Complete == m.revision:
 			tenant.Good = m.revision
 			rollout.Good++

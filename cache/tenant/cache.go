@@ -2,6 +2,7 @@ package tenant
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 )
@@ -40,6 +41,18 @@ func (c *RouteCache) check(r *report, at *place) {
 	case !listed && c.QueryArgs != nil && (c.Query != "" || written == ""):
 		r.fault(args, "has no effect unless query is include or exclude")
 	}
+}
+
+// Caches reports whether a route or a rule of the document itself has a cache section.
+func (d *Document) Caches() bool {
+	for _, rules := range d.RuleSets {
+		for _, rule := range rules {
+			if slices.ContainsFunc(rule.Then, func(a Action) bool { return a.Cache != nil }) {
+				return true
+			}
+		}
+	}
+	return slices.ContainsFunc(d.Routes, func(rt Route) bool { return rt.Cache != nil })
 }
 
 func queryArgName(written string) (string, error) {

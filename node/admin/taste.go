@@ -137,7 +137,7 @@ func (v verdict) proposal(precondition raftfsm.Precondition) raftfsm.Proposal {
 	}
 	p := raftfsm.Proposal{
 		Tenant:   v.Name,
-		Content:  raftfsm.Content{Digest: v.Digest, Hosts: v.Hosts, Labels: v.Labels, Uses: v.Uses, Fence: v.fence, ACME: v.ACME, File: v.SourceFile},
+		Content:  raftfsm.Content{Digest: v.Digest, Hosts: v.Hosts, Labels: v.Labels, Uses: v.Uses, Fence: v.fence, ACME: v.ACME, Caches: v.Caches, File: v.SourceFile},
 		Document: v.Document,
 		If:       precondition,
 	}

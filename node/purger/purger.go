@@ -25,7 +25,7 @@ const (
 	// checkInterval is how often the table is looked at while nothing happens; retryInterval, while something is due.
 	checkInterval = time.Second
 	retryInterval = 100 * time.Millisecond
-	// holdInterval is how often it looks whether the workers have let go of a deleted tenant.
+	// holdInterval is how often it looks whether the workers have let go of a withdrawn revision.
 	holdInterval = 20 * time.Millisecond
 	// batchSize bounds the tenants that are read from the state at once.
 	batchSize = 64
@@ -106,10 +106,10 @@ func (p *Purger) Run(ctx context.Context) {
 
 // news is what the state has beyond the cursor.
 type news struct {
-	tenants                []raftfsm.PurgeCursor
-	purges                 []raftfsm.Purges
-	lastPurge, lastRebirth uint64
-	alone                  bool
+	tenants                   []raftfsm.PurgeCursor
+	purges                    []raftfsm.Purges
+	lastPurge, lastWithdrawal uint64
+	alone                     bool
 }
 
 // step writes one batch, and returns how long the next may wait.
@@ -144,8 +144,8 @@ func (p *Purger) step(next *progress) (time.Duration, error) {
 	if err := p.renew(next); err != nil {
 		return 0, err
 	}
-	// Until the workers have let go of a deleted tenant, what they fetch for it must stay void for its successor.
-	if n.lastRebirth > stamped && !p.handled(n.lastRebirth) {
+	// Until the workers have let go of a withdrawn revision, what they fetch for it must stay void.
+	if n.lastWithdrawal > stamped && !p.handled(n.lastWithdrawal) {
 		return holdInterval, nil
 	}
 	return checkInterval, p.writer.Advance(n.lastPurge)
@@ -154,7 +154,7 @@ func (p *Purger) step(next *progress) (time.Duration, error) {
 func (p *Purger) read() (n news, err error) {
 	servers := len(p.cluster.Replica.Servers())
 	err = p.cluster.State.Read(func(v raftfsm.View) {
-		n.lastPurge, n.lastRebirth = v.LastPurge(), v.LastRebirth()
+		n.lastPurge, n.lastWithdrawal = v.LastPurge(), v.LastWithdrawal()
 		if servers == 1 {
 			members := v.Nodes()
 			n.alone = len(members) == 1 && members[0].ID == p.cluster.Self()

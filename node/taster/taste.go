@@ -79,8 +79,10 @@ type Verdict struct {
 	Labels map[string]string
 	Uses   []string
 	// ACME is "true" or "false" if the document itself says whether its certificates are automatic.
-	ACME  string
-	Block Block
+	ACME string
+	// Caches says that the document itself has a cache section.
+	Caches bool
+	Block  Block
 	// Document is the canonical form: one line of JSON, without the name. It is sealed if it has secrets.
 	Document []byte
 	// View is Document as it may be shown, with any secrets masked.
@@ -165,6 +167,7 @@ func (p palate) judge(sample Sample, at *shelf) Verdict {
 		Labels:   doc.Labels,
 		Uses:     doc.Uses(),
 		Block:    summarizeBlock(doc.Block()),
+		Caches:   doc.Caches(),
 		Document: canonical,
 		View:     doc.View(canonical),
 	}

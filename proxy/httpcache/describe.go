@@ -25,8 +25,8 @@ func (v *Visit) describe(status int, reason []byte, h exchange.Header) (o record
 		kind: objectKind, status: status, reason: bytes.Clone(reason),
 		received: v.now.UnixNano(), born: v.now.Add(-ageOnArrival(h, date, v.asked, v.now)).UnixNano(),
 		lifetime: statedLifetime(h, d, targeted, date),
-		stamp:    v.stamp.AppendTo(nil),
-		etag:     bytes.Clone(valueOf(h, "ETag")), modified: bytes.Clone(valueOf(h, "Last-Modified")),
+		stamp:    v.stamp.AppendTo(nil), tags: []byte(v.resource.Author.tags),
+		etag: bytes.Clone(valueOf(h, "ETag")), modified: bytes.Clone(valueOf(h, "Last-Modified")),
 	}
 	if d.public || d.mustRevalidate || d.sharedMaxAge != unstated {
 		o.traits |= public

@@ -20,6 +20,7 @@ type Resource struct {
 	// Target is the client's, and OriginTarget is what the origin is sent.
 	Target, OriginTarget []byte
 	Policy               *Policy
+	Author               Author
 }
 
 // What a key names.

@@ -58,7 +58,9 @@ func (v *Visit) letGo() {
 
 func (v *Visit) isPurged(o *record) bool {
 	object := purge.Object{Tenant: v.primary.Tenant, Host: v.resource.Host, Path: v.resource.Target, Tags: o.tags}
-	return v.cache.Purges.Voids(object, purge.ReadStamp(o.stamp), v.now)
+	stamp, profile := purge.ReadStamp(o.stamp), v.resource.Author.profile
+	return v.cache.Purges.Voids(object, stamp, v.now) ||
+		profile != 0 && v.cache.Purges.Voids(purge.Object{Tenant: profile, Tags: o.tags}, stamp, v.now)
 }
 
 // peek returns a copy of a record, without the body if it is an object. Its kind is 0 if there is none.

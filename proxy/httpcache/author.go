@@ -1,0 +1,22 @@
+package httpcache
+
+import (
+	"lintel/cache/store"
+	"lintel/cache/tenant/cachetag"
+)
+
+// Author is the revisions under which answers are stored. Their tags let a rollback purge just those answers.
+type Author struct {
+	tags    string
+	profile uint64 // its key, or 0
+}
+
+// AuthorOf names a tenant's revision.
+func AuthorOf(tenant string, revision uint64) Author {
+	return Author{tags: cachetag.OfRevision(tenant, revision) + ","}
+}
+
+// With adds the revision of the tenant's profile.
+func (a Author) With(profile string, revision uint64) Author {
+	return Author{tags: a.tags + cachetag.OfRevision(profile, revision) + ",", profile: store.KeyOf(profile)}
+}
