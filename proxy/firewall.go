@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"lintel/cache/fb"
+	"lintel/cache/tenant"
 	"lintel/proxy/exchange"
 	"lintel/proxy/http2"
 	"lintel/proxy/rules"
@@ -19,8 +20,6 @@ import (
 )
 
 const (
-	// managedRules is the name under which they decide.
-	managedRules = "managed"
 	// An inspection is billed this much before it begins, and the rest as it ends.
 	inspectionCost, inspectedByteCost = 500 * time.Microsecond, 100 * time.Nanosecond
 )
@@ -107,15 +106,17 @@ func (s *Server) guard(p *passage, w *firewall, sent []byte) bool {
 
 	answer := s.applyCustomRules(p, w, facts, &found)
 	var err error
-	if w.managed != nil && found.Ruling == telemetry.Passed && p.Failure == nil {
+	if w.managed != nil && p.standIn != nil {
+		// The managed rules are the same for everyone, so a rehearsal would only wait for the compiler.
+		if s.firewalls.kept == nil {
+			w.managed.Warm()
+		}
+	} else if w.managed != nil && found.Ruling == telemetry.Passed && p.Failure == nil {
 		err = p.inspect(w, sent, &found)
 	}
 	// A sample that is refused would try nothing beyond the WAF.
 	goesOn := !w.enforces || p.standIn != nil || found.Ruling == telemetry.Passed || found.Ruling == telemetry.Allowed
-	switch {
-	case p.standIn != nil && err != nil && !errors.Is(err, managed.ErrBusy):
-		p.Fail(uninspected(err))
-	case p.Failure == nil && !goesOn:
+	if p.Failure == nil && !goesOn {
 		p.refuseByFirewall(w, facts, found.Ruling, answer, err)
 	}
 	s.noteScreening(p, &found)
@@ -172,9 +173,9 @@ func (p *passage) inspect(w *firewall, sent []byte, found *telemetry.Screening) 
 		found.Add(telemetry.Match{Rule: strconv.Itoa(m.Rule), Message: m.Message, Where: m.Where})
 	}
 	if err != nil {
-		found.Ruling, found.Rule = telemetry.Uninspected, managedRules
+		found.Ruling, found.Rule = telemetry.Uninspected, tenant.ManagedRules
 	} else if verdict.Block {
-		found.Ruling, found.Rule = telemetry.Blocked, managedRules
+		found.Ruling, found.Rule = telemetry.Blocked, tenant.ManagedRules
 	}
 	return err
 }
@@ -224,9 +225,14 @@ func uninspected(cause error) *exchange.Failure {
 }
 
 func (s *Server) noteScreening(p *passage, found *telemetry.Screening) {
-	unreported := false
 	if len(found.Matches) > 0 || found.Ruling != telemetry.Passed {
 		p.outcome.WAF = new(*found)
+	}
+	if p.isSample() {
+		return
+	}
+	unreported := false
+	if p.outcome.WAF != nil {
 		p.outcome.Target = signed.WithoutSignature(p.outcome.Target) // the phase that would do so may not come
 		p.leaveMark()                                                // the log may be slow
 		unreported = !s.firewalls.reporter.Report(s.config.Log, time.Now(), p.revision.tenant, &p.Exchange, pathOf(p.Request.Target), found)

@@ -128,6 +128,7 @@ func writeSample(p *passage, method string, sample route.Sample) {
 	r.Header.Add(p.Text("User-Agent"), p.Text(product))
 	if method == http.MethodPost {
 		form := p.Text("sample=1")
+		r.Header.Add(p.Text("Content-Type"), p.Text("application/x-www-form-urlencoded"))
 		r.Length, r.Body = int64(len(form)), &exchange.BytesBody{Rest: form}
 	}
 }

@@ -79,6 +79,9 @@ func (s *Server) replay(r *revision, groups []Fate, request sample.Request) (fat
 	defer s.recycle(p)
 	p.Request.Method, p.Request.Target, p.Request.Version = p.Text(request.Method), p.Text(request.Path), "1.1"
 	p.Request.Authority = p.Text(request.Host)
+	if request.Method == http.MethodPost {
+		p.Request.Length = 0 // the managed rules object to one that states none
+	}
 	p.Client, p.revision, p.host, p.TLS = sampleClient{}, r, p.Request.Authority, request.TLS
 
 	switch s.direct(p); {

@@ -14,9 +14,12 @@ const (
 	maxRateRequests = 1_000_000
 	minRateWindow   = Duration(time.Second)
 	maxRateWindow   = Duration(24 * time.Hour)
-	// MaxValuesPerClient keeps one client to a small part of its tenant's counters.
-	MaxValuesPerClient = 1000
+	// maxValuesPerClient keeps one client to a small part of its tenant's counters.
+	maxValuesPerClient = 1000
 )
+
+// ManagedRules is the name under which they decide.
+const ManagedRules = "managed"
 
 // WAF says which requests are refused before they are routed.
 type WAF struct {
@@ -75,6 +78,8 @@ type WAFRule struct {
 func (rule *WAFRule) check(r *report, at *place) {
 	if err := checkPartName(rule.Name); err != nil {
 		r.reject(at.field("name"), "%v", err)
+	} else if rule.Name == ManagedRules {
+		r.fault(at.field("name"), "stands for the managed rules in the log; choose another")
 	}
 	rule.Action = respellAt(r, at.field("action"), rule.Action, word([]string{"allow", "block", "log", "redirect", "rate_limit"}))
 	when := at.field("when")
@@ -116,7 +121,7 @@ type RateLimit struct {
 func (l *RateLimit) check(r *report, at *place) {
 	checkRange(r, at, "requests", l.Requests, 1, maxRateRequests)
 	checkRange(r, at, "window", l.Window, minRateWindow, maxRateWindow)
-	checkRange(r, at, "values_per_client", l.ValuesPerClient, 1, MaxValuesPerClient)
+	checkRange(r, at, "values_per_client", l.ValuesPerClient, 1, maxValuesPerClient)
 	l.By = respell(r, at, "by", l.By, word([]string{"client", "header", "cookie"}))
 	field, named := expr.Fields.Find(l.By)
 	switch {
@@ -144,6 +149,8 @@ func (p *BlockPage) check(r *report, at *place) {
 	(&Answer{ContentType: p.ContentType}).check(r, at)
 	if err := (scope{}).checkTemplate(string(p.Body), maxAnswerLength, func(string) error { return nil }); err != nil {
 		r.fault(at.field("body"), "%v", err)
+	} else {
+		r.useVariables(at.field("body"), string(p.Body))
 	}
 	if p.ContentType != "" && p.Body == "" && !r.incomplete[at.path] {
 		r.fault(at.field("body"), "is required with a content_type")
