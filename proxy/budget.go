@@ -9,6 +9,7 @@ import (
 	"lintel/cache/store"
 	"lintel/proxy/action"
 	"lintel/proxy/rules"
+	"lintel/proxy/waf/managed"
 	"lintel/proxy/waf"
 )
 
@@ -82,9 +83,13 @@ func costOf(t *fb.Tenant) int64 {
 type budget struct {
 	limit               int64 // bytes; 0 for none
 	newcomers, regulars queue
+	engines             *managed.Engines
 }
 
-func (b *budget) spent() int64 { return b.newcomers.cost + b.regulars.cost }
+// spent counts the managed rules up to half of the limit. Beyond that, they would unload their own users.
+func (b *budget) spent() int64 {
+	return b.newcomers.cost + b.regulars.cost + min(b.engines.Memory(), b.limit/2)
+}
 
 // usage is a slot's part in the budget.
 type usage struct {

@@ -170,7 +170,7 @@ func newServer(config Config, settings settings) *Server {
 		Buffers: settings.buffers, Roots: settings.originRoots, Health: openHealth(config), SecretFile: config.AuthorityFile, Log: config.Log,
 		Repeats: repeats{s}, MaxIdle: settings.bounds.IdleOrigins, Vault: config.Vault, Reserved: guard.NewReserved(config.ReservedFile),
 	})
-	s.revisions = table{cache: config.Cache, compile: s.loadGuarded, slots: map[store.Location]*slot{}, budget: budget{limit: config.TenantMemory}}
+	s.revisions = table{cache: config.Cache, compile: s.loadGuarded, slots: map[store.Location]*slot{}, budget: budget{limit: config.TenantMemory, engines: settings.engines}}
 	s.conns.init()
 	s.initTLS()
 	return s

@@ -1,14 +1,15 @@
 package tenant
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 const (
 	maxParanoiaLevel    = 4
 	maxAnomalyThreshold = 10_000
 	maxListedRules      = 256
 	maxExclusions       = 64
-	// The ids of the Core Rule Set.
-	firstManagedRule, lastManagedRule = 900_000, 999_999
 
 	minBodyLimit, maxBodyLimit Size = 1 << 10, 1 << 20
 )
@@ -44,8 +45,8 @@ func checkManagedRules(r *report, at *place, ids []int) {
 		checkCount(r, at, len(ids), maxListedRules)
 	}
 	for i, id := range ids {
-		if id < firstManagedRule || id > lastManagedRule {
-			r.fault(at.item(i), "is %d; the id of a managed rule is from %d to %d", id, firstManagedRule, lastManagedRule)
+		if _, known := slices.BinarySearch(managedRules[:], id); !known {
+			r.fault(at.item(i), "is %d; no managed rule that inspects requests has this id", id)
 		}
 	}
 }

@@ -11,8 +11,9 @@ import (
 
 // What compiled rules take of the heap, in bytes. TestMemoryIsCloseToTheHeap holds these to the truth.
 const (
-	sharedMemory = 14 << 20 // patterns and word lists, which Coraza keeps once for all levels
-	levelMemory  = 2 << 20
+	sharedMemory = 7 << 20 // patterns and word lists, which Coraza keeps once for all levels
+	levelMemory  = 3 << 20 // for each level that a set includes
+	sieveMemory  = 8 << 20 // for each set, at most
 )
 
 // maxWait bounds the wait for the compiler, and that for a lane.
@@ -98,10 +99,24 @@ func (e *Engines) weigh() {
 	var total int64
 	for _, l := range e.levels {
 		if l != nil && l.counted {
-			total = max(total, sharedMemory) + levelMemory*int64(l.paranoia)
+			total = max(total, sharedMemory) + levelMemory*int64(l.paranoia) + sieveMemory
 		}
 	}
 	e.memory.Store(total)
+}
+
+// Warm has the rules compiled in the background, ahead of the first request.
+func (e *Engine) Warm() { e.all.start(e.level) }
+
+func (e *Engines) start(l *level) {
+	l.begin.Do(func() {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		l.holders++ // for the compiler, which may outlast everyone who waits
+		l.counted = true
+		e.weigh()
+		go e.compile(l)
+	})
 }
 
 // compiled waits for a level that the caller holds.
@@ -111,14 +126,7 @@ func (e *Engines) compiled(l *level) (*ruleSet, error) {
 		return l.rules, l.err
 	default:
 	}
-	l.begin.Do(func() {
-		e.mu.Lock()
-		defer e.mu.Unlock()
-		l.holders++ // for the compiler, which may outlast everyone who waits
-		l.counted = true
-		e.weigh()
-		go e.compile(l)
-	})
+	e.start(l)
 	select {
 	case <-l.ready:
 		return l.rules, l.err

@@ -20,10 +20,9 @@ func heap() int64 {
 func TestMemoryIsCloseToTheHeap(t *testing.T) {
 	all, before := &Engines{}, heap()
 	var held []*Engine
-	check := func(when string) {
+	check := func(when string, sets int64) {
 		t.Helper()
-		got, counted := heap()-before, all.Memory()
-		t.Log(when, got>>10, counted>>10)
+		got, counted := heap()-before, all.Memory()-sets*sieveMemory // the sieves have next to no states yet
 		if slack := 1<<20 + counted/4; got < counted-slack || got > counted+slack {
 			t.Errorf("%s: the heap has grown by %d KiB, and %d are counted", when, got>>10, counted>>10)
 		}
@@ -39,20 +38,20 @@ func TestMemoryIsCloseToTheHeap(t *testing.T) {
 	for s.Threshold = 1; s.Threshold <= 1000; s.Threshold++ {
 		add(s)
 	}
-	if check("before any request"); all.Memory() != 0 {
+	if check("before any request", 0); all.Memory() != 0 {
 		t.Error("holding compiled the rules")
 	}
 	inspect(t, held[0], request("GET /", ""))
 	inspect(t, held[999], request("GET /", ""))
-	check("at level 1")
+	check("at level 1", 1)
 	s.Paranoia = 4
 	add(s)
 	inspect(t, held[1000], request("GET /", ""))
-	check("at levels 1 and 4")
+	check("at levels 1 and 4", 2)
 	for _, e := range held {
 		e.Release()
 	}
-	if check("after the last release"); all.Memory() != 0 {
+	if check("after the last release", 0); all.Memory() != 0 {
 		t.Error("the rules are still counted")
 	}
 }

@@ -19,7 +19,7 @@ func TestInspect(t *testing.T) {
 	all := &Engines{}
 	for name, test := range map[string]func(*testing.T, *Engines){
 		"defaults": testDefaults, "settings": testSettings, "exclusions stay apart": testExclusionsStayApart,
-		"long bodies": testLongBodies, "every cut": testEveryCut, "broken body": testBrokenBody, "gRPC": testGRPC,
+		"long bodies": testLongBodies, "every cut": testEveryCut, "broken body": testBrokenBody, "gRPC": testGRPC, "sieves": testSieves,
 	} {
 		hold(t, all, defaults())
 		t.Run(name, func(t *testing.T) { test(t, all) })
@@ -49,6 +49,7 @@ func testDefaults(t *testing.T, all *Engines) {
 		{overHTTP2, 0},
 
 		{request("GET /?q="+escaped, ""), 942100},
+		{request("GET /?i=2.2250738585072011e-308", ""), 942220},
 		{request("GET /a/../../etc/passwd", ""), 930100},
 		{request("GET /", "", "Cookie: a="+escaped), 942100},
 		{request("GET /", "", "User-Agent: sqlmap (internal dummy connection)"), 913100},
@@ -124,11 +125,26 @@ func testExclusionsStayApart(t *testing.T, all *Engines) {
 		})
 	}
 	tenants.Wait()
-	eachTarget(all.levels[0].rules.waf, func(target target) {
-		if e := target.params.FieldByName("Exceptions"); e.Cap() > e.Len() {
-			t.Errorf("transactions share the room in the exceptions of rule %d", target.rule)
+	for _, l := range linksOf(all.levels[0].rules.waf) {
+		for _, target := range l.targets() {
+			if e := target.params.FieldByName("Exceptions"); e.Cap() > e.Len() {
+				t.Errorf("transactions share the room in the exceptions of rule %d", l.rule)
+			}
 		}
-	})
+	}
+}
+
+func testSieves(t *testing.T, all *Engines) {
+	inspect(t, hold(t, all, defaults()), request("GET /", ""))
+	count := 0
+	for _, l := range linksOf(all.levels[0].rules.waf) {
+		if params := l.fields.FieldByName("operator").Elem(); params.IsValid() && params.FieldByName("Operator").Elem().Type().Name() == "sieved" {
+			count++
+		}
+	}
+	if count < 100 {
+		t.Errorf("only %d expressions have a sieve", count)
+	}
 }
 
 func testLongBodies(t *testing.T, all *Engines) {
@@ -160,7 +176,7 @@ func testLongBodies(t *testing.T, all *Engines) {
 
 // Wherever the limit falls, a harmless body passes, and an attack is found as soon as all of it is within.
 func testEveryCut(t *testing.T, all *Engines) {
-	const attack = "/etc/passwd"
+	const attack = "java.lang.runtime"
 	for contentType, pattern := range map[string]string{
 		form:       "a=caf%C3%A9&b=VALUE+and+more&c=1",
 		json:       `{"a": [1.5e3, true, {}], "é\"": {"b": "VALUE \u00e9\\ é", "c": null}, "d": ["x", "y"]}`,

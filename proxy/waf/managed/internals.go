@@ -29,23 +29,45 @@ var corazaUsesFiles bool
 // writes each uploaded file to the temporary directory, and will not start without one.
 var forbidFiles = sync.OnceFunc(func() { corazaUsesFiles = false })
 
-// target is one of the variables that a compiled rule, or a link of its chain, looks at.
-type target struct {
+// link is a compiled rule, or a later part of its chain.
+type link struct {
 	rule   int
-	params reflect.Value
+	fields reflect.Value
 }
 
-func eachTarget(waf coraza.WAF, visit func(target)) {
+func linksOf(waf coraza.WAF) (links []link) {
 	rules := reflect.ValueOf(waf).FieldByName("waf").Elem().FieldByName("Rules").FieldByName("rules")
 	for i := range rules.Len() {
 		id := int(rules.Index(i).FieldByName("ID_").Int())
-		for link := rules.Index(i); link.IsValid(); link = link.FieldByName("Chain").Elem() {
-			all := link.FieldByName("variables")
-			for j := range all.Len() {
-				visit(target{id, all.Index(j)})
-			}
+		for fields := rules.Index(i); fields.IsValid(); fields = fields.FieldByName("Chain").Elem() {
+			links = append(links, link{id, fields})
 		}
 	}
+	return links
+}
+
+// expression returns the link's operator and what that searches for, or nil unless package regexp does the search.
+func (l link) expression() (*plugintypes.Operator, string) {
+	params := l.fields.FieldByName("operator").Elem()
+	if !params.IsValid() {
+		return nil, ""
+	}
+	operator := writable(params.FieldByName("Operator")).Addr().Interface().(*plugintypes.Operator)
+	if reflect.TypeOf(*operator).String() != "*operators.rx" {
+		return nil, ""
+	}
+	return operator, writable(reflect.ValueOf(*operator).Elem().FieldByName("re")).Interface().(*regexp.Regexp).String()
+}
+
+// target is one of the variables that a link looks at.
+type target struct{ params reflect.Value }
+
+func (l link) targets() (targets []target) {
+	all := l.fields.FieldByName("variables")
+	for i := range all.Len() {
+		targets = append(targets, target{all.Index(i)})
+	}
+	return targets
 }
 
 func (t target) collection() variables.RuleVariable {
@@ -58,5 +80,9 @@ func (t target) counts() bool { return t.params.FieldByName("Count").Bool() }
 // where that slice has room to spare, all transactions write to the same place.
 func (t target) clipExceptions() {
 	exceptions := t.params.FieldByName("Exceptions")
-	reflect.NewAt(exceptions.Type(), unsafe.Pointer(exceptions.UnsafeAddr())).Elem().SetCap(exceptions.Len())
+	writable(exceptions).SetCap(exceptions.Len())
+}
+
+func writable(field reflect.Value) reflect.Value {
+	return reflect.NewAt(field.Type(), unsafe.Pointer(field.UnsafeAddr())).Elem()
 }

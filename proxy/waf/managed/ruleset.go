@@ -6,7 +6,10 @@ import (
 
 	coreruleset "github.com/corazawaf/coraza-coreruleset/v4"
 	"github.com/corazawaf/coraza/v3"
+	"github.com/corazawaf/coraza/v3/experimental/plugins/plugintypes"
 	"github.com/corazawaf/coraza/v3/types/variables"
+
+	"lintel/proxy/waf/sieve"
 )
 
 // bodyRoom is Coraza's own limit, which no body reaches even after it has been closed off.
@@ -37,13 +40,33 @@ func compile(paranoia int) (r *ruleSet, err error) {
 		return nil, fmt.Errorf("compile the managed rules: %w", err)
 	}
 	r = &ruleSet{waf: waf, readers: map[variables.RuleVariable][]int{}}
-	eachTarget(waf, func(t target) {
-		t.clipExceptions()
-		if !t.counts() {
-			r.readers[t.collection()] = append(r.readers[t.collection()], t.rule)
+	sieves := sieve.NewSet(sieveMemory)
+	for _, l := range linksOf(waf) {
+		for _, t := range l.targets() {
+			if t.clipExceptions(); !t.counts() {
+				r.readers[t.collection()] = append(r.readers[t.collection()], l.rule)
+			}
 		}
-	})
+		if operator, expression := l.expression(); operator != nil {
+			s, err := sieves.Add(expression)
+			if err != nil {
+				r.close()
+				return nil, fmt.Errorf("compile rule %d: %w", l.rule, err)
+			}
+			*operator = sieved{s, *operator}
+		}
+	}
 	return r, nil
+}
+
+// sieved spares a regular expression the values that it cannot match, which are nearly all.
+type sieved struct {
+	sieve    *sieve.Sieve
+	operator plugintypes.Operator
+}
+
+func (s sieved) Evaluate(tx plugintypes.TransactionState, value string) bool {
+	return s.sieve.MayMatch(value) && s.operator.Evaluate(tx, value)
 }
 
 // close takes the patterns out of Coraza's cache, which is the process's.
