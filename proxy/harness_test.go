@@ -17,6 +17,7 @@ import (
 	"lintel/cache/store"
 	"lintel/cache/tenant"
 	"lintel/cache/translate"
+	"lintel/proxy/block"
 	"lintel/proxy/handoff"
 	"lintel/proxy/shard"
 	"lintel/proxy/signature"
@@ -36,6 +37,7 @@ type rig struct {
 	addresses []string
 	relays    []net.Listener
 	revision  uint64
+	blocks    block.Paths
 }
 
 func must[T any](value T, err error) T {
@@ -92,6 +94,7 @@ func newRig(t testing.TB, workers int, adjust ...func(*settings)) *rig {
 	r := &rig{t: t, dir: dir, store: must(store.Open(dir)), shards: shard.New("node", workers)}
 	cache := must(store.OpenReader(dir))
 	t.Cleanup(func() { cache.Close(); r.store.Close() })
+	r.blocks = block.Paths{Cache: dir, Dir: t.TempDir(), Run: t.TempDir()}
 	settings := defaultSettings()
 	for _, change := range adjust {
 		change(&settings)
@@ -102,7 +105,8 @@ func newRig(t testing.TB, workers int, adjust ...func(*settings)) *rig {
 	for i := range workers {
 		s := startServer(Config{
 			NodeID: "node", Worker: i, Shards: r.shards.Widened(&r.widths), Cache: cache, Signatures: must(signature.Open(t.TempDir())),
-			Log: slog.New(slog.NewTextHandler(failOnError{t}, &slog.HandlerOptions{Level: slog.LevelError})),
+			Log:    slog.New(slog.NewTextHandler(failOnError{t}, &slog.HandlerOptions{Level: slog.LevelError})),
+			Blocks: must(block.NewReader(r.blocks, slog.New(slog.DiscardHandler))),
 			DialRelay: func(ctx context.Context, worker int) (net.Conn, error) {
 				return new(net.Dialer).DialContext(ctx, "tcp", r.relays[worker].Addr().String())
 			},
