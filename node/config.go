@@ -28,6 +28,8 @@ type Config struct {
 	// Witness makes it a node that votes and serves nothing.
 	Witness bool
 
+	// Runners is the most runners at once. 0 is the default.
+	Runners int
 	// TenantMemory is the bytes that all workers together keep loaded tenants in. 0 sets no limit.
 	TenantMemory   int64
 	TrustedProxies []netip.Prefix

@@ -85,7 +85,7 @@ func Run(ctx context.Context, config Config) (err error) {
 	serving := master.Config{
 		DataDir: dir.Path, NodeID: n.identity.ID, Workers: config.Workers, AuthorityFile: dir.AuthorityFile(),
 		TrustedProxies: config.TrustedProxies, ProxyProtocol: config.ProxyProtocol, AccessLog: config.AccessLog,
-		AllowFaults: config.AllowFaults, TenantMemory: config.TenantMemory,
+		AllowFaults: config.AllowFaults, TenantMemory: config.TenantMemory, Runners: config.Runners,
 		ResponseDisk: config.ResponseDisk, ResponseMemory: config.ResponseMemory,
 	}
 	if !config.Witness {

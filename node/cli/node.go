@@ -12,6 +12,7 @@ import (
 
 	"lintel/node"
 	"lintel/node/client"
+	"lintel/node/runner"
 	"lintel/node/upgrade"
 )
 
@@ -42,6 +43,7 @@ func nodeCommand() *cli.Command {
 			secret,
 			secretFile,
 			&cli.IntFlag{Name: "workers", EnvVars: variable("workers"), Usage: "`NUMBER` of worker processes", Value: max(minDefaultWorkers, runtime.NumCPU())},
+			&cli.IntFlag{Name: "runners", EnvVars: variable("runners"), Usage: "most processes for edge actions, a `NUMBER`", Value: runner.DefaultPoolSize},
 			&cli.StringFlag{Name: "tenant-memory", EnvVars: variable("tenant-memory"), Usage: "`SIZE` of the memory that all workers together keep loaded tenants in", Value: "128MiB"},
 			&cli.StringFlag{Name: "response-cache-disk", EnvVars: variable("response-cache-disk"), Usage: "`SIZE` of the disk that stored responses may take, or 0 for none", Value: "1GiB"},
 			&cli.StringFlag{Name: "response-cache-memory", EnvVars: variable("response-cache-memory"), Usage: "`SIZE` of the memory that all workers together keep stored responses in, or 0 for none", Value: "256MiB"},
@@ -66,6 +68,9 @@ func runNode(c *cli.Context) error {
 	trusted, err := parseNetworks(c.StringSlice("trusted-proxies"))
 	if err != nil {
 		return fmt.Errorf("--trusted-proxies: %w", err)
+	}
+	if n := c.Int("runners"); n < 1 || n > runner.MaxPoolSize {
+		return fmt.Errorf("--runners %d: give a number from 1 to %d", n, runner.MaxPoolSize)
 	}
 	tenantMemory, err := parseSize(c.String("tenant-memory"))
 	if err != nil {
@@ -116,6 +121,7 @@ func runNode(c *cli.Context) error {
 		Secret:    secret,
 		Witness:   c.Bool("witness"),
 
+		Runners:        c.Int("runners"),
 		TenantMemory:   tenantMemory,
 		ResponseDisk:   responseDisk,
 		ResponseMemory: responseMemory,

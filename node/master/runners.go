@@ -1,6 +1,7 @@
 package master
 
 import (
+	"cmp"
 	"context"
 	"os/exec"
 	"slices"
@@ -13,7 +14,7 @@ import (
 
 func (m *master) newRunners() *runner.Pool {
 	return runner.NewPool(runner.PoolConfig{
-		Size: runner.PoolSize, IdleLife: runner.IdleLife, Log: m.log,
+		Size: cmp.Or(m.config.Runners, runner.DefaultPoolSize), IdleLife: runner.IdleLife, Log: m.log,
 		Command: func(index int) *exec.Cmd {
 			m.dismissal.Do(m.dismissRunners)
 			return m.command(rundir.Seat{Role: rundir.Runner, Index: index})

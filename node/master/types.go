@@ -32,6 +32,7 @@ type Config struct {
 	AccessLog      string // an absolute path, or "-" for the stdout of the process that attaches; empty for none
 	AuthorityFile  string
 	AllowFaults    bool
+	Runners        int   // the most at once; 0 for the default
 	TenantMemory   int64 // bytes, for all the workers together; 0 for no limit
 	// The response cache's bounds, in bytes, for all the workers together. 0 turns a tier off.
 	ResponseDisk, ResponseMemory int64

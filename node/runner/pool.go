@@ -15,8 +15,10 @@ import (
 )
 
 const (
-	// PoolSize is how many runners a node has at most, and MaxLanes how many of them one tenant has.
-	PoolSize = 32
+	// DefaultPoolSize is how many runners a node has at most, unless it is told otherwise.
+	DefaultPoolSize = 32
+	MaxPoolSize     = 4096
+	// MaxLanes is how many of them one tenant may have.
 	MaxLanes = 4
 	// IdleLife is how long a runner, or a worker's way to it, is kept unused.
 	IdleLife = time.Minute

@@ -129,7 +129,7 @@ func TestRunnersAreThereOnlyWhileTheyAreUsed(t *testing.T) {
 }
 
 func TestWorkersShareATenantsFewRunners(t *testing.T) {
-	r := newRig(t, PoolSize, IdleLife)
+	r := newRig(t, DefaultPoolSize, IdleLife)
 	var callers sync.WaitGroup
 	for w, worker := range []*Client{r.Client, r.newWorker()} {
 		for caller := range 4 {

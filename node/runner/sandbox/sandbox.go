@@ -13,7 +13,7 @@ import (
 )
 
 // maxDescriptors leaves room for a connection from every worker, and from its predecessors.
-const maxDescriptors = 1024
+const maxDescriptors = 4096
 
 // Enter confines the process. It keeps the standard descriptors, and those that it opened itself.
 func Enter() error {
