@@ -9,8 +9,8 @@ import (
 	"lintel/cache/store"
 	"lintel/proxy/action"
 	"lintel/proxy/rules"
-	"lintel/proxy/waf/managed"
 	"lintel/proxy/waf"
+	"lintel/proxy/waf/managed"
 )
 
 const (

@@ -7,10 +7,12 @@ import (
 	"net/netip"
 	"strings"
 	"testing"
+	"time"
 
 	"lintel/cache/tenant"
 	"lintel/cache/translate"
 	"lintel/proxy/exchange"
+	"lintel/proxy/route"
 	"lintel/proxy/rules"
 	"lintel/proxy/sample"
 )
@@ -148,4 +150,27 @@ func TestTheWAFInRehearsalsAndPlans(t *testing.T) {
 		got += fmt.Sprintf("%d%s%s ", fate.Status, fate.Location, fate.BlockedBy)
 	}
 	equal(t, "the fates", got, "503admin 503managed 302/new/a 0 0 ")
+}
+
+func TestAnInspectionIsNoPartOfTheWaitThatGatesCompare(t *testing.T) {
+	s := NewStage().server
+	r := must(s.compile(flatWithWAF("http://origin.test", `{managed: true}`)))
+	defer r.release()
+	p := s.newPassage(&caller{peer: netip.IPv6Loopback()})
+	p.Client, p.revision = sampleClient{}, r
+	writeSample(p, http.MethodPost, route.Sample{Host: "shop.test", Target: "/"})
+	const delay = 30 * time.Millisecond
+	p.Request.Body = &slowBody{Body: p.Request.Body, delay: delay}
+	equal(t, "it goes on", s.guard(p, r.firewall, p.Request.Target), true)
+	equal(t, "the upload is left out", p.queued >= delay, true)
+}
+
+type slowBody struct {
+	exchange.Body
+	delay time.Duration
+}
+
+func (b *slowBody) Next() ([]byte, error) {
+	time.Sleep(b.delay)
+	return b.Body.Next()
 }

@@ -43,7 +43,7 @@ type Recorder struct {
 	worker   int
 	counters counters
 	failures failures
-	screened ring // requests that the WAF matched, so that an attack pushes out no other failure
+	screened ring        // requests that the WAF matched, so that an attack pushes out no other failure
 	lines    *lineBuffer // nil without an access log
 }
 
