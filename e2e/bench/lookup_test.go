@@ -9,8 +9,11 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"runtime"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"lintel/cache/dataset"
 )
@@ -18,6 +21,8 @@ import (
 // TestMillionNetworks times lookups by themselves: they cost less than two measurements of a connection differ by.
 func TestMillionNetworks(t *testing.T) {
 	const networks, rounds = 1_000_000, 5
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
 	results := table{names: []string{lintel}}
 	defer results.print()
 	for _, family := range []struct {
@@ -33,7 +38,7 @@ func TestMillionNetworks(t *testing.T) {
 		copies := mapCopies(t, list)
 		var micros []float64
 		for range rounds {
-			began, next := time.Now(), 0
+			began, next := threadTime(t), 0
 			for i := range asked {
 				// The next address depends on this answer, so that two lookups do not wait for memory side by side.
 				step := 1
@@ -42,10 +47,18 @@ func TestMillionNetworks(t *testing.T) {
 				}
 				next = (next + step) % networks
 			}
-			micros = append(micros, time.Since(began).Seconds()*1e6/networks)
+			micros = append(micros, (threadTime(t)-began).Seconds()*1e6/networks)
 		}
 		results.add(t, fmt.Sprintf("A lookup among a million %s networks, µs", family.name), ours(micros...), target{factor: 1})
 	}
+}
+
+func threadTime(t *testing.T) time.Duration {
+	var now unix.Timespec
+	if err := unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &now); err != nil {
+		t.Fatal(err)
+	}
+	return time.Duration(now.Nano())
 }
 
 func randomAddress(v6 bool) netip.Addr {
