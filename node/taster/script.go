@@ -21,15 +21,17 @@ func CheckScript(source string) error {
 		return err
 	}
 	// The compiler refuses a second declaration of a global, whichever keyword made the first.
-	if engine.Check(source+"\n;let handler") != nil {
+	if !compiles(source + "\n;let handler") {
 		return nil
 	}
 	// A stray "@" is refused only in code, and so tells an assignment from a comment or a string that looks like one.
-	if marked := markAssignments(source); marked != source && engine.Check(marked) != nil {
+	if marked := markAssignments(source); marked != source && !compiles(marked) {
 		return nil
 	}
 	return errNoHandler
 }
+
+func compiles(source string) bool { return engine.Check(source) == nil }
 
 // markAssignments puts "@" after whatever seems to assign to the global handler.
 func markAssignments(source string) string {
