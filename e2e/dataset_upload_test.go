@@ -116,7 +116,7 @@ func TestDatasetsAreBackedUpAndScoped(t *testing.T) {
 	t.Parallel()
 	origin, dropped := harness.NewOrigin(t, "shop", http.StatusOK), harness.Answer{Status: http.StatusForbidden}
 	from, to := oneNode(t, harness.Workers(1), harness.Token(operatorToken)), oneNode(t, harness.Workers(1))
-	list := dropList(0, true) + strings.Repeat("# padding\n", 30_000)
+	list := dropList(0, true) + strings.Repeat("# padding\n", 60_000)
 	deployShared(t, from.API, "datasets/drop", list)
 	deployShared(t, from.API, "datasets/geoip", string(datasettest.GeoIP(map[string]string{"127.0.0.0/8": "NO"})))
 

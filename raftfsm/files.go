@@ -15,7 +15,7 @@ import (
 
 const (
 	// FilePartSize keeps an entry short enough that no other waits for it.
-	FilePartSize = 256 << 10
+	FilePartSize = 512 << 10
 	// MaxFilesSize and maxFiles bound all the files together.
 	MaxFilesSize = 2 << 30
 	maxFiles     = 1024
