@@ -15,8 +15,10 @@ import (
 )
 
 const (
-	// startPatience bounds the start of a runner, and a worker's wait for one.
+	// startPatience bounds a worker's wait for a runner. The start itself may go on for
+	// readyPatience, or a machine that is too slow for the first would never have one.
 	startPatience = 3 * time.Second
+	readyPatience = 15 * time.Second
 	// passPatience bounds the wait for a runner to take a socket.
 	passPatience = 100 * time.Millisecond
 )
@@ -64,7 +66,7 @@ func (p *process) start(cmd *exec.Cmd) error {
 }
 
 func awaitReady(control *net.UnixConn) error {
-	_ = control.SetReadDeadline(time.Now().Add(startPatience))
+	_ = control.SetReadDeadline(time.Now().Add(readyPatience))
 	said := make([]byte, script.MaxText)
 	n, err := control.Read(said)
 	if err != nil {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os/exec"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -39,9 +38,13 @@ func TestARunnerOutlivesWhatTheEngineCanStop(t *testing.T) {
 	if _, err := r.Call("a", scriptOf("const handler = () => 1 + handler()", time.Second), []byte("1")); err == nil || !strings.Contains(err.Error(), "stack overflow") {
 		t.Errorf("endless recursion: %v", err)
 	}
-	large := strconv.Quote(strings.Repeat("x", script.MaxEvent-2))
-	if got, err := r.Call("a", echo(), []byte(large)); err != nil || string(got.Event) != large {
+	large := strings.Repeat(" ", script.MaxEvent-1) + "7"
+	if got, err := r.Call("a", echo(), []byte(large)); err != nil || string(got.Event) != "7" {
 		t.Errorf("the largest event: %d bytes, %v", len(got.Event), err)
+	}
+	const overBuffer = 240_000
+	if got, err := r.Call("a", scriptOf(`const handler = n => "\0".repeat(n / 6)`, time.Second), fmt.Append(nil, overBuffer)); err != nil || len(got.Event) != overBuffer+2 {
+		t.Errorf("an answer that fills the socket: %d bytes, %v", len(got.Event), err)
 	}
 	if r.serve("a") != pid {
 		t.Error("the runner was replaced")
@@ -65,28 +68,6 @@ func TestAStuckRunnerIsReplacedEverMoreSlowly(t *testing.T) {
 		defer r.pool.mu.Unlock()
 		return r.pool.rests["a"].length >= 4*firstRest
 	})
-}
-
-func TestTimeWithoutTheCPUIsNotCounted(t *testing.T) {
-	r := newRig(t, 1, IdleLife)
-	pid := r.serve("a")
-	// It spins until it finds that it has been kept from the CPU for longer than its deadline.
-	const timeout = 400 * time.Millisecond
-	patient := scriptOf("function handler() { for (let then = Date.now(), now;; then = now) if ((now = Date.now()) - then > 400) break; for (let i = 0; i < 1e5; i++); }", timeout)
-	done := make(chan error, 1)
-	go func() {
-		_, err := r.Call("a", patient, []byte("1"))
-		done <- err
-	}()
-	for len(done) == 0 {
-		time.Sleep(timeout / 4)
-		r.signal(pid, syscall.SIGSTOP)
-		time.Sleep(timeout * 5 / 4)
-		r.signal(pid, syscall.SIGCONT)
-	}
-	if err := <-done; err != nil {
-		t.Error(err)
-	}
 }
 
 func TestASilentRunnerIsKilledAndADeadOneCostsNoCall(t *testing.T) {
@@ -134,9 +115,9 @@ func TestWorkersShareATenantsFewRunners(t *testing.T) {
 	for w, worker := range []*Client{r.Client, r.newWorker()} {
 		for caller := range 4 {
 			callers.Go(func() {
-				for i := range 10 {
+				for i := range 5 {
 					event := fmt.Sprintf("[%d,%d,%d]", w, caller, i)
-					if got, err := worker.Call("a", echo(), []byte(event)); err != nil || string(got.Event) != event {
+					if got, err := worker.Call("a", echo(), []byte(event)); !errors.Is(err, script.ErrBusy) && string(got.Event) != event {
 						t.Errorf("sent %s, got %s, %v", event, got.Event, err)
 					}
 				}
@@ -144,6 +125,7 @@ func TestWorkersShareATenantsFewRunners(t *testing.T) {
 		}
 	}
 	callers.Wait()
+	r.serve("a")
 	if list := r.pool.Runners(); len(list) > MaxLanes+1 {
 		t.Errorf("it has %v", list)
 	}

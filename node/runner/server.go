@@ -3,6 +3,7 @@ package runner
 import (
 	"bufio"
 	"os"
+	"syscall"
 	"time"
 
 	"lintel/node/runner/engine"
@@ -61,20 +62,36 @@ func (s *server) serve(conn *os.File) {
 		if err != nil {
 			return
 		}
-		answer := reply{failure: script.ErrBusy}
+		var unsent []byte
 		if s.takeTurn() {
 			s.engine.Stuck = giveUp
-			answer = s.answer(c)
-			go s.endTurn()
+			unsent = writeAtOnce(conn, s.answer(c).appendTo(nil))
+			s.endTurn()
+		} else {
+			unsent = reply{failure: script.ErrBusy}.appendTo(nil)
 		}
-		if _, err := conn.Write(answer.appendTo(nil)); err != nil {
-			return
+		if len(unsent) > 0 {
+			if _, err := conn.Write(unsent); err != nil {
+				return
+			}
 		}
 		select {
 		case s.used <- struct{}{}:
 		default:
 		}
 	}
+}
+
+// writeAtOnce returns what it could not write without waiting for the worker.
+func writeAtOnce(conn *os.File, frame []byte) []byte {
+	if raw, err := conn.SyscallConn(); err == nil {
+		_ = raw.Write(func(fd uintptr) bool { // the write of the rest meets any error again
+			n, _ := syscall.Write(int(fd), frame)
+			frame = frame[max(n, 0):]
+			return true
+		})
+	}
+	return frame
 }
 
 func (s *server) takeTurn() bool {

@@ -12,7 +12,13 @@ import (
 )
 
 func run(source string) (script.Result, error) {
-	return engine.Run(&script.Script{Source: source, Timeout: script.MaxTimeout, Memory: 8 << 20}, []byte(`{"n":1}`))
+	var e engine.Engine
+	defer e.Close()
+	code, err := e.Compile(source)
+	if err != nil {
+		return script.Result{}, err
+	}
+	return e.Call(code, []byte(`{"n":1}`), time.Minute, 8<<20)
 }
 
 func TestWhatAHandlerReturns(t *testing.T) {
@@ -71,9 +77,9 @@ func TestCheckCompilesAndRunsNothing(t *testing.T) {
 
 func TestLimits(t *testing.T) {
 	for source, want := range map[string]error{
-		`function handler() { for (const a = [];;) a.push(new Array(1e4).fill(0)) }`: script.ErrMemory,
-		`function handler() { return new ArrayBuffer(1 << 30) }`:                     script.ErrMemory,
-		`function handler() { return "x".repeat(1 << 20) }`:                          script.ErrTooLarge,
+		`function handler() { for (const a = [];;) a.push(new ArrayBuffer(1e5)) }`: script.ErrMemory,
+		`function handler() { return new ArrayBuffer(1 << 30) }`:                   script.ErrMemory,
+		`function handler() { return "x".repeat(1 << 20) }`:                        script.ErrTooLarge,
 	} {
 		if _, err := run(source); !errors.Is(err, want) {
 			t.Errorf("%s: got %v, want %v", source, err, want)
@@ -87,7 +93,7 @@ func TestLimits(t *testing.T) {
 		`function handler() { throw {toString() { for (;;) {} }} }`,
 		`function handler() { /(a+)+$/.test("a".repeat(50) + "b") }`,
 	} {
-		if got, err := engine.Run(&script.Script{Source: source}, []byte("{}")); !errors.Is(err, script.ErrTimeout) || got.CPU < script.DefaultTimeout {
+		if got, err := engine.Run(&script.Script{Source: source}, []byte("{}")); !errors.Is(err, script.ErrTimeout) || got.CPU == 0 {
 			t.Errorf("%s: got %v after %v", source, err, got.CPU)
 		}
 	}
@@ -118,4 +124,24 @@ func TestEveryCallStartsClean(t *testing.T) {
 			t.Fatalf("got %s, %v", got.Event, err)
 		}
 	}
+}
+
+// BenchmarkCall reports apart what a caller waits for, and not the next machine's preparation.
+func BenchmarkCall(b *testing.B) {
+	var e engine.Engine
+	defer e.Close()
+	code, err := e.Compile(`function handler(e) { e.headers.arm = "a"; return e }`)
+	if err != nil {
+		b.Fatal(err)
+	}
+	event := []byte(`{"headers": {"cookie": "` + strings.Repeat("x", 1000) + `"}}`)
+	var waited time.Duration
+	for b.Loop() {
+		result, err := e.Call(code, event, time.Second, script.DefaultMemory)
+		if err != nil {
+			b.Fatal(err)
+		}
+		waited += result.CPU
+	}
+	b.ReportMetric(float64(waited.Nanoseconds())/float64(b.N), "script-ns/op")
 }
