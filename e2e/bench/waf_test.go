@@ -114,13 +114,13 @@ func TestWAFMemory(t *testing.T) {
 		n.Start()
 		defer n.Stop()
 		n.AwaitReady()
-		n.Do(http.MethodPatch, "/v1/policy", `{"canary_bake": "200ms"}`).Expect(t, http.StatusOK)
+		n.Do(http.MethodPatch, "/v1/policy", `{"canary_bake": "200ms", "soak": "1s"}`).Expect(t, http.StatusOK)
 		var lines strings.Builder
 		for i := range tenants {
 			fmt.Fprintf(&lines, `{"name": %q, "hosts": [%q], "origins": [%q], "waf": {"managed": %v}}`+"\n", tenantName(i), tenantHost(i), origin.URL, i < protected)
 		}
 		began := time.Now()
-		n.Do(http.MethodPost, "/v1/tenants?wait=true", lines.String(), "Content-Type", "application/x-ndjson").Expect(t, http.StatusOK)
+		n.Do(http.MethodPost, "/v1/tenants?wait=true", lines.String(), "Content-Type: application/x-ndjson").Expect(t, http.StatusOK)
 		importing = milliseconds(time.Since(began))
 		for i := range tenants {
 			want := http.StatusOK

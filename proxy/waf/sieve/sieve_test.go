@@ -68,7 +68,8 @@ func TestStatesStayWithinTheLimit(t *testing.T) {
 	if g := s.graph.Load(); g != nil && len(g.states) > limit/stateSize {
 		t.Errorf("it has %d states", len(g.states))
 	}
-	if s.MayMatch("abc") && s.MayMatch("abc") {
+	s.MayMatch("abc") // which may fill the set once more
+	if s.MayMatch("abc") {
 		t.Error("it does not recover")
 	}
 }
