@@ -5,6 +5,7 @@ package bench
 import (
 	"fmt"
 	"io/fs"
+	"net/http"
 	"net/netip"
 	"strconv"
 	"strings"
@@ -91,7 +92,7 @@ func (r *wafRequest) complete() bool {
 			r.Data = strings.ReplaceAll(r.Data, "\n", "\r\n")
 			length = strconv.Itoa(len(r.Data))
 		}
-		if _, ok := known["content-length"]; !ok && (r.Data != "" || r.Method == "POST") {
+		if _, ok := known["content-length"]; !ok && (r.Data != "" || r.Method == http.MethodPost) {
 			add("Content-Length", length)
 		}
 	}
