@@ -16,6 +16,8 @@ const (
 	// maxCompiled bounds the bytes of compiled scripts that a runner keeps, each taken as leastCompiled at least.
 	maxCompiled   = 16 << 20
 	leastCompiled = 16 << 10
+	// busyGap is the pause between calls below which a runner has no time to give away.
+	busyGap = 300 * time.Microsecond
 	// partingPatience bounds the wait for a worker to take the last answer.
 	partingPatience = 100 * time.Millisecond
 )
@@ -27,6 +29,7 @@ type server struct {
 
 	turn     chan struct{} // whoever has put a token here owns the rest
 	engine   engine.Engine
+	prepared time.Time
 	compiled map[[32]byte]engine.Code
 	size     int // of compiled
 }
@@ -64,8 +67,12 @@ func (s *server) serve(conn *os.File) {
 		}
 		var unsent []byte
 		if s.takeTurn() {
+			rested := time.Since(s.prepared) > busyGap
 			s.engine.Stuck = giveUp
 			unsent = writeAtOnce(conn, s.answer(c).appendTo(nil))
+			if rested {
+				yield() // or a worker on this core would wait for the next machine before it read its answer
+			}
 			s.endTurn()
 		} else {
 			unsent = reply{failure: script.ErrBusy}.appendTo(nil)
@@ -116,6 +123,7 @@ func (s *server) endTurn() {
 	default:
 	}
 	_ = s.engine.Prepare() // the next call tries again
+	s.prepared = time.Now()
 	<-s.turn
 }
 
