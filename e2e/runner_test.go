@@ -51,9 +51,7 @@ func behead(t *testing.T, n *harness.Node) {
 
 func TestRunnersComeAndGoWithoutHarmToOthers(t *testing.T) {
 	t.Parallel()
-	n := harness.NewNode(t, "n1", harness.Workers(1))
-	n.Start()
-	n.AwaitReady()
+	n := harness.NewCluster(t, 1, harness.Workers(1)).Nodes[0]
 	expect(t, "runners before any action", len(seated(n, rundir.Runner)), 0)
 	deployScripted(t, n, "a")
 	deployScripted(t, n, "b")

@@ -69,8 +69,8 @@ type reply struct {
 // maxCPU is more than any call can use.
 const maxCPU = time.Minute
 
-func (p reply) appendTo(b []byte) []byte {
-	b = appendNumbers(b, version, int(min(p.CPU, maxCPU).Microseconds()), len(p.Logs))
+func (p reply) frame() []byte {
+	b := appendNumbers(nil, version, int(min(p.CPU, maxCPU).Microseconds()), len(p.Logs))
 	for _, line := range p.Logs {
 		b = appendText(b, line)
 	}

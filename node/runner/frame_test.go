@@ -17,7 +17,7 @@ import (
 func FuzzReadReply(f *testing.F) {
 	result := script.Result{Event: []byte("{}"), Logs: []string{"a", "é"}, CPU: time.Millisecond}
 	for _, failure := range append(failures[:], nil, &script.Exception{Message: "no", Line: 3}) {
-		f.Add(reply{result, failure}.appendTo(nil))
+		f.Add(reply{result, failure}.frame())
 	}
 	f.Add(appendNumbers(nil, version, 0, 0, returned, script.MaxEvent+1))
 	f.Fuzz(func(t *testing.T, frame []byte) {
@@ -33,14 +33,14 @@ func FuzzReadReply(f *testing.F) {
 			slices.ContainsFunc(texts, func(s string) bool { return len(s) > script.MaxText || !utf8.ValidString(s) }) {
 			t.Fatalf("accepted %+v", p)
 		}
-		if again, err := readReply(bytes.NewReader(p.appendTo(nil))); err != nil || !reflect.DeepEqual(again, p) {
+		if again, err := readReply(bytes.NewReader(p.frame())); err != nil || !reflect.DeepEqual(again, p) {
 			t.Fatalf("%+v came back as %+v, %v", p, again, err)
 		}
 	})
 }
 
 func TestAWorkerRefusesWhatNoRunnerMaySend(t *testing.T) {
-	good := reply{Result: script.Result{Event: []byte("1")}}.appendTo(nil)
+	good := reply{Result: script.Result{Event: []byte("1")}}.frame()
 	for name, frame := range map[string][]byte{
 		"another version":      appendNumbers(nil, version+1),
 		"too many lines":       appendNumbers(nil, version, 0, script.MaxLogs+1),
@@ -48,7 +48,7 @@ func TestAWorkerRefusesWhatNoRunnerMaySend(t *testing.T) {
 		"a long event":         appendNumbers(nil, version, 0, 0, returned, script.MaxEvent+1),
 		"an unknown outcome":   appendNumbers(nil, version, 0, 0, firstFailure+len(failures)),
 		"two answers":          slices.Concat(good, good),
-		"no end to its asking": reply{failure: errUnknown}.appendTo(nil),
+		"no end to its asking": reply{failure: errUnknown}.frame(),
 	} {
 		ours, fd, err := socketPair()
 		if err != nil {

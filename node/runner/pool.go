@@ -17,7 +17,8 @@ import (
 const (
 	// DefaultPoolSize is how many runners a node has at most, unless it is told otherwise.
 	DefaultPoolSize = 32
-	MaxPoolSize     = 4096
+	// MaxPoolSize is the most that it may be told.
+	MaxPoolSize = 4096
 	// MaxLanes is how many of them one tenant may have.
 	MaxLanes = 4
 	// IdleLife is how long a runner, or a worker's way to it, is kept unused.

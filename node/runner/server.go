@@ -57,7 +57,7 @@ func (s *server) serve(conn *os.File) {
 	defer conn.Close()
 	giveUp := func(used time.Duration) {
 		_ = conn.SetWriteDeadline(time.Now().Add(partingPatience))
-		_, _ = conn.Write(reply{script.Result{CPU: used}, script.ErrTimeout}.appendTo(nil))
+		_, _ = conn.Write(reply{script.Result{CPU: used}, script.ErrTimeout}.frame())
 		close(s.stuck)
 	}
 	for from := bufio.NewReader(conn); ; {
@@ -69,13 +69,13 @@ func (s *server) serve(conn *os.File) {
 		if s.takeTurn() {
 			rested := time.Since(s.prepared) > busyGap
 			s.engine.Stuck = giveUp
-			unsent = writeAtOnce(conn, s.answer(c).appendTo(nil))
+			unsent = writeAtOnce(conn, s.answer(c).frame())
 			if rested {
 				yield() // or a worker on this core would wait for the next machine before it read its answer
 			}
 			s.endTurn()
 		} else {
-			unsent = reply{failure: script.ErrBusy}.appendTo(nil)
+			unsent = reply{failure: script.ErrBusy}.frame()
 		}
 		if len(unsent) > 0 {
 			if _, err := conn.Write(unsent); err != nil {
