@@ -10,7 +10,7 @@ func settingsIn(dataDir string) Config {
 	return Config{
 		DataDir: dataDir, NodeID: "id", HTTP: "[::1]:80", HTTPS: ":443", Workers: 2,
 		TrustedProxies: []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8")}, ProxyProtocol: true,
-		AccessLog: "-", AuthorityFile: dataDir + "/authority.pem", AllowFaults: true, TenantMemory: 1 << 20,
+		AccessLog: "-", AuthorityFile: dataDir + "/authority.pem", AllowFaults: true, Runners: 7, TenantMemory: 1 << 20,
 		ResponseDisk: 1 << 30, ResponseMemory: 1 << 28,
 	}
 }
