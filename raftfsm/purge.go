@@ -1,12 +1,11 @@
 package raftfsm
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"slices"
 	"strings"
-
-	"lintel/cache/tenant/cachetag"
 )
 
 const (
@@ -35,9 +34,13 @@ type Purge struct {
 	Hosts  []string `json:"hosts,omitempty"`
 	Paths  []string `json:"paths,omitempty"`
 	Tags   []string `json:"tags,omitempty"`
+	// Revisions voids what was stored under these. Only going back sets it.
+	Revisions []uint64 `json:"revisions,omitempty"`
 	// Index is its place in the log, once it has been applied.
 	Index uint64 `json:"index,omitempty"`
 }
+
+func (p Purge) names() int { return len(p.Paths) + len(p.Tags) + len(p.Revisions) }
 
 // Purges is all that a tenant has purged.
 type Purges struct {
@@ -59,17 +62,18 @@ func (p Purges) with(next Purge) Purges {
 	if len(next.Hosts) == 0 && slices.Contains(next.Paths, everyPath) {
 		return Purges{Floor: next.Index}
 	}
-	paths, tags := among(next.Paths), among(next.Tags)
+	paths, tags, revisions := among(next.Paths), among(next.Tags), among(next.Revisions)
 	for i := range p.Since {
 		if old := &p.Since[i]; len(next.Hosts) == 0 || slices.Equal(old.Hosts, next.Hosts) {
 			old.Paths, old.Tags = slices.DeleteFunc(old.Paths, paths), slices.DeleteFunc(old.Tags, tags)
+			old.Revisions = slices.DeleteFunc(old.Revisions, revisions)
 		}
 	}
-	p.Since = append(slices.DeleteFunc(p.Since, func(old Purge) bool { return len(old.Paths)+len(old.Tags) == 0 }), next)
+	p.Since = append(slices.DeleteFunc(p.Since, func(old Purge) bool { return old.names() == 0 }), next)
 
 	var names, size int
 	for i, each := range slices.Backward(p.Since) {
-		names += (len(each.Paths) + len(each.Tags)) * max(1, len(each.Hosts))
+		names += each.names() * max(1, len(each.Hosts))
 		for _, text := range slices.Concat(each.Hosts, each.Paths, each.Tags) {
 			size += len(text)
 		}
@@ -80,9 +84,9 @@ func (p Purges) with(next Purge) Purges {
 	return p
 }
 
-func among(names []string) func(string) bool {
+func among[T cmp.Ordered](names []T) func(T) bool {
 	sorted := slices.Sorted(slices.Values(names))
-	return func(name string) bool {
+	return func(name T) bool {
 		_, found := slices.BinarySearch(sorted, name)
 		return found
 	}
@@ -121,11 +125,11 @@ func (v View) Purged(after PurgeCursor) iter.Seq2[PurgeCursor, Purges] {
 
 // purge changes no configuration, so a freeze does not hold it.
 func (a *applier) purge(p Purge) Result {
-	live := a.live(a.Tenant(p.Tenant))
-	if !live.exists() {
+	live, inPool := a.live(a.Tenant(p.Tenant)), a.InPool(p.Tenant)
+	if !live.exists() && !inPool.Exists() {
 		return refusal(NotFound, fmt.Sprintf("there is no tenant %q", p.Tenant))
 	}
-	has := among(live.hosts())
+	has := among(union(live.hosts(), inPool.Hosts))
 	for _, host := range p.Hosts {
 		if _, parent, _ := strings.Cut(host, "."); !has(host) && !has("*."+parent) {
 			return refusal(UnknownHost, fmt.Sprintf("the tenant %s has no host %s", p.Tenant, host))
@@ -161,15 +165,15 @@ func (a *applier) rebirth(tenant string) {
 // What the good revisions stored stays, so that a rollback does not send all traffic to the origin.
 func (a *applier) disown(t Tenant, back uint64) {
 	isProfile := strings.HasPrefix(t.Name, Profiles+"/")
-	var tags []string
+	var later []uint64
 	for _, r := range a.Revisions(t.Name) {
 		// A profile's users may cache though it does not.
 		if r.Number > back && r.Number != t.Wanted() && (isProfile || a.caches(r)) {
-			tags = append(tags, cachetag.OfRevision(t.Name, r.Number))
+			later = append(later, r.Number)
 		}
 	}
-	if len(tags) > 0 {
-		a.notePurge(Purge{Tenant: t.Name, Tags: tags})
+	if len(later) > 0 {
+		a.notePurge(Purge{Tenant: t.Name, Revisions: later})
 		a.setCounter(lastWithdrawalKey, a.index)
 	}
 }

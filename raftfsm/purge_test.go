@@ -118,10 +118,10 @@ func TestGoingBackPurgesWhatTheLaterRevisionsStored(t *testing.T) {
 		p.Caches = true
 		return p
 	}
-	lastTags := func(index uint64) string {
+	lastRevisions := func(index uint64) string {
 		return see(f, func(v View) (all string) {
 			for _, purges := range v.Purged(AfterPurges(index)) {
-				all += fmt.Sprint(purges.Floor, purges.Since[len(purges.Since)-1].Tags)
+				all += fmt.Sprint(purges.Floor, purges.Since[len(purges.Since)-1].Revisions)
 			}
 			return all
 		})
@@ -129,14 +129,14 @@ func TestGoingBackPurgesWhatTheLaterRevisionsStored(t *testing.T) {
 	f.ship(caching("a"), proposal("blog", "b1"))
 	f.change(caching("b"))
 	f.decide(f.change(caching("c"), proposal("blog", "b2")).Rollout, pipeline.Revert, "shop", "blog")
-	expect(t, "the failed and the superseded, of the tenant that caches", lastTags(0), "0 [shop@3 shop@2]")
+	expect(t, "the failed and the superseded, of the tenant that caches", lastRevisions(0), "0 [3 2]")
 
 	f.ship(caching("d"))
 	f.ship(caching("e"))
 	before := see(f, View.LastPurge)
 	begun := f.do(Command{Change: &Change{Rollout: "back", Intent: pipeline.Intent{Undoes: true}, Proposals: []Proposal{caching("d")}}}).Index
-	expect(t, "as a rollback begins", lastTags(before), "0 [shop@5]")
+	expect(t, "as a rollback begins", lastRevisions(before), "0 [5]")
 	f.decide("back", pipeline.Advance)
 	f.decide("back", pipeline.Finish)
-	expect(t, "as it ends", lastTags(begun), "0 [shop@5]")
+	expect(t, "as it ends", lastRevisions(begun), "0 [5]")
 }

@@ -21,9 +21,11 @@ const (
 	openTo = `GET /healthz, GET /readyz`
 
 	scopedReaders = `GET /v1/ca.pem, GET /v1/policy, GET /v1/requests/x, GET /v1/hosts/x, GET /v1/node/tenants/x, GET /v1/tenants,
-		GET /v1/tenants/x, GET /v1/tenants/x/status, GET /v1/tenants/x/revisions, GET /v1/quarantine, GET /v1/rollouts, GET /v1/rollouts/x, GET /v1/events`
+		GET /v1/tenants/x, GET /v1/tenants/x/status, GET /v1/tenants/x/revisions, GET /v1/quarantine, GET /v1/rollouts, GET /v1/rollouts/x, GET /v1/events,
+		GET /v1/blocks, GET /v1/blocks/x, GET /v1/blocks/x/status, GET /v1/blocks/x/revisions`
 	scopedWriters = `POST /v1/tenants, PUT /v1/tenants/x, DELETE /v1/tenants/x, POST /v1/tenants/x/rollback, POST /v1/tenants/x/purge,
-		POST /v1/rollouts/x/pause, POST /v1/rollouts/x/resume, POST /v1/rollouts/x/abort`
+		POST /v1/rollouts/x/pause, POST /v1/rollouts/x/resume, POST /v1/rollouts/x/abort,
+		PUT /v1/blocks/x, DELETE /v1/blocks/x, POST /v1/blocks/x/rollback`
 
 	readers = `GET /metrics, GET /v1/cluster, GET /v1/node, GET /v1/checkpoints, GET /v1/backups, GET /v1/upgrade,
 		GET /v1/datasets, GET /v1/datasets/x, GET /v1/datasets/x/file, GET /v1/datasets/x/status, GET /v1/datasets/x/revisions,

@@ -172,6 +172,9 @@ func (p *Purger) write(n news) error {
 	for i, at := range n.tenants {
 		var list []purge.Purge
 		for _, each := range n.purges[i].Since {
+			for _, number := range each.Revisions {
+				each.Tags = append(each.Tags, purge.RevisionTag(at.Tenant, number))
+			}
 			list = append(list, purge.Purge{Index: each.Index, Hosts: each.Hosts, Paths: each.Paths, Tags: each.Tags})
 		}
 		if err := p.writer.Write(store.KeyOf(at.Tenant), n.purges[i].Floor, list); err != nil {

@@ -2,7 +2,7 @@ package httpcache
 
 import (
 	"lintel/cache/store"
-	"lintel/cache/tenant/cachetag"
+	"lintel/proxy/httpcache/purge"
 )
 
 // Author is the revisions under which answers are stored. Their tags let a rollback purge just those answers.
@@ -13,10 +13,10 @@ type Author struct {
 
 // AuthorOf names a tenant's revision.
 func AuthorOf(tenant string, revision uint64) Author {
-	return Author{tags: cachetag.OfRevision(tenant, revision) + ","}
+	return Author{tags: purge.RevisionTag(tenant, revision) + ","}
 }
 
 // With adds the revision of the tenant's profile.
 func (a Author) With(profile string, revision uint64) Author {
-	return Author{tags: a.tags + cachetag.OfRevision(profile, revision) + ",", profile: store.KeyOf(profile)}
+	return Author{tags: a.tags + purge.RevisionTag(profile, revision) + ",", profile: store.KeyOf(profile)}
 }
