@@ -235,13 +235,13 @@ func appendInCase(dst, value []byte, transform expr.Transform) []byte {
 func (c *condition) matches(f *Facts, value []byte, captures []capture) bool {
 	switch c.op {
 	case expr.Equals:
-		return c.someText(value, bytes.Equal)
+		return slices.ContainsFunc(c.texts, func(text []byte) bool { return bytes.Equal(value, text) })
 	case expr.Contains:
-		return c.someText(value, bytes.Contains)
+		return slices.ContainsFunc(c.texts, func(text []byte) bool { return bytes.Contains(value, text) })
 	case expr.Prefix:
-		return c.someText(value, bytes.HasPrefix)
+		return slices.ContainsFunc(c.texts, func(text []byte) bool { return bytes.HasPrefix(value, text) })
 	case expr.Suffix:
-		return c.someText(value, bytes.HasSuffix)
+		return slices.ContainsFunc(c.texts, func(text []byte) bool { return bytes.HasSuffix(value, text) })
 	case expr.Wildcard:
 		return slices.ContainsFunc(c.wildcards, func(pieces [][]byte) bool { return fitsWildcard(value, pieces) })
 	case expr.Regex:
@@ -253,10 +253,6 @@ func (c *condition) matches(f *Facts, value []byte, captures []capture) bool {
 		return err == nil && c.coversOrLists(f, address.Unmap())
 	}
 	return true
-}
-
-func (c *condition) someText(value []byte, compare func(value, text []byte) bool) bool {
-	return slices.ContainsFunc(c.texts, func(text []byte) bool { return compare(value, text) })
 }
 
 func (c *condition) covers(address netip.Addr) bool {
@@ -278,6 +274,10 @@ func fitsWildcard(value []byte, pieces [][]byte) bool {
 }
 
 func (c *condition) fitsPattern(f *Facts, value []byte, pattern *regexp.Regexp, captures []capture) bool {
+	// Most paths lack an expression's literal start, and looking for that is far cheaper than starting the matcher.
+	if literal, _ := pattern.LiteralPrefix(); !bytes.Contains(value, []byte(literal)) {
+		return false
+	}
 	if c.captures == 0 {
 		return pattern.Match(value)
 	}
