@@ -27,7 +27,7 @@ type Fate struct {
 	OriginGroup string `json:"origin_group,omitempty"`
 	// Origins are the URLs of those that are enabled, sorted.
 	Origins []string `json:"origins,omitempty"`
-	// Terms differs if the origins' priorities, weights, Host headers or protocols do.
+	// Terms differs if the origins' priorities, weights, regions, Host headers or protocols do.
 	Terms      string `json:"-"`
 	OriginPath string `json:"origin_path,omitempty"`
 	// Needs names what the request must show first, such as "a signed URL".
@@ -121,7 +121,7 @@ func fateInGroup(t *fb.Tenant, index int) Fate {
 		}
 		url += net.JoinHostPort(string(o.Host()), strconv.Itoa(int(o.Port())))
 		fate.Origins = append(fate.Origins, url)
-		terms = append(terms, fmt.Sprintf("%s %d %d %q %d", url, o.Priority(), o.Weight(), o.HostHeader(), o.Protocol()))
+		terms = append(terms, fmt.Sprintf("%s %d %d %q %q %d", url, o.Priority(), o.Weight(), o.Region(), o.HostHeader(), o.Protocol()))
 	}
 	slices.Sort(fate.Origins)
 	slices.Sort(terms)

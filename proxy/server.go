@@ -50,6 +50,7 @@ const (
 // Config is what a worker serves with.
 type Config struct {
 	NodeID string
+	Region string
 	Worker int
 	// Workers is how many the node has, apart from those in quarantine.
 	Workers int
@@ -169,6 +170,7 @@ func newServer(config Config, settings settings) *Server {
 	s.origins = origin.NewPool(origin.Config{
 		Buffers: settings.buffers, Roots: settings.originRoots, Health: openHealth(config), SecretFile: config.AuthorityFile, Log: config.Log,
 		Repeats: repeats{s}, MaxIdle: settings.bounds.IdleOrigins, Vault: config.Vault, Reserved: guard.NewReserved(config.ReservedFile),
+		Region: config.Region,
 	})
 	s.revisions = table{cache: config.Cache, compile: s.loadGuarded, slots: map[store.Location]*slot{}, budget: budget{limit: config.TenantMemory, engines: settings.engines}}
 	s.conns.init()
@@ -241,7 +243,8 @@ func (s *Server) Loaded() []string { return s.revisions.names() }
 // HasLoaded reports whether a tenant's live revision is loaded.
 func (s *Server) HasLoaded(name string) bool {
 	ref, ok := s.config.Cache.Find(name)
-	return ok && s.revisions.find(ref.Location) != nil
+	slot := s.revisions.find(ref.Location)
+	return ok && slot != nil && slot.revision.signpost == nil
 }
 
 // Linger precedes a Shutdown that nobody waits for: idle connections then have longer to bring a last request.

@@ -166,8 +166,16 @@ func (rcv *Origin) Fence() []byte {
 	return nil
 }
 
+func (rcv *Origin) Region() []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(28))
+	if o != 0 {
+		return rcv._tab.ByteVector(o + rcv._tab.Pos)
+	}
+	return nil
+}
+
 func OriginStart(builder *flatbuffers.Builder) {
-	builder.StartObject(12)
+	builder.StartObject(13)
 }
 func OriginAddTls(builder *flatbuffers.Builder, tls bool) {
 	builder.PrependBoolSlot(0, tls, false)
@@ -204,6 +212,9 @@ func OriginAddClient(builder *flatbuffers.Builder, client flatbuffers.UOffsetT) 
 }
 func OriginAddFence(builder *flatbuffers.Builder, fence flatbuffers.UOffsetT) {
 	builder.PrependUOffsetTSlot(11, flatbuffers.UOffsetT(fence), 0)
+}
+func OriginAddRegion(builder *flatbuffers.Builder, region flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(12, flatbuffers.UOffsetT(region), 0)
 }
 func OriginEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()

@@ -15,6 +15,7 @@ type Origin struct {
 	Priority   *int      `json:"priority,omitempty"`
 	Weight     *int      `json:"weight,omitempty"`
 	Enabled    *bool     `json:"enabled,omitempty"`
+	Region     string    `json:"region,omitempty"`
 	HostHeader string    `json:"host_header,omitempty"`
 	// Protocol is "auto", "http1", "http2" or empty.
 	Protocol string     `json:"protocol,omitempty"`
@@ -32,6 +33,7 @@ func (o *Origin) check(r *report, at *place) {
 		r.reject(at.field("weight"), "is 0; it must be from 1 to %d. To send an origin nothing, set enabled: false", maxWeight)
 	}
 	checkRange(r, at, "weight", o.Weight, 1, maxWeight)
+	o.Region = respell(r, at, "region", o.Region, canonicalRegion)
 	o.HostHeader = respell(r, at, "host_header", o.HostHeader, canonicalHostHeader)
 	o.Protocol = respell(r, at, "protocol", o.Protocol, oneOf("auto", "http1", "http2"))
 	if o.URL.H2C && o.Protocol == "http1" {
@@ -58,6 +60,14 @@ func (o Origin) MarshalJSON() ([]byte, error) {
 	}
 	type fields Origin
 	return json.Marshal(fields(o))
+}
+
+// canonicalRegion keeps the case, as a node's --region does.
+func canonicalRegion(written string) (string, error) {
+	if checkPartName(written) != nil {
+		return "", fmt.Errorf("%s is not a region: write it as it is in the --region of its nodes", quote(written))
+	}
+	return written, nil
 }
 
 // canonicalHostHeader spells a host, and a port if there is one.

@@ -134,6 +134,7 @@ func TestBadGroupsAreRefusedWithTheirCure(t *testing.T) {
 		`origins: [{url: "http://a", weight: 1001}]`:               {"origins[0].weight", "from 1 to 1000"},
 		`origins: [{url: "http://a", host_header: "a\r\nb"}]`:      {"origins[0].host_header", "not a host"},
 		`origins: [{url: "http://a", host_header: "http://a"}]`:    {"origins[0].host_header", "rest of the URL"},
+		`origins: [{url: "http://a", region: "eu west"}]`:          {"origins[0].region", "region"},
 		`origins: [{url: "http://a", protocol: h3}]`:               {"origins[0].protocol", "auto, http1, http2"},
 		`origins: [{url: "h2c://a", protocol: http1}]`:             {"origins[0].protocol", "means http2"},
 		`origins: [{url: "http://a", tls: {server_name: a}}]`:      {"origins[0].tls", "https://"},

@@ -35,7 +35,7 @@ func some(fields map[string]*rapid.Generator[any]) *rapid.Generator[any] {
 func oneOf(values ...any) *rapid.Generator[any] { return rapid.SampledFrom(values) }
 
 func parts(pair tenanttest.Pair) *rapid.Generator[any] {
-	origins := oneOf([]any{"http://a"}, []any{"https://b", object{"url": "h2c://c", "weight": 3}})
+	origins := oneOf([]any{"http://a"}, []any{"https://b", object{"url": "h2c://c", "weight": 3, "region": "eu"}})
 	group := some(map[string]*rapid.Generator[any]{
 		"origins": origins, "affinity": oneOf(true, false), "latency_band": oneOf("0s", "5ms"), "timeout": oneOf("60s", "2s"),
 		"probe": some(map[string]*rapid.Generator[any]{"path": oneOf("/", "/up"), "interval": oneOf("1s", "5s"), "timeout": oneOf("5s", "2s")}),

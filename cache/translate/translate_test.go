@@ -22,7 +22,7 @@ origins: ["https://app", "h2c://[::1]:9000"]
 origin_groups:
   default: {probe: {}}
   api:
-    origins: [{url: "https://eu", priority: 2, weight: 7, enabled: false, host_header: h, protocol: http1, tls: {server_name: sni}}]
+    origins: [{url: "https://eu", priority: 2, weight: 7, enabled: false, region: eu, host_header: h, protocol: http1, tls: {server_name: sni}}]
     probe: {path: /up, interval: 1s}
     latency_band: 0s
     affinity: true
@@ -74,8 +74,8 @@ func fields(flat []byte) (all []string) {
 		}
 		for j := range g.OriginsLength() {
 			g.Origins(&o, j)
-			add("%t %s %d %d %d %t (%s) %v (%s) (%s) %s", o.Tls(), o.Host(), o.Port(), o.Priority(), o.Weight(), o.Enabled(),
-				o.HostHeader(), o.Protocol(), o.ServerName(), o.Ca(), pair(o.Client(nil)))
+			add("%t %s %d %d %d %t (%s) %v (%s) (%s) %s (%s)", o.Tls(), o.Host(), o.Port(), o.Priority(), o.Weight(), o.Enabled(),
+				o.HostHeader(), o.Protocol(), o.ServerName(), o.Ca(), pair(o.Client(nil)), o.Region())
 		}
 	}
 	for i := range root.RoutesLength() {
@@ -96,10 +96,10 @@ func TestEveryFieldIsTranslatedInOrder(t *testing.T) {
 		"shop 7 " + tenant.Digest(doc.Canonical()),
 		"[shop.example *.example] chain+key",
 		"group api 0 true 2s", "probe /up 1s 1s",
-		"true eu 443 2 7 false (h) HTTP1 (sni) (ca) client+secret",
+		"true eu 443 2 7 false (h) HTTP1 (sni) (ca) client+secret (eu)",
 		"group default -1 false 1m0s", "probe / 5s 5s",
-		"true app 443 1 50 true () Auto () () -",
-		"false ::1 9000 1 50 true () HTTP2 () () -",
+		"true app 443 1 50 true () Auto () () - ()",
+		"false ::1 9000 1 50 true () HTTP2 () () - ()",
 		"route api [shop.example] [/a /b/*] false true 0 (/v2/) false true",
 		"route routes[1] [] [/*] true true 1 () true false",
 	}

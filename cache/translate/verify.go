@@ -52,6 +52,15 @@ func verifyTenant(t *fb.Tenant, size int) error {
 		}
 	}
 
+	for i := range t.PlacementLength() {
+		if len(t.Placement(i)) == 0 {
+			return fmt.Errorf("region %d is empty", i)
+		}
+	}
+	if t.Signpost(nil) != nil {
+		return errors.New("it is a signpost")
+	}
+
 	if err := verifyKeyPair(t.Tls(nil)); err != nil {
 		return err
 	}
@@ -123,6 +132,7 @@ func verifyOrigin(origin *fb.Origin) error {
 	origin.ServerName()
 	origin.Ca()
 	origin.Fence()
+	origin.Region()
 	if len(origin.Host()) == 0 || origin.Port() == 0 || origin.Weight() == 0 || origin.Protocol() > fb.ProtocolHTTP2 {
 		return errors.New("it lacks a host, a port, a weight or a known protocol")
 	}

@@ -43,8 +43,10 @@ func TestReplaySaysWhatWouldDiffer(t *testing.T) {
 		{before, before + "origin_groups: {api: {origins: [http://api]}}\n" + site + "- {paths: [/api/*], origin_group: api, origin_path: /v2/}",
 			cart + "go to the origin group api instead of default\n" + cart + "reach the origin with another path, this one as /v2/cart instead of /api/cart"},
 		{before, hosts + "origins: [{url: http://app, enabled: false}, https://next]", all + "go to https://next:443 instead of http://app:80"},
+		{before, hosts + "origins: [{url: http://app, region: eu}]",
+			all + "go to the origins of the group default with another priority, weight, region, Host header or protocol"},
 		{before, hosts + "origins: [{url: http://app, host_header: app.example}]",
-			all + "go to the origins of the group default with another priority, weight, Host header or protocol"},
+			all + "go to the origins of the group default with another priority, weight, region, Host header or protocol"},
 		{before, "hosts: [shop.example]\norigins: [http://app]",
 			"31% of recent requests, for example GET http://eu.shop.example/api/cart, would now get 404, because no tenant would have the host"},
 	} {

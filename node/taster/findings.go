@@ -94,7 +94,7 @@ func effects(from, to proxy.Fate, host, heir string) []effect {
 	case !slices.Equal(to.Origins, from.Origins):
 		found = append(found, effect{"origins", fmt.Sprintf("go to %s instead of %s", listOrigins(to.Origins), listOrigins(from.Origins))})
 	case to.Terms != from.Terms:
-		found = append(found, effect{"origin_settings", fmt.Sprintf("go to the origins of the group %s with another priority, weight, Host header or protocol", to.OriginGroup)})
+		found = append(found, effect{"origin_settings", fmt.Sprintf("go to the origins of the group %s with another priority, weight, region, Host header or protocol", to.OriginGroup)})
 	}
 	if to.Needs != from.Needs && to.Needs == "" {
 		found = append(found, effect{"access", "be served without " + from.Needs})

@@ -65,7 +65,7 @@ func (c *choice) pick(now time.Time) int {
 		}
 		left.add(i)
 		switch state := g.members[i].state(now); {
-		case !state.Down && i == c.pinned:
+		case !state.Down && i == c.pinned && !c.pinGivesWay(now):
 			return i
 		case !state.Down:
 			fit.add(i)
@@ -88,9 +88,28 @@ func (c *choice) pick(now time.Time) int {
 	return g.best(left, now)
 }
 
+// pinGivesWay reports whether the cookie's origin is far, while a near one of no worse a priority is up.
+func (c *choice) pinGivesWay(now time.Time) bool {
+	pinned := &c.group.members[c.pinned]
+	for i := 0; pinned.far && i < len(c.group.members); i++ {
+		if m := &c.group.members[i]; !m.far && m.priority <= pinned.priority && !c.out.has(i) && !m.state(now).Down {
+			return true
+		}
+	}
+	return false
+}
+
 func (c *choice) winsTrial(m *member, now time.Time) bool {
 	state := m.state(now)
 	return !state.Down || state.TrialDue(now, c.repeatable) && m.health.BeginTrial(now, state)
+}
+
+// rank orders origins by priority, and within one puts those of other regions last.
+func (m *member) rank() uint32 {
+	if m.far {
+		return 2*m.priority + 1
+	}
+	return 2 * m.priority
 }
 
 // best chooses among candidates, of which there is at least one.
@@ -98,11 +117,11 @@ func (g *Group) best(candidates set, now time.Time) int {
 	first := uint32(math.MaxUint32)
 	for i := range g.members {
 		if candidates.has(i) {
-			first = min(first, g.members[i].priority)
+			first = min(first, g.members[i].rank())
 		}
 	}
 	for i := range g.members {
-		if g.members[i].priority != first {
+		if g.members[i].rank() != first {
 			candidates.remove(i)
 		}
 	}

@@ -41,6 +41,7 @@ type member struct {
 	url      string
 	host     []byte // the Host to send; empty for the client's
 	priority uint32
+	far      bool // it is in another region than the node
 	weight   int64
 	credit   int64
 }
@@ -83,6 +84,8 @@ func (g *Group) add(o *fb.Origin) error {
 		return err
 	}
 	m := member{endpoint: e, url: e.key.url, host: []byte(string(o.HostHeader())), priority: o.Priority(), weight: max(int64(o.Weight()), 1)}
+	here, there := g.pool.config.Region, string(o.Region())
+	m.far = here != "" && there != "" && here != there
 	settings, interval := fmt.Sprintf("%x %q", e.key.settings, m.host), time.Duration(0)
 	if p := g.prober; p != nil {
 		settings += fmt.Sprintf(" %q %q %d", cmp.Or(string(m.host), p.host), p.path, p.timeout)
@@ -127,7 +130,7 @@ func (g *Group) StandIn(e *Endpoint) *Group {
 	twin := &Group{pool: e.pool, tenant: g.tenant, name: g.name, silence: time.Hour, band: g.band, borrowed: true}
 	for i := range g.members {
 		m := &g.members[i]
-		twin.members = append(twin.members, member{endpoint: e, url: m.url, host: m.host, priority: m.priority, weight: m.weight})
+		twin.members = append(twin.members, member{endpoint: e, url: m.url, host: m.host, priority: m.priority, far: m.far, weight: m.weight})
 	}
 	if g.affinity != nil {
 		twin.affinity = newAffinity(twin)

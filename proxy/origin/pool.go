@@ -39,6 +39,7 @@ type Config struct {
 	Repeats    Repeats         // nil leaves them to each group's budget alone
 	Vault      *vault.Keeper   // opens the keys of client certificates
 	Reserved   *guard.Reserved // where no origin may be
+	Region     string          // the node's, whose origins it prefers; empty for no preference
 	Log        *slog.Logger
 }
 
