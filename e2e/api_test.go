@@ -97,7 +97,7 @@ func TestPolicy(t *testing.T) {
 	expect(t, "faults", faults(problem), "3:gates 2:soak 1:canary_bake")
 
 	policy := strings.Join(strings.Fields(patch(`{"frozen": true}`).Expect(t, http.StatusOK).Body), "")
-	expect(t, "policy", policy, `{"canary_bake":"200ms","wave_bake":"200ms","soak":"10m","frozen":true}`)
+	expect(t, "policy", policy, `{"canary_bake":"200ms","wave_bake":"200ms","soak":"10m","fallback_lag":"24h","frozen":true,"goal":"node"}`)
 	expectProblem(t, n.Do(http.MethodPut, "/v1/tenants/shop", harness.NewOrigin(t, "o", 200).Document(shop)), http.StatusConflict, "frozen")
 }
 

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +13,7 @@ import (
 
 	"lintel/node/master"
 	"lintel/node/upgrade"
+	"lintel/raftfsm"
 )
 
 // Config is how a node is asked to run. An address left empty takes its default.
@@ -27,6 +29,12 @@ type Config struct {
 	Secret string
 	// Witness makes it a node that votes and serves nothing.
 	Witness bool
+	// Pool is the primary one if it is empty.
+	Pool raftfsm.Pool
+
+	// DNS is where it answers DNS, if it does. PublicIPs are where visitors are sent to reach it.
+	DNS       string
+	PublicIPs []netip.Addr
 
 	// Runners is the most runners at once. 0 is the default.
 	Runners int
@@ -45,6 +53,9 @@ type Config struct {
 	// Luggage is what the last build handed on, in an upgrade.
 	Luggage upgrade.Luggage
 
+	// NextSignal returns a context that ends when the node is told to stop once more.
+	NextSignal func() (context.Context, func())
+
 	// Out gets what a person should read at the start.
 	Out io.Writer
 	Log *slog.Logger
@@ -60,6 +71,9 @@ func (c Config) check() error {
 	if c.Workers < 1 || c.Workers > master.MaxWorkers {
 		return fmt.Errorf("--workers %d: give a number from 1 to %d", c.Workers, master.MaxWorkers)
 	}
+	if err := c.checkPool(); err != nil {
+		return err
+	}
 	if c.ProxyProtocol && len(c.TrustedProxies) == 0 {
 		return errors.New("--proxy-protocol needs --trusted-proxies, to say whose headers to believe")
 	}
@@ -68,7 +82,7 @@ func (c Config) check() error {
 			return err
 		}
 	}
-	for _, f := range append(c.flags(), flagValue{"--advertise", c.Advertise}) {
+	for _, f := range append(c.flags(), flagValue{"--advertise", c.Advertise}, flagValue{"--dns", c.DNS}) {
 		if f.value == "" {
 			continue
 		}

@@ -50,6 +50,7 @@ type node struct {
 	upgrade  *upgrade.Agent
 	purges   *purge.Writer
 	depot    *depot.Depot
+	naming   naming
 	*sockets
 }
 
@@ -82,8 +83,12 @@ func Run(ctx context.Context, config Config) (err error) {
 	if err := config.checkMemberHasToken(); err != nil {
 		return err
 	}
+	if err := n.listenDNS(); err != nil {
+		return err
+	}
+	defer n.naming.close()
 	serving := master.Config{
-		DataDir: dir.Path, NodeID: n.identity.ID, Workers: config.Workers, AuthorityFile: dir.AuthorityFile(),
+		DataDir: dir.Path, NodeID: n.identity.ID, Region: config.Region, Workers: config.Workers, AuthorityFile: dir.AuthorityFile(),
 		TrustedProxies: config.TrustedProxies, ProxyProtocol: config.ProxyProtocol, AccessLog: config.AccessLog,
 		AllowFaults: config.AllowFaults, TenantMemory: config.TenantMemory, Runners: config.Runners,
 		ResponseDisk: config.ResponseDisk, ResponseMemory: config.ResponseMemory,
@@ -98,6 +103,7 @@ func Run(ctx context.Context, config Config) (err error) {
 	defer n.close()
 
 	err = n.control(ctx)
+	n.naming.close()
 	switch dismissal, dismissed := errors.AsType[*cluster.Dismissal](err); {
 	case errors.Is(err, upgrade.ErrLeaving):
 		if ctx.Err() == nil {
@@ -133,6 +139,9 @@ func (n *node) identify() (err error) {
 	if n.identity.Dismissed != "" {
 		return fmt.Errorf("%s. %s", n.identity.Dismissed, rejoinAdvice)
 	}
+	if err := n.keepToPool(); err != nil {
+		return err
+	}
 	n.identity.Name = cmp.Or(n.config.Name, n.identity.Name)
 	// A voter that has forgotten its votes and entries must not come back as itself.
 	if n.identity.Cluster != "" && !raftfsm.Exists(n.dir.Raft()) {
@@ -164,6 +173,7 @@ func (n *node) control(stop context.Context) error {
 	agent.Observed, peers.Await = peers.Observe, agent.Await
 	liaison := &steering.Liaison{
 		Cluster: c, Port: n.port, Dir: rundir.Of(n.dir.Path), AuthorityFile: n.dir.AuthorityFile(), CaughtUp: takesSteered(c, agent), Log: n.config.Log,
+		Ready: func() bool { return agent.HasCaughtUp() && c.TurnedAway() == "" },
 	}
 	api := &admin.API{Name: n.identity.Name, Cluster: c, Master: n.master, Agent: agent, Steering: liaison, Liaison: peers, Log: n.config.Log}
 	api.Purger = purger.New(c, n.purges, agent.HasHandled, n.config.Log)
@@ -172,9 +182,12 @@ func (n *node) control(stop context.Context) error {
 	api.Blocks, _ = block.NewReader(rundir.BlocksOf(n.config.DataDir), n.config.Log) // the master reports the same failure
 	api.Vault = n.vault.Key
 	api.Depot, agent.Depot = n.depot, n.depot
+	n.prepareDNS(c, agent.HasCaughtUp)
+	api.Directory, api.DNS = n.naming.directory, n.naming.server
 	reserver := n.reserve(c)
 	api.Token = n.config.AdminAccess.Token
 	api.Backups = n.backups(c)
+	api.Surveyor = n.surveyor(c, agent)
 	poster, orderer := n.certificates(c)
 	server := api.Server()
 	server.BaseContext = func(net.Listener) context.Context { return ctx }
@@ -186,6 +199,7 @@ func (n *node) control(stop context.Context) error {
 	tasks.Go(func() { end(c.Run(ctx)) })
 	tasks.Go(func() { end(server.Serve(n.config.AdminAccess.wrap(n.admin))) })
 	tasks.Go(func() { reserver.run(ctx) })
+	tasks.Go(func() { n.naming.run(ctx) })
 	if n.config.Witness {
 		tasks.Go(func() {
 			n.attend(ctx, agent)
@@ -207,10 +221,14 @@ func (n *node) control(stop context.Context) error {
 
 	select {
 	case <-stop.Done():
+		n.linger(ctx, c)
 		leader.StepDown(c)
 	case <-n.upgrade.Leaving():
 		leader.StepDown(c)
 		n.upgrade.TakeAlong(n.admin)
+		if n.naming.server != nil {
+			n.upgrade.TakeAlongDNS(n.naming.udp, n.naming.tcp)
+		}
 		err = upgrade.ErrLeaving
 	case <-n.master.Done(): // they were told to stop, or lost their directory
 	case <-ctx.Done():
@@ -223,6 +241,9 @@ func (n *node) control(stop context.Context) error {
 		server.Close()
 	}
 	tasks.Wait()
+	if c.Dismissed() && stop.Err() == nil {
+		n.linger(stop, c)
+	}
 	return err
 }
 
@@ -237,8 +258,9 @@ func (n *node) openCluster() (*cluster.Cluster, error) {
 	return cluster.Open(cluster.Config{
 		Self: raftfsm.Node{
 			ID: n.identity.ID, Name: n.identity.Name, Region: n.config.Region, Zone: n.config.Zone,
-			Version: build.Version(), Format: raftfsm.Format,
+			Version: build.Version(), Format: raftfsm.Format, Pool: n.config.pool(),
 			Cluster: advertise.String(), Admin: n.Admin, HTTP: n.HTTP, HTTPS: n.HTTPS, Witness: n.config.Witness,
+			PublicIPs: n.config.publicIPs(), DNS: n.config.DNS,
 		},
 		Advertise: advertise,
 		RaftDir:   n.dir.Raft(),
@@ -263,4 +285,7 @@ func (n *node) openCluster() (*cluster.Cluster, error) {
 func (n *node) announce() {
 	fmt.Fprintf(n.config.Out, "lintel %s: node %s, in %s\n  http     %s\n  https    %s\n  admin    %s\n  cluster  %s\n",
 		build.Version(), n.identity.Name, n.dir.Path, cmp.Or(n.HTTP, "none"), cmp.Or(n.HTTPS, "none"), n.Admin, n.Cluster)
+	if n.config.DNS != "" {
+		fmt.Fprintf(n.config.Out, "  dns      %s\n", n.config.DNS)
+	}
 }

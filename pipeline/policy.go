@@ -14,6 +14,9 @@ const (
 	maxWait = Duration(7 * 24 * time.Hour)
 )
 
+// MaxFallbackLag is the longest that a policy may have.
+const MaxFallbackLag = maxWait
+
 // datasetBakes is how many times longer a dataset bakes, unless the policy says how long.
 const datasetBakes = 3
 
@@ -25,12 +28,18 @@ type Policy struct {
 	DatasetBake Duration `json:"dataset_bake,omitempty"`
 	// Soak is how long a revision must have been complete to be last known good.
 	Soak Duration `json:"soak"`
+	// FallbackLag is how long a revision must have been last known good to reach the fallback pool.
+	FallbackLag Duration `json:"fallback_lag"`
 	// Frozen refuses new changes, and holds those that have begun in the ring that they are in. Rollbacks go on.
 	Frozen bool `json:"frozen"`
+	// Goal is empty in a policy that was stored without one, which means SurviveNode.
+	Goal Goal `json:"goal,omitempty"`
 	// Backup is nil if nothing is said of backups. It is never changed in place.
 	Backup *BackupPolicy `json:"backup,omitempty"`
 	// ACME is nil if nothing is said of certificates. It is never changed in place.
 	ACME *ACMEPolicy `json:"acme,omitempty"`
+	// DNS is nil if the cluster has no name. It is never changed in place.
+	DNS *DNSPolicy `json:"dns,omitempty"`
 }
 
 // DefaultPolicy is the policy of a new cluster.
@@ -39,12 +48,15 @@ func DefaultPolicy() Policy {
 		CanaryBake: Duration(10 * time.Second),
 		WaveBake:   Duration(5 * time.Second),
 		Soak:       Duration(10 * time.Minute),
+		Goal:       SurviveNode,
+
+		FallbackLag: Duration(24 * time.Hour),
 	}
 }
 
 func (p Policy) String() string {
-	return fmt.Sprintf("canary_bake %v, wave_bake %v, dataset_bake %v, soak %v, frozen %v, backup %v, acme %v",
-		p.CanaryBake, p.WaveBake, p.DatasetBake, p.Soak, p.Frozen, p.Backup, p.ACME)
+	return fmt.Sprintf("canary_bake %v, wave_bake %v, dataset_bake %v, soak %v, fallback_lag %v, frozen %v, goal %v, backup %v, acme %v, dns %v",
+		p.CanaryBake, p.WaveBake, p.DatasetBake, p.Soak, p.FallbackLag, p.Frozen, p.Goal, p.Backup, p.ACME, p.DNS)
 }
 
 func (p Policy) bake(r ring.Ring) time.Duration {
@@ -64,10 +76,13 @@ type PolicyPatch struct {
 	WaveBake    *Duration `json:"wave_bake,omitempty"`
 	DatasetBake *Duration `json:"dataset_bake,omitempty"`
 	Soak        *Duration `json:"soak,omitempty"`
+	FallbackLag *Duration `json:"fallback_lag,omitempty"`
 	Frozen      *bool     `json:"frozen,omitempty"`
 
+	Goal   *Goal         `json:"goal,omitempty"`
 	Backup *BackupPolicy `json:"backup,omitempty"`
 	ACME   *ACMEPolicy   `json:"acme,omitempty"`
+	DNS    *DNSPatch     `json:"dns,omitempty"`
 }
 
 // Check calls complain for each field that is out of range.
@@ -83,8 +98,11 @@ func (p PolicyPatch) Check(complain func(field, message string)) {
 		check("dataset_bake", p.DatasetBake, minBake)
 	}
 	check("soak", p.Soak, 0)
+	check("fallback_lag", p.FallbackLag, 0)
+	p.Goal.check(complain)
 	p.Backup.check(complain)
 	p.ACME.check(complain)
+	p.DNS.check(complain)
 }
 
 // With returns the policy after the patch.
@@ -93,13 +111,16 @@ func (p Policy) With(patch PolicyPatch) Policy {
 	set(&p.WaveBake, patch.WaveBake)
 	set(&p.DatasetBake, patch.DatasetBake)
 	set(&p.Soak, patch.Soak)
+	set(&p.FallbackLag, patch.FallbackLag)
 	set(&p.Frozen, patch.Frozen)
+	set(&p.Goal, patch.Goal)
 	p.Backup = p.Backup.with(patch.Backup)
 	p.ACME = p.ACME.with(patch.ACME)
+	p.DNS = p.DNS.with(patch.DNS)
 	return p
 }
 
-func set[T Duration | bool](field, value *T) {
+func set[T Duration | Goal | bool](field, value *T) {
 	if value != nil {
 		*field = *value
 	}

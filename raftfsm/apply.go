@@ -55,6 +55,8 @@ func (s *State) apply(t *txn, index uint64, c Command) Result {
 		a.sweepOn(c.Sweep)
 	case c.Soaked != nil:
 		a.endSoaks(c.Soaked)
+	case c.Ripen != nil:
+		a.ripen(*c.Ripen)
 	case c.Steer != nil:
 		result = a.steer(*c.Steer)
 	case c.Grant != nil:
@@ -63,6 +65,8 @@ func (s *State) apply(t *txn, index uint64, c Command) Result {
 		a.revoke(*c.Revoke)
 	case c.Backup != nil:
 		a.noteBackup(*c.Backup)
+	case c.Drill != nil:
+		a.noteDrill(*c.Drill)
 	case c.Rotation:
 		a.tell(Event{Type: "secret", Message: "a rotation of the cluster secret began"})
 	case c.Upgrade != nil:

@@ -55,9 +55,11 @@ func (a *applier) enlist(rollout *pipeline.Rollout, s Sifting) {
 		a.move(before, after)
 		if rollout.Undoes {
 			a.disownUndone(after)
+			a.noteUndone(after)
 		}
 		membersOf(rollout.ID).put(a.txn, []byte(p.Tenant), number(after.Pending))
 		rollout.Name(p.Tenant)
+		a.notePlacement(rollout, before, p.Regions)
 		rollout.Data = rollout.Data || a.replacesData(p)
 	}
 	a.claim(s.claims)

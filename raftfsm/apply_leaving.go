@@ -60,9 +60,10 @@ func (a *applier) moveNode(m Move) Result {
 		node.Drained, node.Leaving = true, true
 	case Remove:
 		a.retire(node, "was removed from its cluster")
+		a.tendPool()
 		return Result{}
 	}
-	if node != before {
+	if node.Drained != before.Drained || node.Leaving != before.Leaving {
 		nodes.put(a.txn, []byte(node.ID), node)
 		a.tell(Event{Type: string(m.Kind), Message: fmt.Sprintf("the node %s was asked to %s", node.Name, m.Kind)})
 	}
@@ -71,10 +72,11 @@ func (a *applier) moveNode(m Move) Result {
 
 // NeedsHeir says why a node may not leave, if none of the members would be left to serve.
 func NeedsHeir(node Node, members []Node) error {
-	if slices.ContainsFunc(members, func(n Node) bool { return n.ID != node.ID && !n.Leaving && (node.Witness || !n.Witness) }) {
+	isHeir := func(n Node) bool { return node.Witness || n.Primary() || node.Fallback() && n.Fallback() }
+	if slices.ContainsFunc(members, func(n Node) bool { return n.ID != node.ID && !n.Leaving && isHeir(n) }) {
 		return nil
 	}
-	return fmt.Errorf("%s is the last node, witnesses aside: add another first, or end the cluster with `lintel stop`", node.Name)
+	return fmt.Errorf("%s is the last node, witnesses and the fallback pool aside: add another first, or end the cluster with `lintel stop`", node.Name)
 }
 
 // retire ends a membership, and bars its id for good.

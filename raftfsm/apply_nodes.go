@@ -14,6 +14,9 @@ func (a *applier) enrol(e Enrolment) Result {
 	if reason := a.Former(node.ID); reason != "" {
 		return refusal(Removed, reason)
 	}
+	if known, ok := a.Node(node.ID); ok && known.Fallback() != node.Fallback() {
+		return refusal(OtherPool, fmt.Sprintf("the node %s cannot change its pool: remove it, and have it join again with an empty --data-dir", node.Name))
+	}
 	for _, other := range a.Nodes() {
 		if other.ID == node.ID || other.Name != node.Name {
 			continue
@@ -33,12 +36,13 @@ func (a *applier) enrol(e Enrolment) Result {
 		a.tell(Event{Type: "joined", Message: fmt.Sprintf("the node %s joined, from %s", node.Name, node.Cluster)})
 	}
 	nodes.put(a.txn, []byte(node.ID), node)
+	a.tendPool()
 	return Result{}
 }
 
 func (a *applier) assignRings(rings map[string]ring.Ring) {
 	for _, node := range a.Nodes() {
-		if assigned, ok := rings[node.ID]; ok && assigned != node.Ring && !node.Witness {
+		if assigned, ok := rings[node.ID]; ok && assigned != node.Ring && !node.Witness && node.Fallback() == (assigned == ring.Fallback) {
 			node.Ring = assigned
 			a.tell(Event{Type: "ring", Message: fmt.Sprintf("the node %s is in %v", node.Name, assigned)})
 			nodes.put(a.txn, []byte(node.ID), node)

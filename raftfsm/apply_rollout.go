@@ -115,6 +115,7 @@ func (a *applier) revert(before Tenant, failed uint64) uint64 {
 	if after.Complete != 0 {
 		a.disown(after, after.Complete)
 	}
+	a.noteFailure(after.Name, failed)
 	return after.Complete
 }
 

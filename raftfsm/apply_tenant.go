@@ -47,6 +47,7 @@ func (a *applier) move(before, after Tenant) {
 		a.count(tenantsKey, 1)
 		if before.Latest != 0 {
 			a.rebirth(after.Name)
+			a.noteRebirth(after)
 		}
 	case existed && !exists:
 		a.count(tenantsKey, -1)

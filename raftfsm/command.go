@@ -42,6 +42,8 @@ type Command struct {
 	Sweep string `json:"sweep,omitempty"`
 	// Soaked names rollouts whose soak is over.
 	Soaked []string `json:"soaked,omitempty"`
+	// Ripen brings revisions to the fallback pool.
+	Ripen *Ripening `json:"ripen,omitempty"`
 	// Rotation notes in the audit trail that the cluster secret is being changed.
 	Rotation bool `json:"rotation,omitempty"`
 	// Ruling records that a tenant enters or leaves quarantine.
@@ -52,6 +54,8 @@ type Command struct {
 	Upgrade *UpgradeStep `json:"upgrade,omitempty"`
 	// Backup records an attempt to store one.
 	Backup *Backup `json:"backup,omitempty"`
+	// Drill records that one was held.
+	Drill *Drill `json:"drill,omitempty"`
 	// ACME is a step in ordering certificates.
 	ACME *ACMEStep `json:"acme,omitempty"`
 	// Grant and Revoke make and end a token of the admin API.

@@ -73,6 +73,10 @@ func (v View) Target(name string, of ring.Ring) Target {
 
 func (v View) target(tenant Tenant, reached, of ring.Ring) Target {
 	target := Target{Cursor: Cursor{tenant.Touched, tenant.Name}}
+	if of == ring.Fallback {
+		target.Serve = v.InPool(tenant.Name)
+		return target
+	}
 	if tenant.Pending != 0 && of <= reached {
 		target.Serve, target.Trial = v.Revision(tenant.Name, tenant.Pending), true
 		return target

@@ -188,8 +188,13 @@ func (a *applier) keepFiles(dataset Tenant) {
 	}
 }
 
-// filesToKeep are those that a dataset serves, or may go back to. A deletion that has soaked leaves none.
+// filesToKeep are those that a dataset serves, or may go back to. A deletion that has soaked leaves only the fallback pool's.
 func (v View) filesToKeep(dataset Tenant) (digests []string) {
+	for _, revision := range v.keptForPool(dataset.Name, keptWaitingFiles) {
+		if revision.File != "" {
+			digests = append(digests, revision.File)
+		}
+	}
 	served := 0
 	for _, revision := range v.Revisions(dataset.Name) {
 		if revision.Deleted && revision.State == Good {

@@ -3,7 +3,7 @@ package raftfsm
 import "slices"
 
 // keptRevisions is how many of a tenant's newest revisions stay in its history,
-// besides those that it serves, would fall back to, or had at a checkpoint.
+// besides those that it serves, would fall back to, had at a checkpoint, or keeps for the fallback pool.
 const keptRevisions = 20
 
 // Revisions returns a tenant's history, newest first.
@@ -50,8 +50,9 @@ func (a *applier) addRevision(tenant Tenant, p Proposal) {
 func (a *applier) prune(tenant Tenant) {
 	oldestCheckpoint := a.oldestCheckpoint()
 	served, pastCheckpoints := 0, false
+	forPool := a.keptForPool(tenant.Name, keptWaiting)
 	for _, revision := range a.Revisions(tenant.Name) {
-		keep := revision.Number > tenant.Latest-keptRevisions
+		keep := revision.Number > tenant.Latest-keptRevisions || slices.ContainsFunc(forPool, func(r Revision) bool { return r.Number == revision.Number })
 		if revision.Served() {
 			served++
 			keep = keep || served <= 2
@@ -63,6 +64,7 @@ func (a *applier) prune(tenant Tenant) {
 			history.remove(a.txn, key)
 			documents.remove(a.txn, key)
 			views.remove(a.txn, key)
+			undone.remove(a.txn, key)
 		}
 	}
 }

@@ -2,6 +2,7 @@ package raftfsm
 
 import (
 	"cmp"
+	"net/netip"
 	"slices"
 	"time"
 
@@ -21,8 +22,13 @@ type Node struct {
 	Admin   string `json:"admin"`
 	HTTP    string `json:"http"`
 	HTTPS   string `json:"https"`
+	// PublicIPs are where visitors are sent to reach it. DNS is its --dns.
+	PublicIPs []netip.Addr `json:"public_ips,omitempty"`
+	DNS       string       `json:"dns,omitempty"`
 	// Witness is set if it only votes. It never has a Ring.
 	Witness bool `json:"witness,omitempty"`
+	// Pool never changes. A fallback node's Ring is ring.Fallback, once the pool is stocked.
+	Pool Pool `json:"pool,omitempty"`
 
 	// Enrolled is the log index at which it joined. It has no Ring until it has
 	// copied the log that far.
@@ -71,6 +77,10 @@ type Content struct {
 	Block Block `json:"block,omitzero"`
 	// File is the digest of a dataset's.
 	File string `json:"file,omitempty"`
+	// Regions is its placement, sorted, or nil if it is served everywhere.
+	Regions []string `json:"regions,omitempty"`
+	// Outline is what the cluster's posture is judged by. Nothing here reads it.
+	Outline string `json:"outline,omitempty"`
 }
 
 // repeats reports whether c would leave a tenant that has wanted as it is. Sending a document again

@@ -85,6 +85,7 @@ func (s *State) keepOnly(self string, index uint64) (done Recovery, err error) {
 				done.Dropped = append(done.Dropped, node.Name)
 			}
 		}
+		a.tendPool()
 		a.setCounter(appliedKey, index)
 		done.Tenants = a.TenantCount()
 	})

@@ -145,6 +145,9 @@ func (a *applier) seeTo(rollout *pipeline.Rollout, s sweep, members []member) {
 		a.sendBack(rollout, members, s.Reason)
 		return
 	}
+	if s.Chore == approving {
+		a.noteApproval()
+	}
 	for _, m := range members {
 		switch tenant := a.Tenant(m.tenant); {
 		case s.Chore == advancing && tenant.Pending == m.revision:
@@ -156,12 +159,14 @@ func (a *applier) seeTo(rollout *pipeline.Rollout, s sweep, members []member) {
 			a.move(tenant, after)
 			if rollout.Undoes { // again, since the later rings have been storing meanwhile
 				a.disownUndone(after)
+				a.reconsiderInPool(m.tenant)
 			}
 		case s.Chore == approving && tenant.Complete == m.revision:
 			tenant.Good = m.revision
 			rollout.Good++
 			a.mark(m.tenant, m.revision, Good)
 			a.touch(tenant)
+			a.awaitLag(m.tenant)
 		}
 	}
 }

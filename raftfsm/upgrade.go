@@ -125,9 +125,14 @@ func (a *applier) newUpgrade(step UpgradeStep) Upgrade {
 	nodes := a.Nodes()
 	last := ring.Canary
 	for _, node := range nodes {
-		last = max(last, node.Ring)
+		if !node.Fallback() {
+			last = max(last, node.Ring)
+		}
 	}
 	for _, node := range nodes {
+		if node.Fallback() { // even one that is still joining
+			node.Ring = ring.Fallback
+		}
 		u.Nodes = append(u.Nodes, UpgradeNode{ID: node.ID, Name: node.Name, Ring: cmp.Or(node.Ring, last), State: NodeWaiting})
 	}
 	if i := u.place(step.Last); i >= 0 {

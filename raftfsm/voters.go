@@ -14,6 +14,7 @@ type Candidate struct {
 	Leads        bool
 	Canary       bool
 	Witness      bool
+	Fallback     bool
 	// Fit is set if it is in touch and has caught up: only then can it gain a vote.
 	Fit bool
 	// Gone is set if it has been dead for long enough to lose its vote to another.
@@ -55,10 +56,17 @@ func ToleranceOf(voters []Candidate) Tolerance {
 // more: a region or a zone that five could not, or a voter, if the other two are gone.
 func ChooseVoters(nodes []Candidate) map[string]bool {
 	eligible := slices.DeleteFunc(slices.Clone(nodes), func(n Candidate) bool { return !n.Votes && !n.Fit })
-	seats := min(5, len(eligible)-(len(eligible)+1)%2)
-	// The only voter leads, which a witness should not.
-	if seats == 1 && slices.ContainsFunc(eligible, func(n Candidate) bool { return !n.Witness && !n.Gone }) {
-		eligible = slices.DeleteFunc(eligible, func(n Candidate) bool { return n.Witness })
+	most := 5
+	// Fallback nodes only make up three.
+	if primary := slices.DeleteFunc(slices.Clone(eligible), func(n Candidate) bool { return n.Fallback }); living(primary) >= 3 {
+		eligible = primary
+	} else if len(primary) < len(eligible) {
+		most = 3
+	}
+	seats := min(most, len(eligible)-(len(eligible)+1)%2)
+	// The only voter leads, which a witness or a fallback node should not.
+	if seats == 1 && slices.ContainsFunc(eligible, func(n Candidate) bool { return !n.Witness && !n.Fallback && !n.Gone }) {
+		eligible = slices.DeleteFunc(eligible, func(n Candidate) bool { return n.Witness || n.Fallback })
 	}
 	voters := seat(eligible, seats)
 	if len(voters) == 5 {
@@ -74,6 +82,15 @@ func ChooseVoters(nodes []Candidate) map[string]bool {
 	return chosen
 }
 
+func living(nodes []Candidate) (count int) {
+	for _, n := range nodes {
+		if !n.Gone {
+			count++
+		}
+	}
+	return count
+}
+
 // seat takes voters out of waiting, each the best to add to those before it.
 func seat(waiting []Candidate, seats int) (voters []Candidate) {
 	zones, regions := map[zone]int{}, map[string]int{}
@@ -82,6 +99,7 @@ func seat(waiting []Candidate, seats int) (voters []Candidate) {
 			return cmp.Or(
 				preferFalse(!a.Leads, !b.Leads),
 				preferFalse(a.Gone, b.Gone),
+				preferFalse(a.Fallback, b.Fallback),
 				cmp.Compare(regions[a.Region], regions[b.Region]),
 				cmp.Compare(zones[a.zone()], zones[b.zone()]),
 				preferFalse(!a.Witness, !b.Witness),

@@ -81,7 +81,7 @@ func (c *Cluster) AwaitSettled() {
 		n.AwaitReady()
 	}
 	c.await("the cluster has settled", func(view Membership) bool {
-		voters := 0
+		voters, primary := 0, 0
 		for _, n := range running {
 			m := view.Member(n.Name)
 			if m.Status != "alive" || m.Ring == "" && !m.Witness {
@@ -90,11 +90,16 @@ func (c *Cluster) AwaitSettled() {
 			if m.Voter {
 				voters++
 			}
+			if m.Pool != "fallback" {
+				primary++
+			}
 		}
 		if len(running) < len(c.Nodes) || len(running) == 1 {
 			return true
 		}
-		return voters == votersAmong(len(running)) && view.Member(view.Leader).Ring != "canary" && !view.Member(view.Leader).Witness
+		// Fallback nodes only make up three voters, and leave even a canary to lead.
+		leader := view.Member(view.Leader)
+		return voters == votersAmong(max(primary, min(len(running), 3))) && (leader.Ring != "canary" || primary == 1) && !leader.Witness && leader.Pool != "fallback"
 	})
 }
 

@@ -13,6 +13,8 @@ type Membership struct {
 	FailureTolerance   int  `json:"failure_tolerance"`
 	SurvivesZoneLoss   bool `json:"survives_zone_loss"`
 	SurvivesRegionLoss bool `json:"survives_region_loss"`
+
+	Warnings []string `json:"warnings"`
 }
 
 // Member is a node as its cluster knows it.
@@ -20,6 +22,7 @@ type Member struct {
 	Name    string `json:"name"`
 	Ring    string `json:"ring"`
 	Voter   bool   `json:"voter"`
+	Pool    string `json:"pool"`
 	Status  string `json:"status"`
 	Zone    string `json:"zone"`
 	Version string `json:"version"`
@@ -74,6 +77,9 @@ type Placement struct {
 	Shard    []int `json:"shard"`
 
 	Quarantined bool `json:"quarantined"`
+
+	Serves   bool     `json:"serves"`
+	PassesTo []string `json:"passes_to"`
 }
 
 // TenantList is one page of tenants.
@@ -91,6 +97,8 @@ type TenantList struct {
 type TenantStatus struct {
 	Revision      int `json:"revision"`
 	LastKnownGood int `json:"last_known_good"`
+
+	FallbackRevision int `json:"fallback_revision"`
 }
 
 // Rollout is a change on its way, or how it ended.

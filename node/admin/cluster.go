@@ -1,7 +1,10 @@
 package admin
 
 import (
+	"cmp"
 	"net/http"
+	"net/netip"
+	"slices"
 
 	"lintel/gossip"
 	"lintel/node/cluster"
@@ -21,12 +24,15 @@ type clusterBody struct {
 	// These say whether any one zone, or region, may fail as a whole.
 	SurvivesZoneLoss   bool `json:"survives_zone_loss"`
 	SurvivesRegionLoss bool `json:"survives_region_loss"`
+	// Warnings say what needs an operator.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 type memberBody struct {
 	Name    string        `json:"name"`
 	ID      string        `json:"id"`
 	Ring    string        `json:"ring"`
+	Pool    raftfsm.Pool  `json:"pool"`
 	Voter   bool          `json:"voter"`
 	Status  gossip.Status `json:"status"`
 	Region  string        `json:"region"`
@@ -39,13 +45,18 @@ type memberBody struct {
 	Witness bool          `json:"witness"`
 	Drained bool          `json:"drained"`
 	Leaving bool          `json:"leaving,omitempty"`
+
+	PublicIPs []netip.Addr `json:"public_ips"`
+	DNS       string       `json:"dns,omitempty"`
 }
 
 func describeMember(m cluster.Member) memberBody {
 	body := memberBody{
 		Name: m.Name, ID: m.ID, Voter: m.Votes, Status: m.Status, Region: m.Region, Zone: m.Zone, Version: m.Version,
 		HTTP: m.HTTP, HTTPS: m.HTTPS, Admin: m.Admin, Cluster: m.Cluster, Witness: m.Witness, Drained: m.Drained, Leaving: m.Leaving,
+		PublicIPs: listOf(m.PublicIPs), DNS: m.DNS,
 	}
+	body.Pool = cmp.Or(m.Pool, raftfsm.PrimaryPool)
 	if m.Ring != ring.None {
 		body.Ring = m.Ring.String()
 	}
@@ -59,6 +70,9 @@ func (a *API) getCluster(w http.ResponseWriter, r *http.Request) error {
 		members := a.Cluster.MembersIn(v)
 		tolerance := cluster.Tolerance(members)
 		body.FailureTolerance, body.SurvivesZoneLoss, body.SurvivesRegionLoss = max(tolerance.Voters, 0), tolerance.Zone, tolerance.Region
+		if v.PoolIsOpen() && !slices.ContainsFunc(members, func(m cluster.Member) bool { return m.Primary() && m.Status == gossip.Alive }) {
+			body.Warnings = append(body.Warnings, "no node of the primary pool is alive: the fallback pool alone serves, and no change can be rolled out")
+		}
 		for _, m := range members {
 			if m.Ring == ring.None && !m.Witness {
 				body.Joining = append(body.Joining, m.Name)

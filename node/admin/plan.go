@@ -67,7 +67,7 @@ func (c *change) plan() error {
 		if sifting = v.Sift(c.Change); sifting.Refused || len(sifting.Accepted) == 0 {
 			return
 		}
-		living = slices.DeleteFunc(c.api.Cluster.MembersIn(v), func(m cluster.Member) bool { return m.Status.Gone() || m.Witness })
+		living = slices.DeleteFunc(c.api.Cluster.MembersIn(v), func(m cluster.Member) bool { return m.Status.Gone() || !m.Primary() })
 		body.Changed = true
 		body.addRings(v.Pace(c.Change), living)
 		for _, p := range sifting.Accepted {

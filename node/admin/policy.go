@@ -39,11 +39,17 @@ func (a *API) patchPolicy(w http.ResponseWriter, r *http.Request) error {
 	if err := a.Cluster.Sync(r.Context()); err != nil {
 		return err
 	}
+	if err := a.checkDNSHasName(patch); err != nil {
+		return err
+	}
 	if err := a.sealACMEPolicy(&patch); err != nil {
 		return err
 	}
 	if _, err := a.propose(r, raftfsm.Command{Policy: &patch}); err != nil {
 		return err
+	}
+	if patch.DNS != nil {
+		a.Cluster.RefreshDNS(r.Context())
 	}
 	return a.getPolicy(w, r)
 }
@@ -69,14 +75,20 @@ func (a *API) parsePolicyPatch(text []byte) (patch pipeline.PolicyPatch, faults 
 			problem = decodeField(value, &patch.DatasetBake, `a duration such as "30s"`)
 		case "soak":
 			problem = decodeField(value, &patch.Soak, `a duration such as "10m"`)
+		case "fallback_lag":
+			problem = decodeField(value, &patch.FallbackLag, `a duration such as "24h"`)
 		case "frozen":
 			problem = decodeField(value, &patch.Frozen, "true or false")
+		case "goal":
+			problem = decodeField(value, &patch.Goal, `"node", "zone" or "region"`)
 		case "backup":
 			problem = a.decodeBackupPolicy(value, &patch.Backup)
+		case "dns":
+			patch.DNS = decodeDNSPatch(value, complain)
 		case "acme":
 			problem = decodeACMEPolicy(value, &patch.ACME)
 		default:
-			problem = "unknown field; the policy has canary_bake, wave_bake, dataset_bake, soak, frozen, backup and acme"
+			problem = "unknown field; the policy has canary_bake, wave_bake, dataset_bake, soak, fallback_lag, frozen, dns, goal, backup and acme"
 		}
 		if problem != "" {
 			complain(field, problem)
@@ -86,7 +98,7 @@ func (a *API) parsePolicyPatch(text []byte) (patch pipeline.PolicyPatch, faults 
 	return patch, faults
 }
 
-func decodeField[T pipeline.Duration | bool](value json.RawMessage, field **T, want string) (problem string) {
+func decodeField[T pipeline.Duration | pipeline.Goal | bool](value json.RawMessage, field **T, want string) (problem string) {
 	if json.Unmarshal(value, field) != nil || *field == nil {
 		*field = nil
 		return fmt.Sprintf("must be %s, not %.40s", want, value)

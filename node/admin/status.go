@@ -19,6 +19,8 @@ type tenantStatus struct {
 	Complete      uint64 `json:"complete"`
 	LastKnownGood uint64 `json:"last_known_good"`
 	Deleting      bool   `json:"deleting,omitempty"`
+	// FallbackRevision is the one that the fallback pool serves, or 0.
+	FallbackRevision uint64 `json:"fallback_revision"`
 	standingBody
 	// Rollout is the latest that the tenant was in, while it is on record.
 	Rollout *rolloutBody `json:"rollout"`
@@ -58,6 +60,9 @@ func (a *API) getTenantStatus(w http.ResponseWriter, r *http.Request) error {
 		}
 		status.Revision, status.Complete, status.LastKnownGood = record.Wanted(), record.Complete, record.Good
 		status.Deleting = !wanted.Exists()
+		if lagged := v.InPool(name); lagged.Exists() {
+			status.FallbackRevision = lagged.Number
+		}
 		sample = description(v, name, wanted)
 		status.Hosts = describeHosts(v, name, wanted, time.Now())
 		status.MoreHosts = len(wanted.Hosts) - len(status.Hosts)

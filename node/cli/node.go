@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
 	"path/filepath"
@@ -14,6 +15,7 @@ import (
 	"lintel/node/client"
 	"lintel/node/runner"
 	"lintel/node/upgrade"
+	"lintel/raftfsm"
 )
 
 // minDefaultWorkers keeps shards worth having on a machine with few cores.
@@ -40,6 +42,8 @@ func nodeCommand() *cli.Command {
 			&cli.StringFlag{Name: "admin-tls-cert", EnvVars: variable("admin-tls-cert"), Usage: "PEM `FILE` of the admin API's certificate; it is read again when it changes"},
 			&cli.StringFlag{Name: "admin-tls-key", EnvVars: variable("admin-tls-key"), Usage: "PEM `FILE` of its key"},
 			&cli.StringFlag{Name: "advertise", EnvVars: variable("advertise"), Usage: "`ADDRESS` at which other nodes reach --cluster", DefaultText: "--cluster"},
+			&cli.StringFlag{Name: "dns", EnvVars: variable("dns"), Usage: "answer DNS for the policy's name at `ADDRESS`, UDP and TCP"},
+			&cli.StringSliceFlag{Name: "public-ip", EnvVars: variable("public-ip"), Usage: "`IP` at which visitors reach this node; repeat it, or use commas", DefaultText: "that of --http, if it is public"},
 			secret,
 			secretFile,
 			&cli.IntFlag{Name: "workers", EnvVars: variable("workers"), Usage: "`NUMBER` of worker processes", Value: max(minDefaultWorkers, runtime.NumCPU())},
@@ -47,6 +51,7 @@ func nodeCommand() *cli.Command {
 			&cli.StringFlag{Name: "tenant-memory", EnvVars: variable("tenant-memory"), Usage: "`SIZE` of the memory that all workers together keep loaded tenants in", Value: "128MiB"},
 			&cli.StringFlag{Name: "response-cache-disk", EnvVars: variable("response-cache-disk"), Usage: "`SIZE` of the disk that stored responses may take, or 0 for none", Value: "1GiB"},
 			&cli.StringFlag{Name: "response-cache-memory", EnvVars: variable("response-cache-memory"), Usage: "`SIZE` of the memory that all workers together keep stored responses in, or 0 for none", Value: "256MiB"},
+			&cli.StringFlag{Name: "pool", EnvVars: variable("pool"), Usage: "`POOL` to serve in: primary, or fallback, which runs only what has long been good", Value: string(raftfsm.PrimaryPool)},
 			&cli.BoolFlag{Name: "witness", EnvVars: variable("witness"), Usage: "only vote: no workers, and no ports for traffic"},
 			&cli.StringFlag{Name: "region", EnvVars: variable("region"), Usage: "the `REGION` that this node is in"},
 			&cli.StringFlag{Name: "zone", EnvVars: variable("zone"), Usage: "its `ZONE`; voters and rings are spread over zones"},
@@ -84,6 +89,10 @@ func runNode(c *cli.Context) error {
 	if err != nil {
 		return fmt.Errorf("--response-cache-memory: %w", err)
 	}
+	publicIPs, err := parsePublicIPs(list(c, "public-ip"))
+	if err != nil {
+		return err
+	}
 	luggage := upgrade.Unpack()
 	adminToken, err := client.Token(c)
 	if err != nil && luggage.AdminToken != "" {
@@ -120,6 +129,10 @@ func runNode(c *cli.Context) error {
 		Workers:   c.Int("workers"),
 		Secret:    secret,
 		Witness:   c.Bool("witness"),
+		Pool:      raftfsm.Pool(c.String("pool")),
+
+		DNS:       c.String("dns"),
+		PublicIPs: publicIPs,
 
 		Runners:        c.Int("runners"),
 		TenantMemory:   tenantMemory,
@@ -131,7 +144,8 @@ func runNode(c *cli.Context) error {
 		AllowFaults:    c.Bool("allow-faults"),
 		AdminAccess:    node.AdminAccess{Token: adminToken, CertFile: c.String("admin-tls-cert"), KeyFile: c.String("admin-tls-key")},
 
-		Luggage: luggage,
+		Luggage:    luggage,
+		NextSignal: func() (context.Context, func()) { return untilStopped(c) },
 
 		Out: out,
 		Log: slog.New(slog.NewTextHandler(c.App.ErrWriter, &slog.HandlerOptions{Level: level})),

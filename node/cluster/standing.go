@@ -32,6 +32,9 @@ func (c *Cluster) Dismissed() bool { return c.dismissal.Load() != nil }
 // IsWitness reports whether this node only votes.
 func (c *Cluster) IsWitness() bool { return c.config.Self.Witness }
 
+// IsFallback reports whether this node is in the fallback pool.
+func (c *Cluster) IsFallback() bool { return c.config.Self.Fallback() }
+
 // Drained reports whether this node has been taken out of traffic. It needs no quorum.
 func (c *Cluster) Drained() bool {
 	var self raftfsm.Node

@@ -44,7 +44,7 @@ func (c *Cluster) TasteElsewhere(ctx context.Context, samples []taster.Sample) (
 // tasters chooses the serving nodes that a witness asks, in turn.
 func (c *Cluster) tasters() ([]Member, error) {
 	members, err := c.Members()
-	members = slices.DeleteFunc(members, func(m Member) bool { return m.Ring == ring.None || m.Status != gossip.Alive })
+	members = slices.DeleteFunc(members, func(m Member) bool { return m.Ring == ring.None || m.Fallback() || m.Status != gossip.Alive })
 	rand.Shuffle(len(members), func(i, j int) { members[i], members[j] = members[j], members[i] })
 	return members[:min(len(members), maxTasteTries)], err
 }

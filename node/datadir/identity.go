@@ -24,6 +24,8 @@ type Identity struct {
 	Name   string `json:"name"`
 	// Cluster is empty until the node has founded or joined one.
 	Cluster string `json:"cluster,omitempty"`
+	// Pool is the one that it joined.
+	Pool string `json:"pool,omitempty"`
 	// Dismissed says why the node has ceased to be a member, if it has.
 	Dismissed string `json:"dismissed,omitempty"`
 	// Founder is set by `lintel init`: this node may found a cluster, wherever it listens.

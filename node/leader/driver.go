@@ -35,8 +35,9 @@ func (d *driver) drive(ctx context.Context) (time.Duration, error) {
 	err := d.cluster.State.Read(func(v raftfsm.View) {
 		now := pipeline.Cluster{Now: time.Now(), Policy: v.Policy(), Rollouts: v.Running(), IsLive: v.IsLive, Progress: v.Progress}
 		evidence := 0
-		for _, m := range d.cluster.MembersIn(v) {
-			if m.Witness {
+		members := d.cluster.MembersIn(v)
+		for _, m := range members {
+			if !m.Primary() {
 				continue
 			}
 			evidence += len(m.Report.Evidence)
@@ -44,6 +45,9 @@ func (d *driver) drive(ctx context.Context) (time.Duration, error) {
 		}
 		orders = d.engine.Step(now)
 		soaked = slices.DeleteFunc(v.Soaked(now.Now, maxSoaked), func(id string) bool { return slices.Contains(orders.Unsure, id) })
+		if v.PoolIsOpen() && !primaryIsUp(members, now.Now) { // a certificate would go straight on to the fallback pool
+			soaked = nil
+		}
 		if len(now.Rollouts) > 0 || len(orders.Divisions) > 0 {
 			pause = min(busyTick+time.Duration(evidence)*perEvidence, idleTick)
 		}
@@ -74,5 +78,5 @@ func (d *driver) explain(decisions []pipeline.Decision) {
 }
 
 func asNode(m cluster.Member) pipeline.Node {
-	return pipeline.Node{ID: m.ID, Name: m.Name, Ring: m.Ring, Dead: m.Status.Gone(), Report: m.Report, Heard: m.Heard}
+	return pipeline.Node{ID: m.ID, Name: m.Name, Ring: m.Ring, Dead: m.Status.Gone(), Region: m.Region, Drained: m.Drained, Report: m.Report, Heard: m.Heard}
 }

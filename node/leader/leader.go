@@ -81,6 +81,7 @@ func (t *term) serve(ctx context.Context, errand func(context.Context)) {
 	duties.Go(func() { t.repeat(ctx, t.sweep) })
 	duties.Go(func() { t.repeat(ctx, (&tidier{term: t}).tidy) })
 	duties.Go(func() { t.repeat(ctx, t.collect) })
+	duties.Go(func() { t.repeat(ctx, (&ripener{term: t, calm: time.Now()}).ripen) })
 	duties.Go(func() { errand(ctx) })
 	duties.Wait()
 	t.cluster.SetDivisions(nil)

@@ -26,6 +26,7 @@ type steward struct {
 	members []cluster.Member
 	applied uint64
 	busy    bool // a rollout is running
+	stocked bool // the fallback pool is
 	now     time.Time
 }
 
@@ -35,6 +36,7 @@ func (s *steward) tend(ctx context.Context) (time.Duration, error) {
 	if err := s.cluster.State.Read(func(v raftfsm.View) {
 		s.members, s.applied, s.now = s.cluster.MembersIn(v), v.Applied(), time.Now()
 		_, s.busy = v.OldestRunning()
+		s.stocked = v.PoolIsStocked()
 	}); err != nil || len(s.members) == 0 {
 		return stewardTick, err
 	}
@@ -87,11 +89,11 @@ func (s *steward) planRings() map[string]ring.Ring {
 	// The leader leaves the canary only if the leadership cannot, and never in
 	// mid-rollout, which would show an unproven change to one node more.
 	canHandOver := slices.ContainsFunc(s.members, func(m cluster.Member) bool {
-		return m.Votes && !m.Leaving && m.Ring > ring.Canary && !m.Status.Gone() && m.ID != s.cluster.Self()
+		return m.Votes && m.Primary() && !m.Leaving && m.Ring > ring.Canary && !m.Status.Gone() && m.ID != s.cluster.Self()
 	})
 	var nodes []ring.Node
 	for _, m := range s.members {
-		if m.Witness || m.Ring == ring.None && !s.fit(m) {
+		if !m.Primary() || m.Ring == ring.None && !s.fit(m) {
 			continue
 		}
 		mayStay := m.Ring == ring.Canary && (canHandOver || s.busy)
@@ -100,7 +102,13 @@ func (s *steward) planRings() map[string]ring.Ring {
 			Spare: m.ID == s.cluster.Self() && !mayStay,
 		})
 	}
-	return ring.Assign(nodes)
+	rings := ring.Assign(nodes)
+	for _, m := range s.members {
+		if m.Fallback() && (m.Ring != ring.None || s.stocked && s.fit(m)) {
+			rings[m.ID] = ring.Fallback
+		}
+	}
+	return rings
 }
 
 func failureDomain(m cluster.Member) string { return m.Region + "/" + m.Zone }
@@ -110,12 +118,12 @@ func inTouch(m cluster.Member, now time.Time) bool {
 }
 
 // aptitude ranks a node as leader. A change that kills the canary should not take the leader with it,
-// and a witness is likely to be small and far away.
+// and a witness or a fallback node is likely to be small and far away.
 func aptitude(m cluster.Member) int {
 	switch {
 	case m.Leaving:
 		return 0
-	case m.Ring == ring.None:
+	case m.Ring == ring.None || m.Fallback():
 		return 1
 	case m.Ring == ring.Canary:
 		return 2

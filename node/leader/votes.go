@@ -18,7 +18,7 @@ func (s *steward) seatVoters(ctx context.Context, rings map[string]ring.Ring) er
 		if !m.Leaving {
 			candidates = append(candidates, raftfsm.Candidate{
 				ID: m.ID, Region: m.Region, Zone: m.Zone, Votes: m.Votes, Leads: m.ID == s.cluster.Self(),
-				Canary: rings[m.ID] == ring.Canary, Witness: m.Witness,
+				Canary: rings[m.ID] == ring.Canary, Witness: m.Witness, Fallback: m.Fallback(),
 				Fit: s.fit(m), Gone: m.Status.Gone() && s.now.Sub(m.Since) > voterGrace && asNode(m).Silent(s.now),
 			})
 		}

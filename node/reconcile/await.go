@@ -33,8 +33,8 @@ func (a *Agent) HasHandled(index uint64) bool {
 func (a *Agent) hasPassed(m cluster.Milestone) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.progress.ring == ring.None {
-		return true // it pulls nothing
+	if a.progress.ring == ring.None || a.progress.ring == ring.Fallback {
+		return true // no rollout reaches it
 	}
 	return a.progress.handled >= m.Index && !slices.Contains(a.progress.behind, m.Rollout)
 }

@@ -59,7 +59,9 @@ func dueStock(v raftfsm.View, node string) (due []stock) {
 	for name := range v.KeptFiles() {
 		record := v.Tenant(name)
 		numbers := []uint64{record.Complete}
-		if record.Pending != 0 {
+		if self.Fallback() {
+			numbers[0] = v.InPool(name).Number
+		} else if record.Pending != 0 {
 			if rollout, _ := v.Rollout(record.Rollout); self.Ring <= rollout.Reached+1 {
 				numbers = append(numbers, record.Pending)
 			}

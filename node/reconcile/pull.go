@@ -62,6 +62,9 @@ func (p *puller) catchUp(ctx context.Context) error {
 		if err != nil || b.ring == ring.None {
 			return err
 		}
+		if p.followRegion(b) {
+			continue
+		}
 		if err := p.keepAuthority(); err != nil {
 			return err
 		}
@@ -154,7 +157,7 @@ func (p *puller) carryOutAndReadOn(ctx context.Context, b batch) error {
 	}
 	// The stored mark stays before whatever a restart should go through again:
 	// the trials, which only a living master remembers, and what was refused.
-	next := mark{Node: p.mark.Node, Index: min(b.finished(), b.oldestTrial-1, p.refusedAt-1), Whole: p.mark.Whole || b.last}
+	next := mark{Node: p.mark.Node, Region: p.mark.Region, Index: min(b.finished(), b.oldestTrial-1, p.refusedAt-1), Whole: p.mark.Whole || b.last}
 	err := p.carryOut(ctx, b, &next)
 	cancel()
 	if beside.Wait(); err == nil {
@@ -212,7 +215,7 @@ func (p *puller) noteRefusals(refusals []master.Refusal, b batch) error {
 		defer p.mu.Unlock()
 		for _, r := range refusals {
 			p.evidence.refuse(v, r)
-			if v.Tenant(r.Tenant).Complete == r.Revision {
+			if b.ring == ring.Fallback || v.Tenant(r.Tenant).Complete == r.Revision {
 				p.refusedAt = min(p.refusedAt, b.indexes[r.Tenant])
 				p.log.Error("this node cannot take a revision that the others serve; it keeps what it has, and tries again when it restarts",
 					"tenant", r.Tenant, "revision", r.Revision, "reason", r.Reason)

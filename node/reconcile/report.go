@@ -70,7 +70,7 @@ func (r *reporter) compose(ctx context.Context) (pipeline.Report, time.Duration,
 	err := r.cluster.State.Read(func(v raftfsm.View) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		if blind == nil {
+		if blind == nil && !r.cluster.IsFallback() { // no gate hears it
 			r.evidence.record(v, observation, r.progress.ring, time.Now())
 		}
 		report.Applied, report.Evidence, report.Bystanders = v.Applied(), r.evidence.current(v), r.evidence.bystanders
@@ -100,7 +100,7 @@ func (r *reporter) send(ctx context.Context, report pipeline.Report) error {
 	ctx, cancel := context.WithTimeout(ctx, reportTimeout)
 	defer cancel()
 	ordered, err := r.cluster.Report(ctx, report)
-	if err != nil || (len(ordered) == 0 && !r.dividing) {
+	if err != nil || r.cluster.IsFallback() || (len(ordered) == 0 && !r.dividing) {
 		return err
 	}
 	divisions := make([]master.Division, len(ordered))

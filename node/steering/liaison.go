@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"lintel/gossip"
 	"lintel/node/cluster"
 	"lintel/node/clusterport"
 	"lintel/node/ipc"
@@ -34,6 +35,8 @@ type Liaison struct {
 	Port          *clusterport.Port
 	Dir           rundir.Dir
 	AuthorityFile string
+	// Ready says whether this node has every tenant, and gets their changes.
+	Ready func() bool
 	// CaughtUp says whether this node's cache is fit to serve other nodes' clients.
 	CaughtUp func() bool
 	Log      *slog.Logger
@@ -57,15 +60,20 @@ func (l *Liaison) Run(ctx context.Context) {
 	hops := l.Port.Listener(clusterport.Spill)
 	var passing sync.WaitGroup
 	passing.Go(func() { l.passAll(ctx, hops) })
+	var signs vitals
 	for ctx.Err() == nil {
-		strain, err := l.brief(ctx)
+		report, err := l.brief(ctx)
 		if err != nil {
 			l.Log.Debug("could not brief the ingress", "error", err)
 		}
 		if err != nil || !l.CaughtUp() {
-			strain = spill.MaxStrain
+			report.Strain = spill.MaxStrain
 		}
-		l.Cluster.SetStrain(strain)
+		signs.note(time.Now(), report.Workforce)
+		serving := signs.serving && l.Ready()
+		l.Cluster.Amend(func(self *gossip.Condition) {
+			self.Strain, self.Serving, self.Overloaded = report.Strain, serving, signs.overloaded
+		})
 		select {
 		case <-time.After(briefInterval):
 		case <-ctx.Done():
@@ -78,28 +86,28 @@ func (l *Liaison) Run(ctx context.Context) {
 	}
 }
 
-func (l *Liaison) brief(ctx context.Context) (strain int, err error) {
+func (l *Liaison) brief(ctx context.Context) (report ingress.Report, err error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	b, err := l.compose()
 	if err != nil {
-		return 0, err
+		return report, err
 	}
 	if peer := l.ingress.Load(); peer == nil || peer.Err() != nil {
 		conn, err := ipc.Dial(ctx, l.Dir.SteeringSocket())
 		if err != nil {
-			return 0, err
+			return report, err
 		}
 		l.ingress.Store(ipc.NewPeer(conn))
 	}
-	report, err := brief.Call(ctx, l.ingress.Load(), b)
+	report, err = brief.Call(ctx, l.ingress.Load(), b)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.steered.Out += report.Out
 	l.steered.In += report.In
 	l.steered.Unplaced += report.Unplaced
 	l.steered.Declined += report.Declined
-	return report.Strain, err
+	return report, err
 }
 
 // compose needs no quorum: who belongs is read from this node's own copy of the state.
@@ -129,7 +137,10 @@ func others(members []cluster.Member, self string) (nodes []spill.Node) {
 	}
 	for _, m := range members {
 		if m.ID != self && !m.Status.Gone() && !m.Witness && !m.Drained {
-			nodes = append(nodes, spill.Node{ID: m.ID, Address: cmp.Or(m.Address, m.Cluster), Distance: distance(here, m.Node), Strain: m.Strain})
+			nodes = append(nodes, spill.Node{
+				ID: m.ID, Region: m.Region, Address: cmp.Or(m.Address, m.Cluster), Distance: distance(here, m.Node), Strain: m.Strain,
+				OtherPool: m.Fallback() != here.Fallback(),
+			})
 		}
 	}
 	return nodes

@@ -16,6 +16,9 @@ const (
 	Canary
 )
 
+// Fallback stands for a ring on a node of the fallback pool that may serve. No rollout reaches it, and Assign never gives it.
+const Fallback Ring = 100
+
 // canaryShare is the part of a cluster that serves a change first.
 const canaryShare = 0.05
 
@@ -25,6 +28,8 @@ func (r Ring) String() string {
 		return "pre-canary"
 	case Canary:
 		return "canary"
+	case Fallback:
+		return "fallback"
 	default:
 		return "wave-" + strconv.Itoa(int(r-Canary))
 	}
