@@ -17,6 +17,9 @@ type Node struct {
 	Name string
 	Ring ring.Ring
 	Dead bool
+	// Region and Drained matter only to a rollout with placements.
+	Region  string
+	Drained bool
 	// Report is its latest, which came at Heard. Both are zero if none has.
 	Report Report
 	Heard  time.Time

@@ -76,6 +76,9 @@ type Rollout struct {
 	Good       int       `json:"good,omitempty"`       // members that became last known good
 	// Data is set if it replaces a dataset that is in use.
 	Data bool `json:"data,omitempty"`
+	// Placements are its members', each once. Scattered is set if they were too many to list.
+	Placements []Placement `json:"placements,omitempty"`
+	Scattered  bool        `json:"scattered,omitempty"`
 }
 
 // Need is a revision of a shared thing, which must reach each ring before the rollout that needs it.

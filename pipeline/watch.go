@@ -73,6 +73,9 @@ func (w *watch) step(c Cluster, r Rollout, ruling ruling) (Decision, bool) {
 	}
 	passed := Decision{Action: Advance, Stage: Stage{Nodes: names(stage), Note: ruling.note()}, Warnings: ruling.warnings}
 	if !slices.ContainsFunc(c.Nodes, func(n Node) bool { return n.Ring > r.Reached }) {
+		if reason := strands(c, r); reason != "" {
+			return Decision{Action: Abandon, Reason: reason}, true
+		}
 		passed.Action = Finish
 	}
 	return passed, true
@@ -151,7 +154,7 @@ func (w *watch) noteLosses(nodes []Node, r Rollout) {
 // baked reports whether the stage's nodes have held the change for a whole
 // bake and have said so since. Silence is not a pass.
 func (w *watch) baked(c Cluster, r Rollout, stage []Node) bool {
-	bake := c.Policy.Paced(r).bake(r.Reached)
+	bake := bakeOf(c, r)
 	if r.Reached == ring.Canary {
 		return w.canaries.over(stage, bake, c.Now)
 	}

@@ -69,6 +69,9 @@ func (s *Server) assemble(a *assembly) error { return s.assembleFrom(s, a) }
 
 // assembleFrom takes the shared things from another server, so that a rehearsal need not load its own.
 func (s *Server) assembleFrom(worker *Server, a *assembly) error {
+	if post := a.own.revision.signpost; post != nil {
+		return post
+	}
 	if name := a.own.revision.profile; name != "" {
 		profile, tally, err := worker.holdShared(name)
 		if err != nil {

@@ -102,6 +102,9 @@ func (s *Server) divide(p *passage, d Division) {
 		})
 	case old == nil:
 		s.hold(p, d.Live, false)
+	case old.revision.signpost != nil: // the tenant is moving here, and is held against the nodes that it leaves
+		old.release()
+		s.hold(p, d.Live, !d.Withhold)
 	case !old.hasHost(p.host):
 		old.release()
 		s.hold(p, d.Live, false)

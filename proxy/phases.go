@@ -102,8 +102,7 @@ func (s *Server) serve(p *passage) {
 		s.enforce(p, p.revision.limits)
 	}
 	if p.revision != nil {
-		p.mark = p.revision.enter()
-		p.mark.Serving(p.Peer, p.Request.Method, pathOf(p.Request.Target))
+		p.enterMark()
 		if p.revision.fault != nil && p.Failure == nil && asksForFault(p.Request.Target) {
 			p.revision.fault.At(fault.Request)
 		}
@@ -120,6 +119,11 @@ func asksForFault(target []byte) bool {
 func (p *passage) leaveMark() {
 	p.mark.Leave()
 	p.mark = witness.Mark{}
+}
+
+func (p *passage) enterMark() {
+	p.mark = p.revision.enter()
+	p.mark.Serving(p.Peer, p.Request.Method, pathOf(p.outcome.Target))
 }
 
 // answer runs the phases that a revision governs, which are those that a rehearsal tries.
@@ -168,7 +172,7 @@ func (s *Server) admit(p *passage) {
 	ours := p.from.relayed || p.from.handedFor == ref.Key && !displaced || s.config.Shards.Has(place, s.config.Worker)
 	if ours && !s.config.Shards.Bars(place, s.config.Worker) {
 		s.choose(p, ref.Location)
-	} else {
+	} else if !s.turnsAway(p, ref) {
 		p.outcome.Relayed = true
 		s.relay(p, place)
 	}
@@ -188,6 +192,10 @@ func (s *Server) hold(p *passage, l store.Location, paired bool) {
 	if err != nil {
 		s.noteDamage(err)
 		p.Fail(unloadable(err))
+		return
+	}
+	if slot.revision.signpost != nil {
+		s.seeOff(p, slot)
 		return
 	}
 	s.take(p, slot, paired)

@@ -75,6 +75,9 @@ func (s *Server) rehearseSlot(worker *Server, a *assembly) error {
 	if a.own.revision.data != nil {
 		return nil // to map it was to check all of it
 	}
+	if a.own.revision.signpost != nil {
+		return nil
+	}
 	if !a.own.revision.shared {
 		if err := s.assembleFrom(worker, a); err != nil {
 			return err

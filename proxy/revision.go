@@ -47,6 +47,8 @@ type revision struct {
 	profile     string // that it is to be linked with
 	certificate string // that it presents, in place of certs
 
+	signpost *signpost // set if the tenant is served in other regions, and then it too has only names and tallies
+
 	data *dataset.Data // of a dataset, which has nothing else but its names and tallies
 
 	tally, pairedTally *tally // nil in a link
@@ -79,7 +81,9 @@ func (s *Server) loadAlone(l store.Location, flat []byte) (r *revision, err erro
 	t := fb.GetRootAsTenant(flat, 0)
 	name, profile, certificate := string(t.Name()), string(t.Profile()), translate.CertificateOf(t, nil)
 	shared := tenant.IsShared(name)
-	switch {
+	switch post := signpostOf(t); {
+	case post != nil:
+		return &revision{tenant: name, number: t.Revision(), signpost: post, cost: unlinkedCost}, nil
 	case tenant.Folder(name) == tenant.Datasets:
 		return s.loadDataset(l, t)
 	case profile != "":

@@ -172,7 +172,7 @@ func (h *handshake) choose(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 	if err := h.awaitTurn(ref.Key); err != nil {
 		return nil, err
 	}
-	a, err := s.assembleLive(ref.Location)
+	a, err := s.assembleToGreet(ref.Location)
 	if err == nil {
 		defer a.release()
 		if a.whole().interim != nil {

@@ -203,10 +203,10 @@ func (t *table) find(l store.Location) *slot {
 	return nil
 }
 
-// names leaves out shared things.
+// names leaves out shared things and signposts.
 func (t *table) names() (names []string) {
 	for _, s := range t.loadedSlots(everySlot) {
-		if !s.revision.shared {
+		if !s.revision.shared && s.revision.signpost == nil {
 			names = append(names, s.revision.tenant)
 		}
 	}

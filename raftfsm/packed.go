@@ -61,6 +61,8 @@ func (p *packer) content(c *Content) {
 	p.number(&c.Block.Expires)
 	p.number(&c.Block.Networks)
 	p.text(&c.File)
+	p.texts(&c.Regions)
+	p.text(&c.Outline)
 }
 
 var errCutShort = errors.New("it ends in the middle of a field")

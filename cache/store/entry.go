@@ -41,6 +41,7 @@ func summarize(flat []byte) (s summary, err error) {
 	if s.sizing.size = tenant.ShardSize(); s.sizing.size == 0 && len(tenant.Profile()) > 0 {
 		s.sizing.profile = KeyOf(string(tenant.Profile()))
 	}
+	s.sizing.placed, s.sizing.elsewhere = tenant.PlacementLength() > 0, tenant.Signpost(nil) != nil
 	for i := range tenant.HostsLength() {
 		host := tenant.Hosts(i)
 		if len(host) == 0 || len(host) > maxNameSize {

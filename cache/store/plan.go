@@ -31,6 +31,7 @@ type succession struct {
 	name      []byte
 	old, live Location
 	revision  uint64 // live's
+	signpost  bool   // live is one
 }
 
 type hostKey struct {
@@ -86,8 +87,11 @@ func (p *plan) swap(swap Swap) error {
 		p.refusal = fmt.Errorf("the entry given for tenant %q belongs to %q", swap.Name, entry.name)
 		return nil
 	}
-	if err := p.setSizing(swap.Name, entry.sizing); err != nil {
-		return err
+	// No host may lead to a signpost that the sizing does not tell of.
+	if entry.sizing.elsewhere {
+		if err := p.setSizing(swap.Name, entry.sizing); err != nil {
+			return err
+		}
 	}
 	p.gained += headcount(name)
 	value := valueOf(swap.Name, swap.Location)
@@ -102,9 +106,12 @@ func (p *plan) swap(swap Swap) error {
 		p.claimed[hostKey{kind, string(key)}] = struct{}{}
 	}
 	if old.Location != 0 && old != value {
-		p.successions = append(p.successions, succession{name, Location(old.Location), swap.Location, entry.revision})
+		p.successions = append(p.successions, succession{name, Location(old.Location), swap.Location, entry.revision, entry.sizing.elsewhere})
 	}
-	return nil
+	if entry.sizing.elsewhere {
+		return nil
+	}
+	return p.setSizing(swap.Name, entry.sizing)
 }
 
 // extendLineage is given the old entry, which is the zero summary if that is damaged.
@@ -116,6 +123,9 @@ func (p *plan) extendLineage(s succession, old summary) error {
 	earlier := lineageOf(was)
 	p.waste += old.size
 	p.displaced = append(p.displaced, s.old, earlier[0], earlier[1])
+	if s.signpost && !old.sizing.elsewhere {
+		p.deleted = append(p.deleted, s.old) // it still answers the connections that it had
+	}
 	var next lineage
 	switch sound := old.name != ""; {
 	case s.live != 0 && sound && old.revision != s.revision:

@@ -6,19 +6,34 @@ import (
 	"lintel/cache/hostmap"
 )
 
-// sizing is what a live revision says of its shard's width. It names the profile instead of copying
+// sizing is what a live revision says of its shard's width, and of its placement. It names the profile instead of copying
 // its size, so a change to a profile rewrites none of its users.
 type sizing struct {
 	size    uint16 // 0 if it sets none
 	profile uint64 // the key of the profile that may set one instead, or 0
+
+	placed, elsewhere bool
 }
+
+// These bits of a Value's Location lie above the size.
+const (
+	placedBit    = 1 << 32
+	elsewhereBit = 1 << 33
+)
 
 // value is the zero Value for a revision that says nothing, which so takes no room in the index.
 func (s sizing) value() hostmap.Value {
 	if s == (sizing{}) {
 		return hostmap.Value{}
 	}
-	return hostmap.Value{Tenant: s.profile, Location: 1 + uint64(s.size)}
+	value := hostmap.Value{Tenant: s.profile, Location: 1 + uint64(s.size)}
+	if s.placed {
+		value.Location |= placedBit
+	}
+	if s.elsewhere {
+		value.Location |= elsewhereBit
+	}
+	return value
 }
 
 func (p *plan) setSizing(name string, s sizing) error {
@@ -47,5 +62,5 @@ func (r *Reader) sizing(key uint64) sizing {
 	if !ok {
 		return sizing{}
 	}
-	return sizing{size: uint16(value.Location - 1), profile: value.Tenant}
+	return sizing{size: uint16(value.Location - 1), profile: value.Tenant, placed: value.Location&placedBit != 0, elsewhere: value.Location&elsewhereBit != 0}
 }

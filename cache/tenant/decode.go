@@ -17,7 +17,7 @@ type checker interface {
 // decode fills target from the node at a place, and reports whatever does not fit.
 //
 // A struct field is named by its json tag. Its tenant tag may say "required", and "short": that a
-// string, or a boolean, in place of the whole struct stands for this field.
+// string, a boolean or a list in place of the whole struct stands for this field.
 func decode(r *report, at *place, target reflect.Value) {
 	if parser, ok := target.Addr().Interface().(encoding.TextUnmarshaler); ok {
 		// A duration is better placed to say what a bare number lacks.
@@ -144,6 +144,8 @@ func decodeStruct(r *report, at *place, target reflect.Value) {
 	shortKind := kindString
 	if short >= 0 && target.Field(fields[short].index).Type() == reflect.TypeFor[*bool]() {
 		description, shortKind = "true, false or an object", kindBool
+	} else if short >= 0 && target.Field(fields[short].index).Kind() == reflect.Slice {
+		description, shortKind = "a list or an object", kindList
 	} else if short >= 0 {
 		description = "a string or an object"
 	}

@@ -27,6 +27,7 @@ type Document struct {
 	Limits       *Limits                `json:"limits,omitempty"`
 	ShardSize    *int                   `json:"shard_size,omitempty"`
 	Labels       map[string]string      `json:"labels,omitempty"`
+	Placement    *Placement             `json:"placement,omitempty"`
 	Fault        *Fault                 `json:"fault,omitempty"`
 
 	hasSecrets bool

@@ -18,6 +18,7 @@ func (d *Document) merged(profile *Document) *Document {
 	m := &Document{
 		Name:         d.Name,
 		Hosts:        d.Hosts,
+		Placement:    d.Placement,
 		Origins:      listOr(d.Origins, profile.Origins),
 		OriginGroups: mergeMaps(d.OriginGroups, profile.OriginGroups, mergeGroups),
 		Routes:       listOr(d.Routes, profile.Routes),

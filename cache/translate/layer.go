@@ -16,6 +16,8 @@ const (
 
 	tenantACME = 15
 
+	tenantPlacement = 20
+
 	tenantClientAuth = 13
 
 	groupOrigins, groupProbe                      = 1, 2

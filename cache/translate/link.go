@@ -102,6 +102,7 @@ func (l linker) finish(own *fb.Tenant, certificate layer) {
 	fb.TenantAddWaf(b, firewall)
 	fb.TenantAddFault(b, drill)
 	fb.TenantAddDataset(b, file)
+	fb.TenantAddPlacement(b, l.root.whole(tenantPlacement))
 	fb.TenantAddShardSize(b, l.root.uint16(tenantShardSize))
 	fb.TenantAddLimits(b, total)
 	fb.TenantAddClientLimits(b, perClient)

@@ -48,6 +48,7 @@ func Under(terms Terms, doc *tenant.Document, revision uint64) []byte {
 	drill := fault(b, doc.Fault)
 	blocked := blockOf(b, doc.Block())
 	file := manifest(b, doc.Manifest())
+	regions := texts(b, doc.Regions())
 	total, perClient := limits(b, doc.Limits)
 	profile, certificate := optionalString(b, doc.ProfileUsed()), optionalString(b, doc.CertificateUsed())
 
@@ -67,6 +68,7 @@ func Under(terms Terms, doc *tenant.Document, revision uint64) []byte {
 	fb.TenantAddFault(b, drill)
 	fb.TenantAddBlock(b, blocked)
 	fb.TenantAddDataset(b, file)
+	fb.TenantAddPlacement(b, regions)
 	fb.TenantAddShardSize(b, uint16(orZero(doc.ShardSize)))
 	fb.TenantAddLimits(b, total)
 	fb.TenantAddClientLimits(b, perClient)

@@ -78,6 +78,9 @@ type placementBody struct {
 	Loaded      bool   `json:"loaded"`
 	Shard       []int  `json:"shard"`
 	Quarantined bool   `json:"quarantined"`
+	// Serves is false if the node passes the tenant's connections on, to the regions in PassesTo.
+	Serves   bool     `json:"serves"`
+	PassesTo []string `json:"passes_to,omitempty"`
 }
 
 func (a *API) getNodeTenant(w http.ResponseWriter, r *http.Request) error {
@@ -90,7 +93,7 @@ func (a *API) getNodeTenant(w http.ResponseWriter, r *http.Request) error {
 	if !found {
 		return fail(http.StatusNotFound, string(raftfsm.NotFound), "this node does not serve a tenant %q", r.PathValue("name"))
 	}
-	return answer(w, http.StatusOK, placementBody{placement.Revision, placement.Loaded, placement.Shard, placement.Quarantined})
+	return answer(w, http.StatusOK, placementBody{placement.Revision, placement.Loaded, placement.Shard, placement.Quarantined, placement.PassesTo == nil, placement.PassesTo})
 }
 
 func (a *API) healthz(w http.ResponseWriter, _ *http.Request) error {
@@ -106,6 +109,8 @@ func (a *API) readyz(w http.ResponseWriter, r *http.Request) error {
 		return notReady("the cluster has turned this node away, so it gets no changes: " + a.Cluster.TurnedAway())
 	case a.Cluster.Drained():
 		return notReady("this node is drained; DELETE /v1/cluster/nodes/" + a.Name + "/drain undoes that")
+	case a.Cluster.Stopping():
+		return notReady("this node is stopping, and serves on only until its visitors have gone elsewhere")
 	case !status.Serving && !a.Cluster.IsWitness():
 		return notReady("the ingress or the workers are not running")
 	case !a.Agent.HasCaughtUp():

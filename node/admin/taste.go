@@ -91,7 +91,7 @@ func (a *API) tasteWith(ctx context.Context, shared shelf, samples []taster.Samp
 		}
 		round, open = round[:left], open[:left]
 	}
-	return verdicts, nil
+	return verdicts, a.checkPlacements(samples, verdicts)
 }
 
 // supply gives a sample what its verdict so far asks for, and what it seems to use.
@@ -137,11 +137,12 @@ func (v verdict) proposal(precondition raftfsm.Precondition) raftfsm.Proposal {
 	}
 	p := raftfsm.Proposal{
 		Tenant:   v.Name,
-		Content:  raftfsm.Content{Digest: v.Digest, Hosts: v.Hosts, Labels: v.Labels, Uses: v.Uses, Fence: v.fence, ACME: v.ACME, Caches: v.Caches, File: v.SourceFile},
+		Content:  raftfsm.Content{Digest: v.Digest, Hosts: v.Hosts, Labels: v.Labels, Uses: v.Uses, Fence: v.fence, ACME: v.ACME, Caches: v.Caches, File: v.SourceFile, Regions: v.Regions},
 		Document: v.Document,
 		If:       precondition,
 	}
 	p.Block = raftfsm.Block{Tenant: v.Block.Tenant, Expires: v.Block.Expires, Networks: v.Block.Networks}
+	p.Outline = v.Outline
 	if !bytes.Equal(v.View, v.Document) {
 		p.View = v.View
 	}

@@ -45,6 +45,7 @@ var ErrNotNeeded = errors.New("asked to end while starting")
 // Config is what a child is told on its command line.
 type Config struct {
 	DataDir, NodeID string
+	Region          string
 	Workers         int
 	Seat            rundir.Seat
 	Log             *slog.Logger

@@ -54,6 +54,7 @@ func Run(config child.Config) error {
 		},
 		ProxyProtocol:  c.ProxyProtocol,
 		TrustedProxies: c.TrustedProxies,
+		Placements:     hosts,
 		Stranded:       c.Stranded(),
 		Log:            c.Log,
 	})

@@ -27,7 +27,7 @@ type step struct {
 	hold     bool // its workers keep it loaded after the swap
 }
 
-func (c Change) removal() bool { return c.Document == nil }
+func (c Change) removal() bool { return c.Document == nil && c.Signpost == nil }
 func (c Change) onTrial() bool { return c.Trial && !c.removal() }
 
 func (s *step) swap() shield.Swap {
@@ -98,11 +98,14 @@ func (m *master) stage(ctx context.Context, changes []Change) (steps []*step, tr
 		if s.Revision == 0 {
 			return nil, 0, fmt.Errorf("the change to tenant %q has no revision", s.Tenant)
 		}
-		documents, sought = append(documents, s), append(sought, store.Sought{Name: s.Tenant, Revision: s.Revision, Digest: s.Digest})
+		documents, sought = append(documents, s), append(sought, store.Sought{Name: s.Tenant, Revision: s.Revision, Digest: s.entryDigest()})
 	}
 	uncached := map[taster.Priority][]*step{}
+	var signposts []*step
 	for i, location := range m.store.Cached(sought...) {
 		switch s := documents[i]; {
+		case s.Signpost != nil && (location == 0 || !m.isLiveAt(s.Tenant, location)): // an earlier one parts from another entry
+			signposts = append(signposts, s)
 		case location != 0:
 			s.location = location
 		case s.Rollback:
@@ -118,7 +121,7 @@ func (m *master) stage(ctx context.Context, changes []Change) (steps []*step, tr
 		}
 		translated += n
 	}
-	return steps, translated, nil
+	return steps, translated, m.putUp(signposts)
 }
 
 func (m *master) translate(ctx context.Context, steps []*step, priority taster.Priority) (int, error) {

@@ -75,14 +75,14 @@ func firstBatch[T any](items []T, maxBytes int, size func(T) int) []T {
 }
 
 func changeSize(c Change) int {
-	return len(c.Tenant) + len(c.Digest) + len(c.Document) + len(strings.Join(c.Fence, " "))
+	return len(c.Tenant) + len(c.Digest) + len(c.Document) + len(strings.Join(c.Fence, " ")) + c.Signpost.size()
 }
 
 // verdictSize is an upper bound on what v takes in a message.
 func verdictSize(v taster.Verdict) int {
 	const perField = 16
-	size := len(v.Name) + len(v.Digest) + len(v.Document) + len(v.View) + len(v.Flat) + len(v.SourceFile) + len(v.Trouble) + v.Contrast.Size() + v.Certificate.Size() + 10*perField
-	for _, name := range slices.Concat(v.Hosts, v.Uses, v.Needs) {
+	size := len(v.Name) + len(v.Digest) + len(v.Outline) + len(v.Document) + len(v.View) + len(v.Flat) + len(v.SourceFile) + len(v.Trouble) + v.Contrast.Size() + v.Certificate.Size() + 10*perField
+	for _, name := range slices.Concat(v.Hosts, v.Uses, v.Needs, v.Regions) {
 		size += len(name) + perField
 	}
 	for key, value := range v.Labels {

@@ -60,7 +60,7 @@ func (m *master) divide(ctx context.Context, divisions []Division) (ipc.None, er
 	shares := map[rundir.Seat][]proxy.Division{}
 	for _, d := range divisions {
 		revision, live, ok := m.store.Live(d.Tenant)
-		if !ok || revision != d.Revision {
+		if _, elsewhere := m.defence.entries.Placed(store.KeyOf(d.Tenant)); !ok || revision != d.Revision || elsewhere {
 			continue
 		}
 		division := proxy.Division{Succession: m.succession(d.Tenant, live), Withhold: d.Withhold}

@@ -104,7 +104,7 @@ func (m *master) tenant(_ context.Context, name string) (whereabouts, error) {
 		loaded, _ := child.HasLoaded.Call(context.Background(), l.peer, name)
 		return loaded
 	})
-	return whereabouts{Placement{Revision: revision, Loaded: slices.Contains(answers, true), Shard: shard, Quarantined: quarantined}, true}, nil
+	return whereabouts{Placement{Revision: revision, Loaded: slices.Contains(answers, true), Shard: shard, Quarantined: quarantined, PassesTo: m.passesTo(name)}, true}, nil
 }
 
 // shardOf returns a tenant's shard, and the workers that serve it now.

@@ -59,7 +59,7 @@ func ParseConfig(dataDir, fingerprint string) (Config, error) {
 // Child returns what concerns the child in a seat.
 func (c Config) Child(seat rundir.Seat, log *slog.Logger) child.Config {
 	return child.Config{
-		DataDir: c.DataDir, NodeID: c.NodeID, Workers: c.Workers, Seat: seat, Log: log,
+		DataDir: c.DataDir, NodeID: c.NodeID, Region: c.Region, Workers: c.Workers, Seat: seat, Log: log,
 		HTTPPort: portOf(c.HTTP), HTTPSPort: portOf(c.HTTPS),
 		TrustedProxies: c.TrustedProxies, ProxyProtocol: c.ProxyProtocol,
 		AccessLog: c.AccessLog, AuthorityFile: c.AuthorityFile, AllowFaults: c.AllowFaults, TenantMemory: c.TenantMemory,

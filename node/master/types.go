@@ -26,6 +26,7 @@ type Config struct {
 	NodeID      string
 	HTTP, HTTPS string // host:port
 	Workers     int
+	Region      string
 
 	TrustedProxies []netip.Prefix
 	ProxyProtocol  bool
@@ -73,8 +74,10 @@ type Change struct {
 	Tenant   string
 	Revision uint64
 	Digest   string
-	// Document is in canonical form. Nil removes the tenant from this node.
+	// Document is in canonical form. Nil, with no Signpost, removes the tenant from this node.
 	Document []byte
+	// Signpost takes the place of Document if the revision is served in other regions. It has no trial.
+	Signpost *Signpost
 	// Fence is where its origins may be, or nil.
 	Fence []string
 	// Trial marks a revision under a rollout. The workers of its shard load it before the swap
@@ -156,4 +159,6 @@ type Placement struct {
 	Shard    []int
 
 	Quarantined bool
+	// PassesTo is the regions that serve it, if this node does not.
+	PassesTo []string
 }

@@ -35,6 +35,7 @@ const (
 type batch struct {
 	place
 	ring        ring.Ring
+	region      string
 	serve       [phases][]master.Change
 	taste       []master.Change
 	stock       []stock // the datasets among serve
@@ -51,7 +52,7 @@ type batch struct {
 func emptyBatch(v raftfsm.View, node string, from place) batch {
 	self, _ := v.Node(node)
 	b := batch{
-		place: from.clone(), ring: self.Ring, indexes: map[string]uint64{},
+		place: from.clone(), region: self.Region, ring: self.Ring, indexes: map[string]uint64{},
 		settled: from.finished(), applied: v.Applied(), oldestTrial: math.MaxUint64,
 	}
 	if oldest, ok := v.OldestRunning(); ok {
@@ -233,16 +234,19 @@ func (b *batch) addUses(v raftfsm.View, user raftfsm.Revision) {
 
 func (b *batch) addTaste(v raftfsm.View, target raftfsm.Target) {
 	b.indexes[target.Tenant], b.newest = target.Index, max(b.newest, target.Index)
-	if target.Taste.Exists() && target.Taste.File == "" { // keepStocked has a dataset tasted
+	if target.Taste.Exists() && target.Taste.File == "" && !v.Excludes(target.Tenant, target.Taste, b.region) { // keepStocked has a dataset tasted
 		b.taste = append(b.taste, b.change(v, target, target.Taste))
 	}
 }
 
 func (b *batch) change(v raftfsm.View, target raftfsm.Target, revision raftfsm.Revision) master.Change {
+	if v.Excludes(target.Tenant, revision, b.region) {
+		return b.signpost(v, target.Tenant, revision)
+	}
 	document := v.Document(target.Tenant, revision.Number)
 	b.size += len(document)
 	return master.Change{
 		Tenant: target.Tenant, Revision: revision.Number, Digest: revision.Digest, Document: document, Fence: revision.Fence,
-		Trial: target.Trial, Soaking: target.Soaking, Rollback: target.Rollback,
+		Trial: target.Trial && !b.isIssuedElsewhere(v, target.Tenant), Soaking: target.Soaking, Rollback: target.Rollback,
 	}
 }

@@ -11,6 +11,8 @@ type mark struct {
 	Index uint64 `json:"index"`
 	// Whole is set once the cache has held every tenant.
 	Whole bool `json:"whole"`
+	// Region is the one whose tenants it holds. It has signposts for the rest.
+	Region string `json:"region,omitempty"`
 }
 
 func (m mark) encode() []byte {

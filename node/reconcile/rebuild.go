@@ -75,7 +75,7 @@ func (p *puller) beginRebuild(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, batchTimeout)
 	defer cancel()
-	start := mark{Node: p.cluster.Self(), Whole: p.mark.Whole}
+	start := mark{Node: p.cluster.Self(), Region: p.mark.Region, Whole: p.mark.Whole}
 	err := p.master.Renew(ctx, start.encode())
 	p.resumed, p.mending = false, p.mending || err == nil
 

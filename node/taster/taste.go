@@ -80,9 +80,14 @@ type Verdict struct {
 	Uses   []string
 	// ACME is "true" or "false" if the document itself says whether its certificates are automatic.
 	ACME string
+	// Outline is a tenant.Outline as text, if the sample has no revision.
+	Outline string
 	// Caches says that the document itself has a cache section.
 	Caches bool
 	Block  Block
+	// Regions is its placement, and RegionsAt where the document has that.
+	Regions   []string
+	RegionsAt tenant.FieldError
 	// Document is the canonical form: one line of JSON, without the name. It is sealed if it has secrets.
 	Document []byte
 	// View is Document as it may be shown, with any secrets masked.
@@ -171,6 +176,7 @@ func (p palate) judge(sample Sample, at *shelf) Verdict {
 		Document: canonical,
 		View:     doc.View(canonical),
 	}
+	verdict.Regions, verdict.RegionsAt = doc.Regions(), doc.RegionsAt()
 	if acme := doc.ACME(); acme != nil {
 		verdict.ACME = strconv.FormatBool(*acme)
 	}
@@ -179,6 +185,8 @@ func (p palate) judge(sample Sample, at *shelf) Verdict {
 	}
 	if sample.Revision > 0 {
 		verdict.Flat = flat
+	} else {
+		verdict.Outline = doc.Outline().String()
 	}
 	sample.seal(doc, &verdict)
 	return verdict

@@ -123,7 +123,7 @@ func (a *Agent) audition(ctx context.Context, program string) error {
 		return err
 	}
 	var changes []master.Change
-	if err := a.Cluster.State.Read(func(v raftfsm.View) { changes = menu(v, hottest) }); err != nil {
+	if err := a.Cluster.State.Read(func(v raftfsm.View) { changes = menu(v, a.Cluster.Self(), hottest) }); err != nil {
 		return err
 	}
 	switch refusals, err := a.Master.Audition(ctx, program, changes); {
@@ -138,7 +138,8 @@ func (a *Agent) audition(ctx context.Context, program string) error {
 }
 
 // menu chooses what a new build must taste: tenants, and the shared things that they use.
-func menu(v raftfsm.View, hottest []string) (changes []master.Change) {
+func menu(v raftfsm.View, node string, hottest []string) (changes []master.Change) {
+	self, _ := v.Node(node)
 	seen, size := map[string]bool{}, 0
 	var add func(name string)
 	add = func(name string) {
@@ -148,7 +149,7 @@ func menu(v raftfsm.View, hottest []string) (changes []master.Change) {
 		seen[name] = true
 		tenant := v.Tenant(name)
 		for _, number := range []uint64{tenant.Complete, tenant.Pending} {
-			if revision := v.Revision(name, number); revision.Exists() {
+			if revision := v.Revision(name, number); revision.Exists() && !v.Excludes(name, revision, self.Region) {
 				document := v.Document(name, number)
 				changes, size = append(changes, master.Change{Tenant: name, Revision: number, Document: document, Fence: revision.Fence}), size+len(document)
 				for _, shared := range revision.Uses {

@@ -75,6 +75,7 @@ func Run(config child.Config) error {
 	control := &control{cache: cache, vault: vault.NewKeeper(nil), recorder: newRecorder(c), log: c.Log}
 	server := proxy.NewServer(proxy.Config{
 		NodeID:         c.NodeID,
+		Region:         c.Region,
 		Worker:         numberOf(c),
 		Workers:        c.Workers,
 		Shards:         c.Shards(cache),

@@ -123,9 +123,12 @@ func addressOf(address syscall.Sockaddr) netip.Addr {
 // conclude acts on the last result of readTenant. A client that stopped sending
 // in mid-head may still be listening, so a worker tells it what was wrong.
 func (i *Ingress) conclude(c *client, err error) {
-	if err == nil || (errors.Is(err, io.EOF) && len(c.preread) > 0) {
+	switch {
+	case err == nil && c.tenant.known && !c.tenant.stays && i.isElsewhere(c.tenant.key):
+		i.passOn(c)
+	case err == nil, errors.Is(err, io.EOF) && len(c.preread) > 0:
 		i.dispatcher.dispatch(c)
-	} else {
+	default:
 		c.Release()
 	}
 }

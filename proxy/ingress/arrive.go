@@ -32,6 +32,7 @@ func (i *Ingress) Arrive(conn net.Conn) {
 // guest is what has been set aside for a connection from another node.
 type guest struct {
 	key    uint64
+	quota  *quota
 	client *client      // the worker's end of the pair
 	socket *net.TCPConn // the hop's
 }
@@ -52,7 +53,7 @@ func (i *Ingress) arrive(conn net.Conn, credentials *spill.Credentials) {
 		i.config.Log.Debug("did not take a connection from another node", "from", conn.RemoteAddr(), "error", err)
 		return
 	}
-	defer s.arriving.release(g.key)
+	defer g.quota.release(g.key)
 	if err != nil {
 		g.client.Release()
 		_ = g.socket.Close()
@@ -69,15 +70,13 @@ func (i *Ingress) judge(ctx context.Context, r spill.Request) (*guest, spill.Ver
 	if !ok {
 		return nil, spill.UnknownHost
 	}
-	if verdict := i.dispatcher.judge(tenant.Key); verdict != spill.Accepted {
+	quota, verdict := i.reserve(tenant.Key, r.Placed)
+	if verdict != spill.Accepted {
 		return nil, verdict
-	}
-	if !i.steering.arriving.take(tenant.Key) {
-		return nil, spill.Full
 	}
 	socket, fd, err := i.steering.loopback.pair(ctx)
 	if err != nil {
-		i.steering.arriving.release(tenant.Key)
+		quota.release(tenant.Key)
 		if _, due := i.shortages.note(); due {
 			i.config.Log.Warn("cannot take a connection from another node", "error", err)
 		}
@@ -85,7 +84,27 @@ func (i *Ingress) judge(ctx context.Context, r spill.Request) (*guest, spill.Ver
 	}
 	c := i.newClient(fd, r.TLS)
 	c.peer, c.tenant.stays = r.Client, true
-	return &guest{key: tenant.Key, client: c, socket: socket}, spill.Accepted
+	return &guest{key: tenant.Key, quota: quota, client: c, socket: socket}, spill.Accepted
+}
+
+// reserve takes a place in a quota if it accepts.
+func (i *Ingress) reserve(key uint64, placed bool) (*quota, spill.Verdict) {
+	s := &i.steering
+	if i.isElsewhere(key) {
+		return nil, spill.NotPlaced
+	}
+	if placed {
+		verdict := i.dispatcher.judgePlaced(key)
+		if verdict == spill.Accepted && !s.hosting.takeOf(i.limits.passed, key) {
+			verdict = spill.Full
+		}
+		return &s.hosting, verdict
+	}
+	verdict := i.dispatcher.judge(key)
+	if verdict == spill.Accepted && !s.arriving.take(key) {
+		verdict = spill.Full
+	}
+	return &s.arriving, verdict
 }
 
 func (d *dispatcher) judge(key uint64) spill.Verdict {

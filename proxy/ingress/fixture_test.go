@@ -86,7 +86,9 @@ func roomy() limits {
 	return limits{headTimeout: time.Hour, workerWait: time.Hour, patience: time.Hour, connections: MaxWaiting, bytes: MaxWaitingBytes}
 }
 
-func startNode(t *testing.T, limits limits) *node {
+func startNode(t *testing.T, limits limits) *node { return startPlacedNode(t, limits, nil) }
+
+func startPlacedNode(t *testing.T, limits limits, placements Placements) *node {
 	handofftest.CheckLeaks(t)
 	shards := shard.New("node", workers)
 	n := &node{t: t, shard: shards.Append(nil, tenantKey)}
@@ -95,7 +97,7 @@ func startNode(t *testing.T, limits limits) *node {
 		n.startWorker(worker)
 	}
 	n.Ingress = newIngress(Config{
-		Hosts: oneTenant{}, Shards: shards, Workers: workers, Log: slog.New(slog.NewTextHandler(t.Output(), nil)),
+		Hosts: oneTenant{}, Placements: placements, Shards: shards, Workers: workers, Log: slog.New(slog.NewTextHandler(t.Output(), nil)),
 		DialWorker: func(worker int) (*net.UnixConn, error) { return net.DialUnix("unix", nil, n.sockets[worker]) },
 	}, limits)
 

@@ -11,7 +11,8 @@
 //
 // When a tenant's whole shard is lost, or overloaded by others, its connections
 // are steered to another node through package spill. Those alone cost something
-// per byte, at both ends, and end with either ingress.
+// per byte, at both ends, and end with either ingress. So do all the connections
+// of a tenant that is placed in other regions, which no worker here is given.
 //
 // A connection whose host is unknown or unreadable goes to any worker, which
 // words the error. So does plain HTTP/2, as soon as its preface has begun. A
@@ -64,7 +65,7 @@ const (
 // limits carries the bounds above, which tests make smaller.
 type limits struct {
 	headTimeout, workerWait, patience time.Duration
-	connections, bytes                int
+	connections, bytes, passed        int
 }
 
 // Hosts finds the tenant of a normalised host. A *store.Reader does.
@@ -77,6 +78,8 @@ type Config struct {
 	Hosts   Hosts
 	Shards  shard.Map
 	Workers int
+	// Placements, if set, says which tenants are served in other regions.
+	Placements Placements
 	// Stranded, if set, lists tenants that should go to another node though their workers are well.
 	Stranded *shard.Stranded
 	// DialWorker connects to where that worker runs handoff.Receive, or fails
@@ -117,7 +120,7 @@ type Ingress struct {
 func New(config Config) *Ingress {
 	return newIngress(config, limits{
 		headTimeout: HeadTimeout, workerWait: WorkerWait, patience: Patience,
-		connections: MaxWaiting, bytes: MaxWaitingBytes,
+		connections: MaxWaiting, bytes: MaxWaitingBytes, passed: roomToPass(),
 	})
 }
 

@@ -24,13 +24,18 @@ func paddedRequest(size int) string {
 
 func (v *visitor) expectUnavailable() {
 	v.t.Helper()
+	v.expectRefusal("No worker is available.\n")
+}
+
+func (v *visitor) expectRefusal(why string) {
+	v.t.Helper()
 	response, err := http.ReadResponse(bufio.NewReader(v), nil)
 	if err != nil {
 		v.t.Fatal(err)
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
-	if response.StatusCode != http.StatusServiceUnavailable || response.Header.Get("Proxy-Status") == "" || string(body) != unavailableBody || err != nil {
+	if response.StatusCode != http.StatusServiceUnavailable || response.Header.Get("Proxy-Status") == "" || string(body) != why || err != nil {
 		v.t.Fatalf("got %s, %v, %q, %v", response.Status, response.Header, body, err)
 	}
 }
@@ -119,7 +124,7 @@ func TestAShardThatStaysDownGivesAnError(t *testing.T) {
 	n.kill(n.shard...)
 
 	n.visit("POST / HTTP/1.1\r\nHost: a.test\r\nContent-Length: 50000\r\n\r\n" + strings.Repeat("x", 50000)).expectUnavailable()
-	if got := must(io.ReadAll(n.visit("HEAD / HTTP/1.1\r\nHost: a.test\r\n\r\n"))); string(got) != unavailableHead {
+	if got := must(io.ReadAll(n.visit("HEAD / HTTP/1.1\r\nHost: a.test\r\n\r\n"))); !strings.HasPrefix(string(got), "HTTP/1.1 503 ") || !strings.HasSuffix(string(got), "\r\n\r\n") {
 		t.Errorf("HEAD got %q", got)
 	}
 	err := tls.Client(n.visitTLS(""), &tls.Config{ServerName: "a.test"}).Handshake()

@@ -61,6 +61,12 @@ func (i *Ingress) leave(c *client, cluster *Cluster) {
 		c.Return()
 		return
 	}
+	i.join(c, socket, hop)
+}
+
+// join splices a hop to socket, which is a copy of c's, until they have finished.
+func (i *Ingress) join(c *client, socket net.Conn, hop *spill.Hop) {
+	s := &i.steering
 	s.out.Add(1)
 	_ = c.file.Close()
 	defer c.Release()
@@ -80,22 +86,15 @@ func (c *client) request() (spill.Request, bool) {
 	return r, ok && r.Client.IsValid()
 }
 
-// offer returns a hop to the best node that accepts, or nil.
+// offer returns a hop to the best node of the tenant's regions that accepts, or nil.
 func (i *Ingress) offer(cluster *Cluster, request spill.Request) *spill.Hop {
 	offers := 0
-	for _, node := range spill.Rank(cluster.Nodes, request.Host) {
-		if i.steering.rests.nodes.has(node.ID, time.Now()) {
+	for _, node := range spill.Rank(spill.Within(cluster.Nodes, i.placementOf(request.Host).Regions), request.Host) {
+		if node.OtherPool || i.steering.rests.nodes.has(node.ID, time.Now()) {
 			continue
 		}
-		hop, err := i.offerTo(cluster, node, request)
-		if err == nil {
+		if hop := i.offerTo(i.stopping, offerTimeout, cluster, node, request); hop != nil {
 			return hop
-		}
-		if _, declined := errors.AsType[spill.Verdict](err); !declined {
-			i.steering.rests.nodes.add(node.ID, nodeRest)
-		}
-		if count, due := i.badHops.note(); due {
-			i.config.Log.Warn("another node did not take a connection", "offers", count, "address", node.Address, "host", request.Host, "error", err)
 		}
 		if offers++; offers == maxOffers {
 			break
@@ -104,14 +103,28 @@ func (i *Ingress) offer(cluster *Cluster, request spill.Request) *spill.Hop {
 	return nil
 }
 
-func (i *Ingress) offerTo(cluster *Cluster, node spill.Node, request spill.Request) (*spill.Hop, error) {
-	ctx, cancel := context.WithTimeout(i.stopping, offerTimeout)
+// offerTo returns nil if the node does not take the connection.
+func (i *Ingress) offerTo(ctx context.Context, timeout time.Duration, cluster *Cluster, node spill.Node, request spill.Request) (hop *spill.Hop) {
+	asking, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	conn, err := cluster.Dial(ctx, node)
-	if err != nil {
-		return nil, err
+	conn, err := cluster.Dial(asking, node)
+	if err == nil {
+		hop, err = cluster.Credentials.Offer(asking, conn, request)
 	}
-	return cluster.Credentials.Offer(ctx, conn, request)
+	if err == nil || ctx.Err() != nil {
+		return hop
+	}
+	verdict, declined := errors.AsType[spill.Verdict](err)
+	if !declined {
+		i.steering.rests.nodes.add(node.ID, nodeRest)
+	}
+	if verdict == spill.NotPlaced { // as in any move
+		return nil
+	}
+	if count, due := i.badHops.note(); due {
+		i.config.Log.Warn("another node did not take a connection", "offers", count, "address", node.Address, "host", request.Host, "error", err)
+	}
+	return nil
 }
 
 // rests keeps what has just failed from being tried again for every connection.

@@ -2,7 +2,9 @@ package ingress
 
 import (
 	"bytes"
+	"fmt"
 	"io"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -16,31 +18,35 @@ const (
 	warnInterval = 10 * time.Second
 
 	unavailableHead = "HTTP/1.1 503 Service Unavailable\r\n" +
-		"Proxy-Status: lintel; error=proxy_internal_error; details=\"no worker is available\"\r\n" +
+		"Proxy-Status: lintel; error=%s; details=%q\r\n" +
 		"Retry-After: 1\r\n" +
 		"Content-Type: text/plain; charset=utf-8\r\n" +
-		"Content-Length: 24\r\n" +
+		"Content-Length: %d\r\n" +
 		"Connection: close\r\n\r\n"
-	unavailableBody = "No worker is available.\n"
 	// internalErrorAlert is all that can be said in TLS without the tenant's key.
 	internalErrorAlert = "\x15\x03\x03\x00\x02\x02\x50"
 )
 
 // refuse tells a client that no worker took its connection.
-func (i *Ingress) refuse(c *client) {
-	answer := unavailableHead + unavailableBody
+func (i *Ingress) refuse(c *client) { i.refuseFor(c, "proxy_internal_error", "no worker is available") }
+
+// refuseFor takes an error type of RFC 9209, and a clause.
+func (i *Ingress) refuseFor(c *client, kind, why string) {
+	body := strings.ToUpper(why[:1]) + why[1:] + ".\n"
+	head := fmt.Sprintf(unavailableHead, kind, why, len(body))
+	answer := head + body
 	switch {
 	case c.tls:
 		answer = internalErrorAlert
 	case bytes.HasPrefix(c.preread, []byte("HEAD ")):
-		answer = unavailableHead
+		answer = head
 	}
 	c.preread = nil
 
 	go func() {
 		defer c.Release()
 		if count, due := i.refusals.note(); due {
-			i.config.Log.Warn("refusing connections: no worker is available", "connections", count)
+			i.config.Log.Warn("refusing connections: "+why, "connections", count)
 		}
 		// Nothing has been written yet, so the socket has room.
 		_, _ = syscall.Write(c.fd, []byte(answer))

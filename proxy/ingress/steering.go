@@ -28,6 +28,7 @@ type Cluster struct {
 // Report is how the ingress stands, and what it has steered since its last Report.
 type Report struct {
 	Strain int // as in spill.Node
+	Workforce
 	Steered
 }
 
@@ -42,6 +43,7 @@ type Steered struct {
 type steering struct {
 	cluster           atomic.Pointer[Cluster]
 	leaving, arriving quota
+	passing, hosting  quota        // the same for placements
 	opening           atomic.Int64 // callers that are not yet answered
 	rests             rests
 	loopback          loopback
@@ -56,8 +58,9 @@ func (i *Ingress) SetCluster(c Cluster) { i.steering.cluster.Store(&c) }
 func (i *Ingress) Report() Report {
 	s := &i.steering
 	return Report{
-		Strain:  i.dispatcher.strain(),
-		Steered: Steered{Out: s.out.Swap(0), In: s.in.Swap(0), Unplaced: s.unplaced.Swap(0), Declined: s.declined.Swap(0)},
+		Strain:    i.dispatcher.strain(),
+		Workforce: i.dispatcher.workforce(),
+		Steered:   Steered{Out: s.out.Swap(0), In: s.in.Swap(0), Unplaced: s.unplaced.Swap(0), Declined: s.declined.Swap(0)},
 	}
 }
 
@@ -84,9 +87,17 @@ type quota struct {
 func (q *quota) take(key uint64) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.total >= MaxHops || q.byTenant[key] >= MaxTenantHops {
-		return false
-	}
+	return q.total < MaxHops && q.byTenant[key] < MaxTenantHops && q.add(key)
+}
+
+// takeOf lets one tenant use three quarters of the room, and keeps the rest for those that have little.
+func (q *quota) takeOf(room int, key uint64) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.total < room && (q.total < room*3/4 || q.byTenant[key] < modestQueue) && q.add(key)
+}
+
+func (q *quota) add(key uint64) bool {
 	if q.byTenant == nil {
 		q.byTenant = map[uint64]int{}
 	}

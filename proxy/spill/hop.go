@@ -32,7 +32,14 @@ type Request struct {
 	Host   string // normalised
 	Client netip.AddrPort
 	TLS    bool // it came to the HTTPS port
+	Placed bool // the node that offers it may not serve its tenant
 }
+
+// The flags of an encoded Request.
+const (
+	flagTLS = 1 << iota
+	flagPlaced
+)
 
 // Verdict is the far node's answer. All but Accepted are errors.
 type Verdict byte
@@ -44,6 +51,7 @@ const (
 	Quarantined
 	NoBetter
 	Full
+	NotPlaced
 )
 
 func (v Verdict) Error() string {
@@ -54,6 +62,8 @@ func (v Verdict) Error() string {
 		return "the tenant is in quarantine on that node"
 	case NoBetter:
 		return "the tenant's shard is no better on that node"
+	case NotPlaced:
+		return "the tenant is not placed on that node"
 	case Full:
 		return "that node takes no more connections"
 	default:
@@ -139,19 +149,22 @@ func (c strictConn) SetWriteDeadline(time.Time) error {
 	return c.Conn.SetWriteDeadline(time.Now().Add(stallLimit))
 }
 
-// encode gives a length of two bytes, and then a byte for TLS, the client, and the host.
+// encode gives a length of two bytes, and then a byte of flags, the client, and the host.
 func (r Request) encode() ([]byte, error) {
 	client, err := r.Client.MarshalBinary()
 	if err != nil {
 		return nil, err
 	}
-	var secure uint8
+	var flags uint8
 	if r.TLS {
-		secure = 1
+		flags |= flagTLS
+	}
+	if r.Placed {
+		flags |= flagPlaced
 	}
 	var b cryptobyte.Builder
 	b.AddUint16LengthPrefixed(func(b *cryptobyte.Builder) {
-		b.AddUint8(secure)
+		b.AddUint8(flags)
 		b.AddUint8LengthPrefixed(func(b *cryptobyte.Builder) { b.AddBytes(client) })
 		b.AddUint8LengthPrefixed(func(b *cryptobyte.Builder) { b.AddBytes([]byte(r.Host)) })
 	})
@@ -167,12 +180,12 @@ func readRequest(from io.Reader) (r Request, err error) {
 	if _, err := io.ReadFull(from, message); err != nil {
 		return r, err
 	}
-	var secure uint8
+	var flags uint8
 	var client, host cryptobyte.String
-	if !message.ReadUint8(&secure) || !message.ReadUint8LengthPrefixed(&client) || !message.ReadUint8LengthPrefixed(&host) ||
+	if !message.ReadUint8(&flags) || !message.ReadUint8LengthPrefixed(&client) || !message.ReadUint8LengthPrefixed(&host) ||
 		r.Client.UnmarshalBinary(client) != nil || !r.Client.IsValid() {
 		return r, errMalformed
 	}
-	r.Host, r.TLS = string(host), secure != 0
+	r.Host, r.TLS, r.Placed = string(host), flags&flagTLS != 0, flags&flagPlaced != 0
 	return r, nil
 }

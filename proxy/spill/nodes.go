@@ -22,9 +22,17 @@ const MaxStrain = 4
 // Node is another node that is thought to be alive.
 type Node struct {
 	ID       string
+	Region   string
 	Address  string // of its cluster port
 	Distance Distance
 	Strain   int // the quarters of its workers that are down or overloaded
+	// OtherPool is set if it runs other revisions, so that it is asked only for what this node may not serve.
+	OtherPool bool
+}
+
+// Within returns the nodes of some regions, or with nil all the nodes.
+func Within(nodes []Node, regions []string) []Node {
+	return slices.DeleteFunc(slices.Clone(nodes), func(n Node) bool { return regions != nil && !slices.Contains(regions, n.Region) })
 }
 
 // Rank orders nodes for a host: the nearest first, and among those the least strained, but last of all
