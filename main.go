@@ -12,6 +12,6 @@ import (
 func main() {
 	if err := cli.App().Run(os.Args); err != nil {
 		fmt.Fprintln(os.Stderr, "lintel:", err)
-		os.Exit(1)
+		os.Exit(cli.ExitCode(err))
 	}
 }

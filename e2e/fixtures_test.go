@@ -148,12 +148,16 @@ func makeFixtures(t *testing.T, dir string) {
 
 // pairUntil signs itself, and lasts to the end of a year.
 func pairUntil(t *testing.T, host string, year int) harness.KeyPair {
+	return pairEnding(t, host, time.Date(year, 12, 31, 23, 59, 59, 0, time.UTC))
+}
+
+func pairEnding(t *testing.T, host string, end time.Time) harness.KeyPair {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	mustWork(t, err)
 	template := &x509.Certificate{
 		Subject: pkix.Name{CommonName: "Lintel test fixture"}, DNSNames: []string{host},
 		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
-		NotBefore: time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC), NotAfter: time.Date(year, 12, 31, 23, 59, 59, 0, time.UTC),
+		NotBefore: time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC), NotAfter: end,
 	}
 	certificate, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	mustWork(t, err)

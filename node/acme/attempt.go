@@ -116,7 +116,7 @@ func (a *attempt) deploy(ctx context.Context, chain []byte) error {
 		return errors.New("the authority's certificate is for another host, or due for renewal already: check this node's clock")
 	}
 	a.State, a.NextTry, a.Order.Challenge.Answer = raftfsm.Deploying, time.Now().Add(rolloutRecheck), ""
-	proposal := raftfsm.Proposal{Tenant: name, Content: raftfsm.Content{Digest: v.Digest}, Document: v.Document, View: v.View}
+	proposal := raftfsm.Proposal{Tenant: name, Content: raftfsm.Content{Digest: v.Digest, Outline: v.Outline}, Document: v.Document, View: v.View}
 	if v.Digest == a.Held.Digest { // it is served already
 		a.Issuance = raftfsm.Issuance{Host: a.Host, State: raftfsm.Issued, Held: a.Coming, NextTry: a.Coming.RenewAt}
 	}

@@ -23,8 +23,10 @@ import (
 	"lintel/node/backup"
 	"lintel/node/cluster"
 	"lintel/node/depot"
+	"lintel/node/dns"
 	"lintel/node/liaison"
 	"lintel/node/master"
+	"lintel/node/posture"
 	"lintel/node/purger"
 	"lintel/node/reconcile"
 	"lintel/node/steering"
@@ -57,6 +59,9 @@ type API struct {
 	Blocks *block.Reader
 	// Responses measures this node's response cache.
 	Responses func() responses.Usage
+	// Directory knows what DNS answers. DNS is nil unless this node gives those answers.
+	Directory *dns.Directory
+	DNS       *dns.Server
 
 	Name     string // this node's
 	Cluster  *cluster.Cluster
@@ -67,6 +72,7 @@ type API struct {
 	Steering *steering.Liaison
 	Backups  *backup.Keeper
 	Depot    *depot.Depot
+	Surveyor *posture.Surveyor
 	Log      *slog.Logger
 	// Token is this node's admin token. Without one, a caller that presents none may do everything.
 	Token string

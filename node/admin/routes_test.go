@@ -27,7 +27,7 @@ const (
 		POST /v1/rollouts/x/pause, POST /v1/rollouts/x/resume, POST /v1/rollouts/x/abort,
 		PUT /v1/blocks/x, DELETE /v1/blocks/x, POST /v1/blocks/x/rollback`
 
-	readers = `GET /metrics, GET /v1/cluster, GET /v1/node, GET /v1/checkpoints, GET /v1/backups, GET /v1/upgrade,
+	readers = `GET /metrics, GET /v1/cluster, GET /v1/dns, GET /v1/node, GET /v1/checkpoints, GET /v1/backups, GET /v1/upgrade, GET /v1/posture,
 		GET /v1/datasets, GET /v1/datasets/x, GET /v1/datasets/x/file, GET /v1/datasets/x/status, GET /v1/datasets/x/revisions,
 		GET /v1/profiles, GET /v1/profiles/x, GET /v1/profiles/x/status, GET /v1/profiles/x/revisions,
 		GET /v1/certificates, GET /v1/certificates/x, GET /v1/certificates/x/status, GET /v1/certificates/x/revisions`

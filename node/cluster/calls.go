@@ -53,8 +53,10 @@ func (c *Cluster) routes() *http.ServeMux {
 	mux.HandleFunc("POST "+judgePath, c.judgeHere)
 	postCall.handle(mux, c.postHere)
 	formerCall.handle(mux, c.former)
+	vitalsCall.handle(mux, c.vitalsHere)
 	c.routeQuarantine(mux)
 	c.routePurges(mux)
+	c.routeDNS(mux)
 	return mux
 }
 

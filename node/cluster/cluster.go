@@ -64,6 +64,8 @@ type Cluster struct {
 	purger  Purger
 
 	postChallenges func() error
+	vitals         func(context.Context) Vitals
+	refreshDNS     func() error
 
 	dismissal atomic.Pointer[Dismissal]
 
@@ -104,9 +106,6 @@ func Open(config Config) (*Cluster, error) {
 
 // Self returns this node's id.
 func (c *Cluster) Self() string { return c.config.Self.ID }
-
-// SetStrain sets the load that this node gossips.
-func (c *Cluster) SetStrain(strain int) { c.gossip.SetStrain(strain) }
 
 // Run takes part in the cluster until ctx ends, the state fails, or this node is dismissed.
 func (c *Cluster) Run(ctx context.Context) error {
