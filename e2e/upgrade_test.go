@@ -98,7 +98,7 @@ func TestANodeChangesBuildsUnderTraffic(t *testing.T) {
 	if err := os.WriteFile(tokenFile, []byte(token), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	n := oneNode(t, installed(), harness.Flags("--admin-token-file", tokenFile), harness.Prepare(func(n *harness.Node) { n.API = n.As(token) }))
+	n := oneNode(t, installed(), harness.DNS(), harness.Flags("--admin-token-file", tokenFile), harness.Prepare(func(n *harness.Node) { n.API = n.As(token) }))
 	upgrade := func(binary string) *harness.Command {
 		return harness.Start(t, harness.Dir(t), "upgrade", "--data-dir", n.DataDir, "--binary", binary)
 	}
@@ -137,11 +137,13 @@ func TestANodeChangesBuildsUnderTraffic(t *testing.T) {
 	if err := os.Rename(tokenFile, tokenFile+".away"); err != nil {
 		t.Fatal(err)
 	}
+	stopAsking := keepAskingDNS(t, n)
 	command = upgrade(variant)
 	awaitUpgradeState(t, n, "baking")
 	n.Signal("master", 0, syscall.SIGKILL)
 	expectFailure(command, "went back to lintel "+oldVersion, "a process died (master)")
 	awaitVersion(t, oldVersion, n)
+	stopAsking()
 
 	bake("200ms")
 	upload, err := net.Dial("tcp", n.HTTP)

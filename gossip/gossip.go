@@ -77,22 +77,21 @@ func (g *Group) Run(ctx context.Context, cluster string, lost func() []string) e
 	if g.config.Log.Enabled(ctx, slog.LevelDebug) {
 		config.Logger = slog.NewLogLogger(g.config.Log.Handler(), slog.LevelDebug)
 	}
-	said := g.strain.Load()
+	said := g.condition()
 	list, err := memberlist.Create(config)
 	if err != nil {
 		return fmt.Errorf("cannot start gossip: %w", err)
 	}
+	var announcing sync.WaitGroup
+	announcing.Go(func() { g.announce(ctx, list, said) })
 	for ctx.Err() == nil {
 		rejoin(list, lost())
-		if strain := g.strain.Load(); strain != said {
-			said = strain
-			_ = list.UpdateNode(updateTimeout) // it goes out even if that takes longer
-		}
 		select {
 		case <-time.After(rejoinInterval):
 		case <-ctx.Done():
 		}
 	}
+	announcing.Wait()
 	// A goodbye that nobody hears only means that the others find out by themselves.
 	g.leaving.Store(true)
 	if err := errors.Join(list.UpdateNode(leaveTimeout), list.Leave(leaveTimeout)); err != nil {

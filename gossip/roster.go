@@ -29,10 +29,10 @@ func (s Status) Gone() bool { return s == Dead || s == Left }
 
 // Peer is what is known of one node.
 type Peer struct {
-	Status  Status
-	Since   time.Time
-	Address string // where it was last seen, if it has been
-	Strain  int    // as it last said
+	Status    Status
+	Since     time.Time
+	Address   string // where it was last seen, if it has been
+	Condition        // as it last said
 }
 
 // digest is what a node says of itself. memberlist allows it 512 bytes.
@@ -40,7 +40,7 @@ type digest struct {
 	Name string `json:"name"`
 	// Leaving tells a goodbye from a death, which memberlist's events do not.
 	Leaving bool `json:"leaving,omitempty"`
-	Strain  int  `json:"strain,omitempty"`
+	Condition
 }
 
 // roster follows memberlist's events. Unlike memberlist, it remembers the dead.
@@ -49,7 +49,7 @@ type roster struct {
 	name    string
 	log     *slog.Logger
 	leaving atomic.Bool
-	strain  atomic.Int64
+	amended chan struct{}
 
 	mu    sync.Mutex
 	peers map[string]Peer
@@ -57,7 +57,7 @@ type roster struct {
 
 func newRoster(c Config) *roster {
 	self := Peer{Status: Alive, Since: time.Now(), Address: c.Advertise.String()}
-	return &roster{self: c.NodeID, name: c.Name, log: c.Log, peers: map[string]Peer{c.NodeID: self}}
+	return &roster{self: c.NodeID, name: c.Name, log: c.Log, amended: make(chan struct{}, 1), peers: map[string]Peer{c.NodeID: self}}
 }
 
 // Peer returns what is known of the node with this id.
@@ -88,9 +88,6 @@ func (r *roster) Living() map[string]string {
 	return living
 }
 
-// SetStrain sets how loaded this node says that it is. The others hear within a few seconds.
-func (r *roster) SetStrain(strain int) { r.strain.Store(int64(strain)) }
-
 func (r *roster) record(node *memberlist.Node, status Status) {
 	if node.Name == r.self {
 		return
@@ -107,7 +104,7 @@ func (r *roster) record(node *memberlist.Node, status Status) {
 		peer.Status, peer.Since = status, time.Now()
 		r.log.Info("a node's status changed", "node", said.Name, "status", status)
 	}
-	peer.Address, peer.Strain = node.Address(), said.Strain
+	peer.Address, peer.Condition = node.Address(), said.Condition
 	r.peers[node.Name] = peer
 }
 
@@ -118,7 +115,7 @@ func (r *roster) NotifyUpdate(node *memberlist.Node) { r.record(node, Alive) }
 func (r *roster) NotifyLeave(node *memberlist.Node)  { r.record(node, Dead) }
 
 func (r *roster) NodeMeta(int) []byte {
-	meta, _ := json.Marshal(digest{Name: r.name, Leaving: r.leaving.Load(), Strain: int(r.strain.Load())})
+	meta, _ := json.Marshal(digest{Name: r.name, Leaving: r.leaving.Load(), Condition: r.condition()})
 	return meta
 }
 

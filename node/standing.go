@@ -22,7 +22,7 @@ const (
 
 // takesSteered says whether other nodes may send their clients here.
 func takesSteered(c *cluster.Cluster, agent *reconcile.Agent) func() bool {
-	return func() bool { return agent.HasCaughtUp() && !c.Drained() }
+	return func() bool { return agent.HasCaughtUp() && !c.Drained() && !c.Stopping() }
 }
 
 // followDrain tells the workers whether the node is drained, by a file that outlives this process.

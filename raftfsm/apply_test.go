@@ -169,7 +169,7 @@ func TestANameBelongsToOneNode(t *testing.T) {
 	enrol("old", "a", "")
 	f.do(Command{Rings: map[string]ring.Ring{"old": wave}})
 	enrol("old", "b", "")
-	expect(t, "after a restart", see(f, View.Nodes)[0], Node{ID: "old", Name: "n1", Zone: "b", Enrolled: 1, Ring: wave})
+	expect(t, "after a restart", fmt.Sprint(see(f, View.Nodes)[0]), fmt.Sprint(Node{ID: "old", Name: "n1", Zone: "b", Enrolled: 1, Ring: wave}))
 	expect(t, "a second bearer", enrol("new", "", "").code(), NameTaken)
 	enrol("new", "", "old")
 	expect(t, "after a wipe", fmt.Sprint(see(f, View.Nodes)), fmt.Sprint([]Node{{ID: "new", Name: "n1", Enrolled: 5}}))

@@ -62,6 +62,8 @@ type Node struct {
 	Addresses
 	API
 	Name, DataDir string
+	// DNS is where it answers DNS, if it does.
+	DNS string
 
 	t testing.TB
 }

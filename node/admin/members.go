@@ -42,10 +42,13 @@ func (a *API) namedMember(r *http.Request) (named cluster.Member, others []clust
 
 func (a *API) move(r *http.Request, m cluster.Member, kind raftfsm.MoveKind) error {
 	result, err := a.propose(r, raftfsm.Command{Move: &raftfsm.Move{Node: m.ID, Kind: kind}})
-	if err == nil && result.Refused {
+	switch {
+	case err != nil:
+		return err
+	case result.Refused:
 		return refused(result.Rejections)
 	}
-	return err
+	return a.refreshDNS(r)
 }
 
 func (a *API) setDrained(kind raftfsm.MoveKind) handle {

@@ -37,6 +37,7 @@ func (a *API) getMetrics(w http.ResponseWriter, r *http.Request) error {
 	s.Responses = a.Responses()
 	s.Blocks = a.Blocks.Counts()
 	s.Steered = a.Steering.Steered()
+	s.DNS = a.DNS.Counts()
 	s.MasterUp = noStatus == nil && noCounts == nil
 	s.Status.Processes = append(s.Status.Processes, master.Process{Role: "node", PID: os.Getpid()})
 

@@ -12,11 +12,14 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"lintel/node/client"
+	"lintel/pipeline"
 )
 
 const (
 	// defaultGrace is long enough for most load balancers to act on a failing health check.
 	defaultGrace = 30 * time.Second
+	// maxTTLGrace bounds how far the TTL of DNS lengthens it.
+	maxTTLGrace = 5 * time.Minute
 	// leaveCallTimeout outlasts the API's own wait for a removal.
 	leaveCallTimeout = time.Minute
 	maxNodeBody      = 1 << 20
@@ -29,7 +32,7 @@ func leaveCommand() *cli.Command {
 		UsageText: "lintel leave --admin 127.0.0.1:7400\nlintel leave --node n3 --grace 0s",
 		Flags: append(client.Flags(),
 			&cli.StringFlag{Name: "node", EnvVars: variable("node"), Usage: "`NAME` of the node that is to leave", DefaultText: "the one at --admin"},
-			&cli.DurationFlag{Name: "grace", EnvVars: variable("grace"), Usage: "`TIME` for traffic to move away, between the drain and the removal", Value: defaultGrace},
+			&cli.DurationFlag{Name: "grace", EnvVars: variable("grace"), Usage: "`TIME` for traffic to move away, between the drain and the removal", Value: defaultGrace, DefaultText: "30s, or the TTL of DNS if that is longer"},
 		),
 		Action: leave,
 	}
@@ -49,6 +52,10 @@ func leave(c *cli.Context) error {
 		return usageError(c, fmt.Errorf("--node %q names no node", name), true)
 	}
 	path := "/v1/cluster/nodes/" + url.PathEscape(name)
+	grace, err := graceOf(c, api)
+	if err != nil {
+		return err
+	}
 	// A node that may not leave is not to be left drained.
 	if _, err := askForNode(c.Context, api, http.MethodDelete, path+"?dry_run=true"); err != nil {
 		return err
@@ -56,8 +63,8 @@ func leave(c *cli.Context) error {
 	if _, err := askForNode(c.Context, api, http.MethodPost, path+"/drain"); err != nil {
 		return err
 	}
-	fmt.Fprintf(c.App.Writer, "drained %s; waiting %v for its traffic to move\n", name, c.Duration("grace"))
-	time.Sleep(c.Duration("grace"))
+	fmt.Fprintf(c.App.Writer, "drained %s; waiting %v for its traffic to move\n", name, grace)
+	time.Sleep(grace)
 	if _, err := askForNode(c.Context, api, http.MethodDelete, path); err != nil {
 		return fmt.Errorf("%s is drained, but not known to be removed: %w", name, err)
 	}
@@ -65,20 +72,36 @@ func leave(c *cli.Context) error {
 	return err
 }
 
+func graceOf(c *cli.Context, api *client.Client) (time.Duration, error) {
+	if c.IsSet("grace") {
+		return c.Duration("grace"), nil
+	}
+	var policy pipeline.Policy
+	if err := askFor(c.Context, api, http.MethodGet, "/v1/policy", &policy); err != nil || policy.DNS == nil {
+		return defaultGrace, err
+	}
+	return min(max(time.Duration(policy.DNS.TTL), defaultGrace), maxTTLGrace), nil
+}
+
 // askForNode makes a call whose answer is about one node, and returns its name.
 func askForNode(ctx context.Context, api *client.Client, method, path string) (string, error) {
+	var node struct {
+		Name string `json:"name"`
+	}
+	err := askFor(ctx, api, method, path, &node)
+	return node.Name, err
+}
+
+func askFor[T any](ctx context.Context, api *client.Client, method, path string, answer *T) error {
 	ctx, cancel := context.WithTimeout(ctx, leaveCallTimeout)
 	defer cancel()
 	response, err := api.Do(ctx, method, path, nil)
 	if err != nil {
-		return "", err
+		return err
 	}
 	defer response.Body.Close()
-	var node struct {
-		Name string `json:"name"`
+	if err := json.NewDecoder(io.LimitReader(response.Body, maxNodeBody)).Decode(answer); err != nil {
+		return fmt.Errorf("cannot read the answer to %s %s: %w", method, path, err)
 	}
-	if err := json.NewDecoder(io.LimitReader(response.Body, maxNodeBody)).Decode(&node); err != nil {
-		return "", fmt.Errorf("cannot read the answer to %s %s: %w", method, path, err)
-	}
-	return node.Name, nil
+	return nil
 }

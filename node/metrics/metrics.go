@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"lintel/gossip"
+	"lintel/node/dns"
 	"lintel/node/liaison"
 	"lintel/node/master"
 	"lintel/node/rundir"
@@ -39,6 +40,7 @@ type Snapshot struct {
 	Steered   ingress.Steered
 	Responses shelf.Usage
 	Blocks    block.Counts
+	DNS       *dns.Counts
 
 	HasLeader, IsLeader bool
 	Applied             uint64
@@ -70,6 +72,7 @@ func (s *Snapshot) Collect(out chan<- prometheus.Metric) {
 	p.serving(s)
 	p.steering(s.Steered)
 	p.blocks(s.Blocks)
+	p.dns(s.DNS)
 	p.responses(s.Responses)
 	p.processes(s)
 	p.quarantine(s)

@@ -27,8 +27,11 @@ type Luggage struct {
 	Secret, AdminToken string
 	// AdminSocket is a descriptor of the admin API's listener, whose callers then wait instead of being refused.
 	AdminSocket int
+	// DNSSockets are those of --dns, for UDP and for TCP.
+	DNSSockets [2]int
 
 	admin *os.File
+	dns   [2]*os.File
 }
 
 // Unpack must be called before the process starts any other.
@@ -44,6 +47,7 @@ func Unpack() (l Luggage) {
 		syscall.CloseOnExec(l.AdminSocket)
 		l.admin, l.AdminSocket = os.NewFile(uintptr(l.AdminSocket), "admin socket"), 0
 	}
+	l.unpackDNS()
 	return l
 }
 
@@ -61,14 +65,20 @@ func (l Luggage) ListenAdmin(address string) (net.Listener, error) {
 // TakeAlong keeps the admin API's socket listening until the next build has it. Failing that, it listens anew.
 func (a *Agent) TakeAlong(admin net.Listener) {
 	if conn, ok := admin.(syscall.Conn); ok {
-		if raw, err := conn.SyscallConn(); err == nil {
-			_ = raw.Control(func(fd uintptr) {
-				if copied, err := unix.FcntlInt(fd, unix.F_DUPFD_CLOEXEC, 3); err == nil {
-					a.luggage.AdminSocket = copied
-				}
-			})
-		}
+		a.luggage.AdminSocket = duplicate(conn)
 	}
+}
+
+// duplicate returns another descriptor of a socket, or 0.
+func duplicate(socket syscall.Conn) (copied int) {
+	if raw, err := socket.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) {
+			if other, err := unix.FcntlInt(fd, unix.F_DUPFD_CLOEXEC, 3); err == nil {
+				copied = other
+			}
+		})
+	}
+	return copied
 }
 
 // pack returns the variable for the next build's environment. A pipe keeps the secrets off the disk and out of that.
@@ -82,8 +92,11 @@ func (l Luggage) pack() (variable string, err error) {
 		return "", err
 	}
 	_, err = unix.Write(pipe[1], text)
-	if err = errors.Join(err, unix.Close(pipe[1])); err == nil && l.AdminSocket != 0 {
-		_, err = unix.FcntlInt(uintptr(l.AdminSocket), unix.F_SETFD, 0)
+	err = errors.Join(err, unix.Close(pipe[1]))
+	for _, socket := range append(l.DNSSockets[:], l.AdminSocket) {
+		if err == nil && socket != 0 {
+			_, err = unix.FcntlInt(uintptr(socket), unix.F_SETFD, 0)
+		}
 	}
 	return luggageVariable + "=" + strconv.Itoa(pipe[0]), err
 }
