@@ -165,6 +165,7 @@ func TestBlocks(t *testing.T) {
 	blogger.Do("PUT", "/v1/blocks/own", `cidrs: [127.0.0.3]`).Expect(t, 403)
 	blogger.Do("PUT", "/v1/blocks/new", `{cidrs: [127.0.0.3], tenant: shop}`).Expect(t, 403)
 	blogger.Do("PUT", "/v1/blocks/all", `{cidrs: [127.0.0.3], tenant: blog}`).Expect(t, 403)
+	blogger.Do("PUT", "/v1/blocks/own", `{lists: [spam], tenant: blog}`).Expect(t, 403)
 	for _, call := range []string{"GET one", "GET all/status", "GET all/revisions", "DELETE all", "POST one/rollback"} {
 		method, path, _ := strings.Cut(call, " ")
 		blogger.Do(method, "/v1/blocks/"+path, "").Expect(t, 404)

@@ -85,7 +85,7 @@ func namesBeyond(scope *raftfsm.Scope, names []string) *overreach {
 
 func contentBeyond(v raftfsm.View, scope *raftfsm.Scope, name string, content raftfsm.Content) *overreach {
 	if tenant.Folder(name) == tenant.Blocks {
-		return nil // it is held to the scope as it is committed
+		return namesBeyond(scope, content.Uses) // its tenant is held to the scope as it is committed
 	}
 	if !scope.Has(name) {
 		return trespass("name", notYours(name))
