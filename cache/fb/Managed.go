@@ -147,8 +147,25 @@ func (rcv *Managed) MutateBlockOversize(n bool) bool {
 	return rcv._tab.MutateBoolSlot(16, n)
 }
 
+func (rcv *Managed) OpaqueTypes(j int) []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(18))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.ByteVector(a + flatbuffers.UOffsetT(j*4))
+	}
+	return nil
+}
+
+func (rcv *Managed) OpaqueTypesLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(18))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
 func ManagedStart(builder *flatbuffers.Builder) {
-	builder.StartObject(7)
+	builder.StartObject(8)
 }
 func ManagedAddEnabled(builder *flatbuffers.Builder, enabled bool) {
 	builder.PrependBoolSlot(0, enabled, false)
@@ -176,6 +193,12 @@ func ManagedAddBodyLimit(builder *flatbuffers.Builder, bodyLimit uint32) {
 }
 func ManagedAddBlockOversize(builder *flatbuffers.Builder, blockOversize bool) {
 	builder.PrependBoolSlot(6, blockOversize, false)
+}
+func ManagedAddOpaqueTypes(builder *flatbuffers.Builder, opaqueTypes flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(7, flatbuffers.UOffsetT(opaqueTypes), 0)
+}
+func ManagedStartOpaqueTypesVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(4, numElems, 4)
 }
 func ManagedEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()

@@ -172,7 +172,7 @@ func decodeFields(r *report, at *place, target reflect.Value, fields []field) {
 				decode(r, at.member(m), target.Field(fields[i].index))
 			}
 		default:
-			if meant := reportUnknown(r, at.member(m), m.key, fields); meant != "" {
+			if meant := reportUnknown(r, at.member(m), m.key, fields, homeOf(m.key, target.Type())); meant != "" {
 				misspelled = append(misspelled, meant)
 			}
 		}
@@ -193,13 +193,16 @@ func decodeFields(r *report, at *place, target reflect.Value, fields []field) {
 }
 
 // reportUnknown returns the name that was probably meant, if there is one.
-func reportUnknown(r *report, at *place, key string, fields []field) string {
+func reportUnknown(r *report, at *place, key string, fields []field, home string) string {
 	names := namesOf(fields)
 	meant := nearest(key, names)
-	if meant == "" {
-		r.fault(at, "unknown field %s; the fields here are %s", quote(key), strings.Join(names, ", "))
-	} else {
+	switch {
+	case meant != "":
 		r.fault(at, "unknown field %s; did you mean %q?", quote(key), meant)
+	case home != "":
+		r.fault(at, "unknown field %s; one of that name belongs in %q, and the fields here are %s", quote(key), home, strings.Join(names, ", "))
+	default:
+		r.fault(at, "unknown field %s; the fields here are %s", quote(key), strings.Join(names, ", "))
 	}
 	return meant
 }

@@ -2,6 +2,7 @@ package tenant
 
 import (
 	"reflect"
+	"slices"
 	"strings"
 )
 
@@ -23,6 +24,20 @@ func fieldsOf(t reflect.Type) []field {
 		return fields
 	}
 	return shapeTable{}.with(t)[t]
+}
+
+// homeOf names the object within a struct that has a field of this name, if only one has.
+func homeOf(name string, t reflect.Type) (home string) {
+	for _, f := range fieldsOf(t) {
+		inner := t.Field(f.index).Type
+		if inner.Kind() == reflect.Pointer && slices.Contains(namesOf(shapes[inner.Elem()]), name) {
+			if home != "" {
+				return ""
+			}
+			home = f.name
+		}
+	}
+	return home
 }
 
 // with adds the structs that a type is made of.

@@ -1,6 +1,8 @@
 package tenant
 
 import (
+	"fmt"
+	"mime"
 	"slices"
 	"strings"
 )
@@ -10,6 +12,7 @@ const (
 	maxAnomalyThreshold = 10_000
 	maxListedRules      = 256
 	maxExclusions       = 64
+	maxOpaqueTypes      = 32
 
 	minBodyLimit, maxBodyLimit Size = 1 << 10, 1 << 20
 )
@@ -24,6 +27,7 @@ type Managed struct {
 	Exclusions       []Exclusion `json:"exclusions,omitempty"`
 	BodyLimit        *Size       `json:"body_limit,omitempty"`
 	OversizeBody     string      `json:"oversize_body,omitempty"`
+	OpaqueTypes      []string    `json:"opaque_types,omitempty"`
 }
 
 func (m *Managed) check(r *report, at *place) {
@@ -38,6 +42,17 @@ func (m *Managed) check(r *report, at *place) {
 	}
 	checkRange(r, at, "body_limit", m.BodyLimit, minBodyLimit, maxBodyLimit)
 	m.OversizeBody = respell(r, at, "oversize_body", m.OversizeBody, word([]string{"inspect_start", "block"}))
+	if len(m.OpaqueTypes) > 0 {
+		respellList(r, at.field("opaque_types"), m.OpaqueTypes, maxOpaqueTypes, spellMediaRange)
+	}
+}
+
+func spellMediaRange(written string) (string, error) {
+	media, params, err := mime.ParseMediaType(written)
+	if err != nil || len(params) > 0 || len(media) > maxKeyLength || !strings.Contains(media, "/") || strings.Contains(strings.TrimSuffix(media, "/*"), "*") {
+		return "", fmt.Errorf(`%s is not a media type without parameters, such as "application/pdf" or "image/*"`, quote(written))
+	}
+	return media, nil
 }
 
 func checkManagedRules(r *report, at *place, ids []int) {

@@ -88,7 +88,9 @@ func managed(b *flatbuffers.Builder, m *tenant.Managed) flatbuffers.UOffsetT {
 		return absent
 	}
 	disabled, exclusions := ruleIDs(b, m.DisabledRules), optionalVector(b, m.Exclusions, exclusion)
+	opaque := optionalVector(b, m.OpaqueTypes, (*flatbuffers.Builder).CreateString)
 	fb.ManagedStart(b)
+	fb.ManagedAddOpaqueTypes(b, opaque)
 	fb.ManagedAddDisabledRules(b, disabled)
 	fb.ManagedAddExclusions(b, exclusions)
 	if m.AnomalyThreshold != nil {
@@ -170,6 +172,9 @@ func (v *ruleReader) managed(m *fb.Managed) {
 	m.BlockOversize()
 	for i := range v.count(m.DisabledRulesLength()) {
 		m.DisabledRules(i)
+	}
+	for i := range v.count(m.OpaqueTypesLength()) {
+		m.OpaqueTypes(i)
 	}
 	var e fb.Exclusion
 	for i := range v.count(m.ExclusionsLength()) {

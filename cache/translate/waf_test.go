@@ -16,6 +16,9 @@ func readWAF(w *fb.Waf) string {
 	text := w.Mode().String()
 	if m := w.Managed(nil); m != nil {
 		text += fmt.Sprint(" managed ", m.Enabled(), m.ParanoiaLevel(), m.AnomalyThreshold(), m.BodyLimit(), m.DisabledRulesLength())
+		for i := range m.OpaqueTypesLength() {
+			text += " " + string(m.OpaqueTypes(i))
+		}
 	}
 	if page := w.BlockPage(nil); page != nil {
 		text += fmt.Sprintf(" page %d %s %s", page.Status(), page.ContentType(), page.Body())
@@ -32,7 +35,7 @@ func readWAF(w *fb.Waf) string {
 }
 
 func TestTheWAFGetsItsDefaults(t *testing.T) {
-	doc, err := tenant.ParseAs("shop", []byte(`{hosts: [a.test], origins: ["http://o"], waf: {managed: true, block_page: {body: No}, rules: [
+	doc, err := tenant.ParseAs("shop", []byte(`{hosts: [a.test], origins: ["http://o"], waf: {managed: {opaque_types: [Image/*]}, block_page: {body: No}, rules: [
 		{name: a, action: rate_limit, rate_limit: {requests: 3, by: cookie, name: s}}]}}`))
 	if err != nil {
 		t.Fatal(err)
@@ -41,7 +44,7 @@ func TestTheWAFGetsItsDefaults(t *testing.T) {
 	if err := translate.Verify(flat); err != nil {
 		t.Fatal(err)
 	}
-	const want = "Unsaid managed true 1 5 131072 0 page 403 text/plain; charset=utf-8 No a RateLimit 3 60000000000 Cookie 16"
+	const want = "Unsaid managed true 1 5 131072 0 image/* page 403 text/plain; charset=utf-8 No a RateLimit 3 60000000000 Cookie 16"
 	if got := readWAF(fb.GetRootAsTenant(flat, 0).Waf(nil)); got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}

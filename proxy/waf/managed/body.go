@@ -6,6 +6,8 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"slices"
+	"strings"
 	"time"
 
 	"lintel/proxy/exchange"
@@ -84,6 +86,28 @@ func (b *readAhead) Interrupt() {
 	}
 }
 
+// isOpaque picks the requests whose body the tenant lets through unread. One of no stated type is a stream of octets.
+func (s *Settings) isOpaque(r *exchange.Request) bool {
+	if r.Body == nil || len(s.OpaqueTypes) == 0 {
+		return false
+	}
+	contentType, stated := r.Header.Get("Content-Type")
+	if !stated {
+		contentType = []byte("application/octet-stream")
+	}
+	media, _, _ := strings.Cut(string(contentType), ";")
+	media = strings.ToLower(strings.TrimSpace(media))
+	family, _, _ := strings.Cut(media, "/")
+	return slices.Contains(s.OpaqueTypes, media) || slices.Contains(s.OpaqueTypes, family+"/*") && !strings.ContainsAny(media, ", \t")
+}
+
+// paddingFor is how many spaces to put after a body, should it be JSON. Coraza calls one malformed whose
+// values and their paths come to eight times its size, as an ordinary array of small numbers does.
+func paddingFor(body []byte) int {
+	const perValue = 8 // which makes room for 64 bytes of path
+	return perValue * min(bytes.Count(body, []byte(",")), maxArguments)
+}
+
 // isGRPC picks the calls whose body is not waited for: it is binary, and may not begin until the origin has spoken.
 func isGRPC(r *exchange.Request) bool {
 	contentType, _ := r.Header.Get("Content-Type")
@@ -97,6 +121,9 @@ type grpcBody struct {
 	exchange.Body
 	begun bool
 }
+
+// Framed returns a body that breaks off unless it begins as a stream of gRPC does.
+func Framed(body exchange.Body) exchange.Body { return &grpcBody{Body: body} }
 
 func (b *grpcBody) Next() ([]byte, error) {
 	piece, err := b.Body.Next()

@@ -1,10 +1,14 @@
 package managed
 
 import (
+	"bytes"
 	"fmt"
 	"runtime"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
+	"unicode"
 
 	"github.com/corazawaf/coraza/v3/types"
 	"github.com/corazawaf/coraza/v3/types/variables"
@@ -18,9 +22,11 @@ const (
 
 	manyArgumentsRule = 200005
 	contentTypeRule   = 920420
+	noTypeRule        = 920340
+	untypedBodyRule   = 920640
 
-	maxMatches = 16
-	maxWhere   = 128
+	maxArguments = 4096 // as setup.conf has it
+	maxWhere     = 128
 
 	// A request of more than lightSize bytes may take tens of milliseconds, and needs a lane.
 	lightSize = 4 << 10
@@ -33,7 +39,7 @@ const (
 type Verdict struct {
 	Block   bool
 	Score   int
-	Matches []Match // the first maxMatches
+	Matches []Match
 	CPU     time.Duration
 	Waited  time.Duration // for the client, the compiler and a lane
 }
@@ -48,7 +54,7 @@ type Match struct {
 // Memory is what Inspect will keep of the request's body, at most.
 func (e *Engine) Memory(r *exchange.Request) int {
 	switch {
-	case r.Body == nil || isGRPC(r):
+	case r.Body == nil || isGRPC(r) || e.settings.isOpaque(r):
 		return 0
 	case r.Length == exchange.UnknownLength:
 		return e.settings.BodyLimit
@@ -67,9 +73,9 @@ func (e *Engine) Inspect(x *exchange.Exchange) (v Verdict, err error) {
 	oversize := Verdict{Block: true, Matches: []Match{{OversizeRule, "The body is over the limit", "REQUEST_BODY"}}}
 	var body start
 	switch {
-	case r.Body == nil:
+	case r.Body == nil, s.isOpaque(r):
 	case isGRPC(r):
-		r.Body = &grpcBody{Body: r.Body}
+		r.Body = Framed(r.Body)
 	case s.BlockOversize && r.Length > int64(s.BodyLimit):
 		return oversize, nil
 	default:
@@ -85,7 +91,7 @@ func (e *Engine) Inspect(x *exchange.Exchange) (v Verdict, err error) {
 	if err != nil {
 		return v, err
 	}
-	size := headSize(r) + len(body.bytes)
+	size := headSize(r) + len(body.bytes) + paddingFor(body.bytes)
 	if size > lightSize {
 		// A tenant queues with itself first, so that a flood holds few places in the queue of all.
 		timeout := time.After(maxWait)
@@ -119,16 +125,21 @@ func (e *Engine) run(rules *ruleSet, x *exchange.Exchange, body start) (Verdict,
 	tx := rules.waf.NewTransactionWithID("-").(transaction)
 	defer tx.Close()
 	e.adjust(tx, rules)
-	if isGRPC(&x.Request) {
+	if isGRPC(&x.Request) || e.settings.isOpaque(&x.Request) {
 		tx.RemoveRuleByID(contentTypeRule)
+		tx.RemoveRuleByID(noTypeRule)
 	}
 	describe(tx, x)
 	if tx.ProcessRequestHeaders() != nil {
 		return e.verdictOf(tx), nil
 	}
+	processor := tx.Variables().RequestBodyProcessor().Get()
 	if body.cut {
 		contentType, _ := x.Request.Header.Get("Content-Type")
-		body.bytes = closeOff(body.bytes, tx.Variables().RequestBodyProcessor().Get(), string(contentType))
+		body.bytes = closeOff(body.bytes, processor, string(contentType))
+	}
+	if processor == "JSON" {
+		body.bytes = slices.Concat(body.bytes, bytes.Repeat([]byte(" "), paddingFor(body.bytes)))
 	}
 	if _, _, err := tx.WriteRequestBody(body.bytes); err != nil {
 		return Verdict{}, fmt.Errorf("give Coraza the body: %w", err)
@@ -187,8 +198,12 @@ func (e *Engine) verdictOf(tx transaction) (v Verdict) {
 	v.Block = tx.IsInterrupted() || v.Score >= e.settings.Threshold
 	for _, matched := range tx.MatchedRules() {
 		// Rules that only keep the books have no severity.
-		if rule := matched.Rule(); rule.Severity() != types.RuleSeverityUnset && len(v.Matches) < maxMatches {
-			v.Matches = append(v.Matches, Match{rule.ID(), clip(matched.Message()), whereOf(matched.MatchedDatas())})
+		if rule := matched.Rule(); rule.Severity() != types.RuleSeverityUnset {
+			message := clip(matched.Message())
+			if rule.ID() == contentTypeRule || rule.ID() == untypedBodyRule {
+				message += "; see waf.managed.opaque_types"
+			}
+			v.Matches = append(v.Matches, Match{rule.ID(), message, whereOf(matched.MatchedDatas())})
 		}
 	}
 	return v
@@ -198,13 +213,20 @@ func whereOf(matches []types.MatchData) string {
 	for _, m := range matches {
 		switch {
 		case m.Variable() == variables.TX:
-		case m.Key() == "":
+		case !isName(m.Key()):
 			return m.Variable().Name()
 		default:
 			return clip(m.Variable().Name() + ":" + m.Key())
 		}
 	}
 	return ""
+}
+
+// isName keeps bodies out of the log: one that is not the form that it is read as becomes the name of an argument.
+func isName(key string) bool {
+	return key != "" && !strings.ContainsFunc(key, func(c rune) bool {
+		return !unicode.IsLetter(c) && !unicode.IsDigit(c) && !strings.ContainsRune("_-.[]:$@", c)
+	})
 }
 
 func clip(text string) string { return text[:min(len(text), maxWhere)] }

@@ -20,6 +20,7 @@ func TestInspect(t *testing.T) {
 	for name, test := range map[string]func(*testing.T, *Engines){
 		"defaults": testDefaults, "settings": testSettings, "exclusions stay apart": testExclusionsStayApart,
 		"long bodies": testLongBodies, "every cut": testEveryCut, "broken body": testBrokenBody, "gRPC": testGRPC, "sieves": testSieves,
+		"opaque types": testOpaqueTypes, "matches": testMatches,
 	} {
 		hold(t, all, defaults())
 		t.Run(name, func(t *testing.T) { test(t, all) })
@@ -45,6 +46,7 @@ func testDefaults(t *testing.T, all *Engines) {
 		{request("DELETE /users/1", ""), 0},
 		{request("POST /a", "a=1", form, "Expect: 100-continue"), 0},
 		{request("POST /a", parts(`name="f"; filename="a.png"`, injection), multipart), 0},
+		{request("POST /a", `{"data":{"selected_values":[`+strings.Repeat("1,", 1000)+`1]}}`, json), 0},
 		{chunked, 0},
 		{overHTTP2, 0},
 
@@ -62,6 +64,8 @@ func testDefaults(t *testing.T, all *Engines) {
 		{request("POST /", parts(`name="q"`, injection), multipart), 942100},
 		{request("POST /", parts(`name="f"; filename="a.php"`, "x"), multipart), 933110},
 		{request("POST /", `{"a": `, json), 200002},
+		{request("POST /", `{"data":{"selected_values":[`+strings.Repeat("1,", 1000)+`"`+injection+`"]}}`, json), 942100},
+		{request("POST /", `{"`+strings.Repeat("ab", 200)+`":[`+strings.Repeat("1,", 1000)+`1]}`, json), 200002},
 		{request("POST /", "x", json, "Content-Encoding: gzip"), 920450},
 		{request("GET /?"+strings.Repeat("a=1&", 5000), ""), 200004},
 	} {
@@ -198,6 +202,39 @@ func testEveryCut(t *testing.T, all *Engines) {
 				}
 			}
 		}
+	}
+}
+
+func testOpaqueTypes(t *testing.T, all *Engines) {
+	const binary = "\x00\xff<script>\r\n"
+	s := defaults()
+	s.OpaqueTypes, s.BodyLimit, s.BlockOversize = []string{"application/octet-stream", "image/*"}, 4, true
+	e := hold(t, all, s)
+	for _, fields := range [][]string{nil, {"Content-Type: Application/Octet-Stream; charset=utf-8"}, {"Content-Type: image/png"}} {
+		x := request("PUT /a", binary, fields...)
+		if v := inspect(t, e, x); v.Block || len(v.Matches) > 0 || e.Memory(&x.Request) > 0 {
+			t.Errorf("%q: got %+v", fields, v)
+		}
+		if got, _ := drain(x.Request.Body); got != binary {
+			t.Errorf("%q: the origin gets %q", fields, got)
+		}
+	}
+	for i, x := range []*exchange.Exchange{
+		request("PUT /a", binary, "Content-Type: application/pdf"),
+		request("PUT /a", binary, "Content-Type: image/png, application/json"),
+		request("PUT /a", binary, "Content-Type: image/png", json),
+		request("PUT /a?q="+escaped, binary, "Content-Type: image/png"),
+	} {
+		if v := inspect(t, e, x); !v.Block {
+			t.Errorf("request %d: got %+v", i, v)
+		}
+	}
+}
+
+func testMatches(t *testing.T, all *Engines) {
+	v := inspect(t, hold(t, all, defaults()), request("POST /", `{"password": "hunter2", "bio": "<script>"}`, "Content-Type: text/plain"))
+	if text := fmt.Sprint(v.Matches); !v.has(941100) || strings.Contains(text, "hunter2") || !strings.Contains(text, "opaque_types") {
+		t.Errorf("got %s", text)
 	}
 }
 

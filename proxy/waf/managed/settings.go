@@ -20,6 +20,7 @@ type Settings struct {
 	Exclusions    []Exclusion
 	BodyLimit     int
 	BlockOversize bool
+	OpaqueTypes   []string // in lower case; "image/*" is a whole family
 }
 
 // Exclusion hides one field, both name and value, from some rules.
@@ -34,6 +35,9 @@ func SettingsOf(m *fb.Managed) Settings {
 	s := Settings{
 		Paranoia: int(m.ParanoiaLevel()), Threshold: int(m.AnomalyThreshold()), Disabled: idsOf(m.DisabledRulesLength(), m.DisabledRules),
 		BodyLimit: int(m.BodyLimit()), BlockOversize: m.BlockOversize(),
+	}
+	for i := range m.OpaqueTypesLength() {
+		s.OpaqueTypes = append(s.OpaqueTypes, string(m.OpaqueTypes(i)))
 	}
 	var e fb.Exclusion
 	for i := range m.ExclusionsLength() {
