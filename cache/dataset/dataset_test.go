@@ -86,6 +86,7 @@ func TestListsAsPeopleSaveThem(t *testing.T) {
 		"gzip":           gzipped(crlf),
 		"Spamhaus":       "; DROP List\n; (c) 2026\n192.0.2.0/24 ; SBL1\n198.51.100.7/32 ; SBL2\n2001:db8::/32;SBL3\n",
 		"FireHOL":        "#\n# caf\xe9\n#\n\n  192.0.2.0/24\t# one\n198.51.100.7#two\n \n2001:DB8::/32\u00a0\n",
+		"slashes":        "// ours\n192.0.2.0/24 // one\n198.51.100.7\t//two\n2001:db8::/32\n",
 		"host bits":      "192.0.2.77/24\n::ffff:198.51.100.7\n2001:db8::1/32\n",
 		"ranges":         "192.0.2.0-192.0.2.255\n198.51.100.7 - a scanner\n2001:db8:: - 2001:db8:ffff:ffff:ffff:ffff:ffff:ffff\n",
 		"CSV":            "IP Address,Score\n\"192.0.2.0/24\",\"9, or so\"\n198.51.100.7,3\n,\n2001:db8::/32,\n",

@@ -100,6 +100,10 @@ func (l *list) read(line string) error {
 		l.entries++
 		return nil
 	}
+	// Straight after an address, two slashes are more likely a mistyped network.
+	if before, _, found := strings.Cut(text, "//"); found && (before == "" || strings.TrimRight(before, " \t") != before) {
+		text = before
+	}
 	// Files that are joined end to end bring their byte-order marks and end-of-file marks along.
 	columns := strings.FieldsFunc(text, func(r rune) bool {
 		return unicode.IsSpace(r) || strings.ContainsRune(separators+"\"'\ufeff\x1a", r)
