@@ -8,7 +8,7 @@ import (
 
 func settingsIn(dataDir string) Config {
 	return Config{
-		DataDir: dataDir, NodeID: "id", HTTP: "[::1]:80", HTTPS: ":443", Workers: 2,
+		DataDir: dataDir, NodeID: "id", Region: "eu", HTTP: "[::1]:80", HTTPS: ":443", Workers: 2,
 		TrustedProxies: []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8")}, ProxyProtocol: true,
 		AccessLog: "-", AuthorityFile: dataDir + "/authority.pem", AllowFaults: true, Runners: 7, TenantMemory: 1 << 20,
 		ResponseDisk: 1 << 30, ResponseMemory: 1 << 28,

@@ -81,6 +81,19 @@ func TestAPlacedTenantIsServedNowhereElse(t *testing.T) {
 	}
 }
 
+func TestTheOtherPoolIsAskedOnlyForAPlacement(t *testing.T) {
+	near, far := regions(t, "eu", time.Second)
+	cluster := *near.steering.cluster.Load()
+	cluster.Nodes = []spill.Node{{ID: "far", Region: "eu", OtherPool: true}}
+	near.SetCluster(cluster)
+	near.kill(near.shard...)
+	near.visit(request).expectUnavailable()
+	near.setElsewhere(true)
+	if worker := near.visit(request).worker(); !slices.Contains(far.shard, worker) {
+		t.Errorf("went to worker %d, outside %v", worker, far.shard)
+	}
+}
+
 func TestOneTenantLeavesOthersRoomToPass(t *testing.T) {
 	var q quota
 	fill := func(key uint64) (taken int) {
