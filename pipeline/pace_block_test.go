@@ -7,7 +7,7 @@ func TestOnlyARolloutOfBlocksIsHurried(t *testing.T) {
 	policy.Frozen = true
 	var r Rollout
 	r.Add("blocks/flood")
-	if got := policy.Paced(r); got != (Policy{CanaryBake: minBake, WaveBake: minBake}) {
+	if got := policy.Paced(r); got != (Policy{CanaryBake: minBake, WaveBake: minBake, FallbackLag: policy.FallbackLag, Goal: policy.Goal}) {
 		t.Errorf("a block goes by %v", got)
 	}
 	if r.Add("shop"); policy.Paced(r) != policy {

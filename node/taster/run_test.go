@@ -19,6 +19,7 @@ func TestAVerdictDescribesTheDocument(t *testing.T) {
 		Digest:   fmt.Sprintf("%x", sha256.Sum256([]byte(canonical))),
 		Hosts:    []string{"shop.example"},
 		Labels:   map[string]string{"team": "web"},
+		Outline:  "0 default=1",
 		Document: []byte(canonical),
 		View:     []byte(canonical),
 	}
@@ -32,7 +33,7 @@ func TestAVerdictDescribesTheDocument(t *testing.T) {
 	if string(root.Name()) != "shop" || root.Revision() != 3 || string(root.Digest()) != want.Digest {
 		t.Errorf("translated as %s, revision %d, digest %s", root.Name(), root.Revision(), root.Digest())
 	}
-	if got.Flat = nil; !reflect.DeepEqual(got, want) {
+	if got.Flat, want.Outline = nil, ""; !reflect.DeepEqual(got, want) {
 		t.Errorf("the second time, got %+v", got)
 	}
 }
