@@ -164,7 +164,7 @@ func (p *passage) inspect(w *firewall, sent []byte, found *telemetry.Screening) 
 	if !w.enforces && size == 0 {
 		r.Body = body // without the check that a stream is what it claims
 	}
-	p.resumeMark()
+	p.enterMark()
 
 	p.turn.Bill(verdict.CPU - advance)
 	p.queued += time.Since(began)
@@ -178,11 +178,6 @@ func (p *passage) inspect(w *firewall, sent []byte, found *telemetry.Screening) 
 		found.Ruling, found.Rule = telemetry.Blocked, tenant.ManagedRules
 	}
 	return err
-}
-
-func (p *passage) resumeMark() {
-	p.mark = p.revision.enter()
-	p.mark.Serving(p.Peer, p.Request.Method, pathOf(p.outcome.Target))
 }
 
 // refuseByFirewall does not tell the client which rule it has met.
@@ -236,7 +231,7 @@ func (s *Server) noteScreening(p *passage, found *telemetry.Screening) {
 		p.outcome.Target = signed.WithoutSignature(p.outcome.Target) // the phase that would do so may not come
 		p.leaveMark()                                                // the log may be slow
 		unreported = !s.firewalls.reporter.Report(s.config.Log, time.Now(), p.revision.tenant, &p.Exchange, pathOf(p.Request.Target), found)
-		p.resumeMark()
+		p.enterMark()
 	}
 	s.config.Recorder.CountScreened(found, unreported)
 }

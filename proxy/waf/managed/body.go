@@ -2,20 +2,13 @@ package managed
 
 import (
 	"bytes"
-	"errors"
-	"io"
 	"net/http"
-	"os"
 	"slices"
 	"strings"
-	"time"
 
 	"lintel/proxy/exchange"
 	"lintel/proxy/http1"
 )
-
-// bodyTime bounds the whole wait for the start of a body, which a limit on silence would not.
-const bodyTime = time.Minute
 
 // start is as much of a body as is inspected.
 type start struct {
@@ -23,67 +16,16 @@ type start struct {
 	cut   bool // more follows
 }
 
-// readStart waits for the end, or for more than limit, so that no way of cutting a body into pieces
-// changes what is seen. If the body does not come, it fails the exchange.
+// readStart waits for the end, or for more than limit. If the body does not come, it fails the exchange.
 func readStart(x *exchange.Exchange, limit int) (start, error) {
-	r := &x.Request
-	if r.ExpectsContinue {
-		r.ExpectsContinue = false
-		r.Header.Delete("Expect")
-		if err := x.Client.Inform(&exchange.Response{Status: http.StatusContinue}); err != nil {
-			x.Fail(exchange.ClientGone(err))
-			return start{}, err
-		}
+	ahead := x.ReadAhead(limit + 1)
+	ahead.Await(x)
+	read, err := ahead.Start()
+	if err != nil {
+		x.Fail(http1.RequestFailure(err))
+		return start{}, err
 	}
-	b := &readAhead{Body: r.Body}
-	r.Body = b
-	timeout := time.AfterFunc(bodyTime, b.Body.Interrupt)
-	for b.err == nil && len(b.excess) == 0 {
-		var piece []byte
-		piece, b.err = b.Body.Next()
-		n := min(len(piece), limit-len(b.start))
-		b.start, b.excess = append(b.start, piece[:n]...), piece[n:]
-	}
-	if !timeout.Stop() {
-		b.err = os.ErrDeadlineExceeded
-	}
-	if b.err != nil && !errors.Is(b.err, io.EOF) {
-		x.Fail(http1.RequestFailure(b.err))
-		return start{}, b.err
-	}
-	return start{b.start, len(b.excess) > 0}, nil
-}
-
-// readAhead is a body whose start has been read.
-type readAhead struct {
-	exchange.Body
-	// excess is the rest of the source's last piece, so the source is left alone until it has been handed on.
-	start, excess []byte
-	err           error // how the source ended, if it did so meanwhile
-}
-
-func (b *readAhead) Next() (piece []byte, err error) {
-	switch {
-	case len(b.start) > 0:
-		piece, b.start = b.start, nil
-	case len(b.excess) > 0:
-		piece, b.excess = b.excess, nil
-	case b.err != nil:
-		err = b.err
-	default:
-		piece, err = b.Body.Next()
-	}
-	return piece, err
-}
-
-func (b *readAhead) Ready() bool {
-	return len(b.start) > 0 || len(b.excess) > 0 || b.err != nil || b.Body.Ready()
-}
-
-func (b *readAhead) Interrupt() {
-	if b.err == nil {
-		b.Body.Interrupt()
-	}
+	return start{read[:min(len(read), limit)], len(read) > limit}, nil
 }
 
 // isOpaque picks the requests whose body the tenant lets through unread. One of no stated type is a stream of octets.

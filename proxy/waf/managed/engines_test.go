@@ -79,6 +79,8 @@ type stalled struct {
 
 func (s *stalled) Interrupt() { close(s.interrupted) }
 
+func (*stalled) Ready() bool { return false }
+
 func (s *stalled) Next() ([]byte, error) {
 	<-s.interrupted
 	return nil, ErrBusy
@@ -89,7 +91,7 @@ func TestWaitsAreBounded(t *testing.T) {
 		all := &Engines{}
 		e, x := hold(t, all, defaults()), request("POST /", "a=1", form)
 		x.Request.Body = &stalled{interrupted: make(chan struct{})}
-		if v, _ := e.Inspect(x); v.Waited != bodyTime || x.Failure == nil || x.Failure.Status != 408 {
+		if v, _ := e.Inspect(x); v.Waited != exchange.AheadTime || x.Failure == nil || x.Failure.Status != 408 {
 			t.Errorf("a stalled body: got %+v, %+v", v, x.Failure)
 		}
 
