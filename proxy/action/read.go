@@ -151,8 +151,10 @@ func (r *reader) response(got *returned) (err error) {
 	if response == nil {
 		return nil
 	}
+	// Scripts say "go on" with 200 at either hook, so it is a status only for a body that replaces the origin's.
+	newBody := response.Body != nil && r.sent.HookPoint == AtResponse
 	switch code, err := strconv.Atoi(string(cmp.Or(response.Code, "0"))); {
-	case err == nil && (code == 0 || code == sent.Code || code == http.StatusOK && r.sent.HookPoint == AtRequest):
+	case err == nil && (code == 0 || code == sent.Code || code == http.StatusOK && !newBody):
 	case err == nil && code >= http.StatusOK && code <= 599:
 		c.Status = code
 	default:
@@ -160,8 +162,10 @@ func (r *reader) response(got *returned) (err error) {
 	}
 	if body := response.Body; body != nil && len(*body) > maxBody {
 		return fmt.Errorf("response.body has %d bytes; the limit is %d", len(*body), maxBody)
-	} else if body != nil && (c.Status != 0 || r.sent.HookPoint == AtResponse) {
+	} else if newBody || body != nil && c.Status != 0 {
 		c.Body = append([]byte{}, *body...)
+	} else if body != nil && *body != "" {
+		r.note("response.body is dropped, since a response_code of 0 or 200 goes on")
 	}
 	if c.response, err = r.header(sent.Headers, response.Headers); err != nil {
 		return err
