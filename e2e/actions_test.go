@@ -77,6 +77,9 @@ func TestTheCommandThatTriesAnAction(t *testing.T) {
 		{[]string{"--url", "/p?q", "-H", "Accept: a, b"}, []string{"log: a, b undefined", "The origin b.origin.example gets GET /p/x?q"}, 0},
 		{[]string{"--event", "event.json"}, []string{"DE", "The client gets 200", `"new"`}, 0},
 		{[]string{"--method", "PUT"}, []string{"return event"}, 1},
+		{[]string{"--timeout", "5s"}, []string{"from 1ms to 1s"}, 1},
+		{[]string{"--memory", "1GiB"}, []string{"from 1MiB to 64MiB"}, 1},
+		{[]string{"-H", "host: a"}, []string{"in --url"}, 1},
 	} {
 		got := harness.Run(t, dir, append(append([]string{"action", "test", "--timeout", "1s"}, c.flags...), "a.js")...)
 		expect(t, "the exit code", got.Code, c.code)

@@ -152,10 +152,11 @@ func actionSubject(r *revision, a *action.Action, hook action.Hook) string {
 }
 
 // tellsBreaker leaves out the exceptions of a script that has worked. They cost no wait, and any client
-// whose input provokes one could otherwise turn the action off for all the others.
+// whose input provokes one could otherwise turn the action off for all the others. A want of runners is
+// left out too: such calls fail at once already, and an open breaker would go on failing them after it.
 func tellsBreaker(a *action.Action, hook action.Hook, err error) bool {
 	switch actionResultOf(err) {
-	case telemetry.ActionBusy:
+	case telemetry.ActionBusy, telemetry.ActionUnavailable:
 		return false
 	case telemetry.ActionThrew, telemetry.ActionInvalid:
 		return !a.Proven(hook)
@@ -249,10 +250,7 @@ func (s *Server) logAction(p *passage, a *action.Action, hook action.Hook, print
 
 // warmActions spares a staged revision's first requests the wait for a runner.
 func (s *Server) warmActions(r *revision) {
-	if r.actions == nil || r.shared || s.config.Runners == nil {
-		return
-	}
-	for _, a := range r.actions.All {
-		s.config.Runners.Warm(r.tenant, &a.Script)
+	if r.actions != nil && !r.shared && s.config.Runners != nil {
+		s.config.Runners.Warm(r.tenant)
 	}
 }

@@ -29,10 +29,10 @@ func (o *ownRunners) Call(_ string, s *script.Script, event []byte) (script.Resu
 	if err := o.failure.Load(); err != nil {
 		return script.Result{}, *err
 	}
-	return engine.Run(s, event)
+	return new(engine.Engine).Run(s, event)
 }
 
-func (*ownRunners) Warm(string, *script.Script) {}
+func (*ownRunners) Warm(string) {}
 
 func (r *rig) withRunners() *ownRunners {
 	o := new(ownRunners)
@@ -138,7 +138,7 @@ func TestClientsCannotTurnAnActionOff(t *testing.T) {
 	client := r.dial(0)
 	ask := func(token string) int { return client.ask(request("GET", "/", "Token: "+token)).status }
 	equal(t, "a good token", ask("1"), 200)
-	for _, failure := range []error{nil, script.ErrBusy, script.ErrTimeout} {
+	for _, failure := range []error{nil, script.ErrBusy, script.ErrUnavailable, script.ErrTimeout} {
 		if failure != nil {
 			runners.failure.Store(&failure)
 		}
@@ -147,7 +147,7 @@ func TestClientsCannotTurnAnActionOff(t *testing.T) {
 		}
 		equal(t, fmt.Sprint("open after ", failure), len(r.workers[0].Breakers("shop")) > 0, failure == script.ErrTimeout) //nolint:errorlint // it is not wrapped
 	}
-	equal(t, "errors, without those of being busy", r.total(client).Errors, 12)
+	equal(t, "errors, without those of being busy", r.total(client).Errors, 18)
 }
 
 func TestWaitingForARunnerIsNotTheRevisionsLatency(t *testing.T) {

@@ -37,6 +37,9 @@ func (h *headerFlag) Set(line string) error {
 	if !ok || !httpguts.ValidHeaderFieldName(name) {
 		return errors.New(`write it as "Name: value"`)
 	}
+	if strings.EqualFold(name, "Host") {
+		return errors.New("give the host in --url")
+	}
 	h.fields.Add([]byte(name), rules.SafeHeaderValue(value))
 	return nil
 }
@@ -74,6 +77,13 @@ func testAction(c *cli.Context, header exchange.Header) error {
 	if err != nil {
 		return fmt.Errorf("--memory: %w", err)
 	}
+	if memory < script.MinMemory || memory > script.MaxMemory {
+		return fmt.Errorf("--memory must be from %s to %s", tenant.Size(script.MinMemory), tenant.Size(script.MaxMemory))
+	}
+	timeout := c.Duration("timeout")
+	if timeout < time.Millisecond || timeout > script.MaxTimeout {
+		return fmt.Errorf("--timeout must be from %s to %s", time.Millisecond, script.MaxTimeout)
+	}
 	event, err := sampleEvent(c, header)
 	if err != nil {
 		return err
@@ -86,7 +96,7 @@ func testAction(c *cli.Context, header exchange.Header) error {
 	if err := taster.CheckScript(string(source)); err != nil {
 		return fmt.Errorf("%s: %w", file, err)
 	}
-	result, err := runOnce(&script.Script{Source: string(source), Timeout: c.Duration("timeout"), Memory: int(memory)}, event)
+	result, err := runOnce(&script.Script{Source: string(source), Timeout: timeout, Memory: int(memory)}, event)
 	for _, line := range result.Logs {
 		fmt.Fprintln(c.App.Writer, "log:", printable(line))
 	}
@@ -180,13 +190,7 @@ func runOnce(s *script.Script, event *action.Event) (script.Result, error) {
 	}
 	go func() {
 		e := engine.Engine{Stuck: func(time.Duration) { end(ending{err: script.ErrTimeout}) }}
-		defer e.Close()
-		var result script.Result
-		code, err := e.Compile(s.Source)
-		if err == nil {
-			timeout, memory := s.Limits()
-			result, err = e.Call(code, event.JSON(), timeout, memory)
-		}
+		result, err := e.Run(s, event.JSON())
 		end(ending{result, err})
 	}()
 	e := <-ended

@@ -70,8 +70,8 @@ func (c *Client) Call(tenant string, s *script.Script, event []byte) (script.Res
 	return script.Result{}, script.ErrLost
 }
 
-// Warm implements script.Runners. The script is compiled at its first call, outside its deadline.
-func (c *Client) Warm(tenant string, _ *script.Script) {
+// Warm implements script.Runners.
+func (c *Client) Warm(tenant string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.accounts[tenant] != nil || c.warming >= maxWarming {

@@ -1,7 +1,9 @@
 package runner
 
 import (
+	"bytes"
 	"crypto/sha256"
+	"io"
 	"log/slog"
 	"net"
 	"os"
@@ -41,6 +43,7 @@ type rig struct {
 	dir      rundir.Dir
 	pool     *Pool
 	listener *net.UnixListener
+	log      bytes.Buffer // the Pool writes it under its lock
 	// adapt, if set, changes each runner's command.
 	adapt atomic.Pointer[func(*exec.Cmd)]
 }
@@ -52,7 +55,7 @@ func newRig(t *testing.T, size int, idleLife time.Duration) *rig {
 	if err != nil {
 		t.Fatal(err)
 	}
-	r.pool = NewPool(PoolConfig{Size: size, IdleLife: idleLife, Log: slog.New(slog.NewTextHandler(t.Output(), nil)), Command: func(index int) *exec.Cmd {
+	r.pool = NewPool(PoolConfig{Size: size, IdleLife: idleLife, Log: slog.New(slog.NewTextHandler(io.MultiWriter(t.Output(), &r.log), nil)), Command: func(index int) *exec.Cmd {
 		cmd := exec.Command(program, rundir.Runner, string(r.dir), strconv.Itoa(index))
 		if adapt := r.adapt.Load(); adapt != nil {
 			(*adapt)(cmd)

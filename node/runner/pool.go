@@ -201,7 +201,7 @@ func (p *Pool) noteEnd(r *process) {
 	defer p.mu.Unlock()
 	p.seats[r.index] = nil
 	if !r.retiring {
-		p.config.Log.Warn("a runner ended", "tenant", r.tenant, "pid", r.cmd.Process.Pid, "cause", r.cmd.ProcessState.String())
+		p.config.Log.Warn("a runner ended", "tenant", r.tenant, "pid", r.cmd.Process.Pid, "cause", r.ending())
 		p.rest(r.tenant)
 	}
 }

@@ -93,6 +93,14 @@ func (p *process) follow(used func()) {
 	_ = p.control.Close()
 }
 
+// ending says why a runner that was ready has ended. Being stuck is the only error that Run then returns.
+func (p *process) ending() string {
+	if p.cmd.ProcessState.ExitCode() == 1 {
+		return errStuck.Error()
+	}
+	return p.cmd.ProcessState.String()
+}
+
 func (p *process) pass(socket int) error {
 	_ = p.control.SetWriteDeadline(time.Now().Add(passPatience))
 	_, _, err := p.control.WriteMsgUnix([]byte{0}, unix.UnixRights(socket), nil)

@@ -37,6 +37,8 @@ const (
 	maxStack = 64 << 20
 )
 
+var errStuck = errors.New("a script ran past its deadline, and could not be interrupted")
+
 // Run is the whole life of a runner. If it cannot be confined, it tells its master why and serves nobody.
 func Run(dir rundir.Dir, index int) error {
 	// Workers that drain still need it, and it ends when they do.
@@ -66,7 +68,7 @@ func Run(dir rundir.Dir, index int) error {
 	case <-retire:
 		s.turn <- struct{}{}
 	case <-s.stuck:
-		return errors.New("a script is stuck")
+		return errStuck
 	}
 	return nil
 }

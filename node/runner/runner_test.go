@@ -63,10 +63,10 @@ func TestAStuckRunnerIsReplacedEverMoreSlowly(t *testing.T) {
 	if pids[r.serve("a")] = true; len(pids) != 4 || r.serve("b") != other {
 		t.Errorf("it had the runners %v, or the other tenant lost its own", pids)
 	}
-	eventually(t, "its rest has grown", func() bool {
+	eventually(t, "its rest has grown, and the log says why", func() bool {
 		r.pool.mu.Lock()
 		defer r.pool.mu.Unlock()
-		return r.pool.rests["a"].length >= 4*firstRest
+		return r.pool.rests["a"].length >= 4*firstRest && strings.Contains(r.log.String(), errStuck.Error())
 	})
 }
 
@@ -90,7 +90,7 @@ func TestTheLeastRecentlyUsedGivesWay(t *testing.T) {
 	for since := time.Now(); time.Since(since) < 2*minTenure; time.Sleep(useInterval / 10) {
 		r.serve("a")
 	}
-	if r.Warm("d", echo()); a == b {
+	if r.Warm("d"); a == b {
 		t.Error("two tenants share a runner")
 	}
 	if c := r.serve("c"); c == b || r.pidOf("a") != a || r.pidOf("b") != 0 || r.pidOf("d") != 0 {
@@ -103,7 +103,7 @@ func TestRunnersAreThereOnlyWhileTheyAreUsed(t *testing.T) {
 	if list := r.pool.Runners(); len(list) > 0 {
 		t.Errorf("before any was needed: %v", list)
 	}
-	r.Warm("a", echo())
+	r.Warm("a")
 	eventually(t, "it has a runner, and there is a spare", func() bool { return r.pidOf("a") != 0 && r.pidOf("") != 0 })
 	eventually(t, "all have ended", func() bool { return len(r.pool.Runners()) == 0 })
 	r.serve("a")

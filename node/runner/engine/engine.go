@@ -38,9 +38,8 @@ func Check(source string) error {
 	return err
 }
 
-// Run compiles a script and calls its handler once. Its errors are those of script.Runners.
-func Run(s *script.Script, event []byte) (script.Result, error) {
-	var e Engine
+// Run compiles a script, calls its handler once, and closes the Engine. Its errors are those of script.Runners.
+func (e *Engine) Run(s *script.Script, event []byte) (script.Result, error) {
 	defer e.Close()
 	code, err := e.Compile(s.Source)
 	if err != nil {

@@ -93,7 +93,7 @@ func TestLimits(t *testing.T) {
 		`function handler() { throw {toString() { for (;;) {} }} }`,
 		`function handler() { /(a+)+$/.test("a".repeat(50) + "b") }`,
 	} {
-		if got, err := engine.Run(&script.Script{Source: source}, []byte("{}")); !errors.Is(err, script.ErrTimeout) || got.CPU == 0 {
+		if got, err := new(engine.Engine).Run(&script.Script{Source: source}, []byte("{}")); !errors.Is(err, script.ErrTimeout) || got.CPU == 0 {
 			t.Errorf("%s: got %v after %v", source, err, got.CPU)
 		}
 	}

@@ -88,6 +88,6 @@ type Runners interface {
 	// Call runs handler(event) from clean state in a runner of that tenant. The event is JSON.
 	// The error is an *Exception or one of this package's.
 	Call(tenant string, s *Script, event []byte) (Result, error)
-	// Warm has a runner made ready for the script if there is room for one. It does not wait.
-	Warm(tenant string, s *Script)
+	// Warm has a runner made ready for the tenant if there is room for one. It does not wait.
+	Warm(tenant string)
 }
