@@ -67,6 +67,7 @@ func (d *Document) check(r *report, at *place) {
 	checkRange(r, at, "shard_size", d.ShardSize, 1, maxShardSize)
 	if whole {
 		d.Limits.checkBursts(r, at)
+		d.WAF.checkProtects(r, at)
 	}
 	checkLabels(r, at.field("labels"), d.Labels)
 	if d.Fault != nil && r.refuseFault {

@@ -61,3 +61,13 @@ func TestFaultsOfTheWAF(t *testing.T) {
 		}
 	}
 }
+
+func TestAWAFWithoutRulesIsRefused(t *testing.T) {
+	const shop = `{hosts: [a.test], origins: ["http://o"], waf: `
+	if _, err := ParseAs("shop", []byte(shop+`{mode: prevention}}`)); err == nil || !strings.Contains(err.Error(), "managed: true") {
+		t.Errorf("a mode alone: got %v", err)
+	}
+	if _, err := ParseAs("shop", []byte(shop+`{managed: false}}`)); err != nil {
+		t.Errorf("turned off on purpose: got %v", err)
+	}
+}
