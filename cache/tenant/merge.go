@@ -162,6 +162,7 @@ func (d *Document) checkWhole(r *report, root *place) {
 		r.fault(root.field("labels"), "has %d entries with the profile's; the limit is %d", len(d.Labels), maxLabels)
 	}
 	d.Limits.checkBursts(r, root)
+	d.WAF.checkProtects(r, root)
 	d.checkRuleSets(r, root, true)
 	d.checkActions(r, root, true)
 	if !d.checkGroups(r, root, true) {

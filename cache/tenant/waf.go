@@ -58,7 +58,7 @@ func (w *WAF) check(r *report, at *place) {
 	}
 }
 
-// checkProtects is for a tenant that has no profile to supply the rules.
+// checkProtects is for a whole tenant, since a profile may supply the rules.
 func (w *WAF) checkProtects(r *report, root *place) {
 	if w != nil && w.Managed == nil && w.Rules == nil && len(r.errors) == 0 {
 		r.fault(root.field("waf"), `has no rules, so it would protect nothing; add "managed: true", or rules of your own`)
