@@ -16,8 +16,8 @@ func TestOneTenantsFloodSwampsNoWorker(t *testing.T) {
 		"calm":            {[]handoff.Health{{}, {}}, Workforce{Up: 2}},
 		"down":            {[]handoff.Health{{Silent: long}, {Silent: long, Overloaded: long}}, Workforce{}},
 		"briefly":         {[]handoff.Health{{Silent: long / 2}, {Overloaded: long / 2}}, Workforce{Up: 2}},
-		"by one tenant":   {[]handoff.Health{{Overloaded: long, Causes: 4}, {Overloaded: long}}, Workforce{Up: 2}},
-		"by two":          {[]handoff.Health{{Overloaded: long, Causes: 4}, {Overloaded: long, Causes: 8}}, Workforce{Up: 2, Swamped: 2}},
+		"by one tenant":   {[]handoff.Health{{Overloaded: long, Load: handoff.Load{Causes: 4}}, {Overloaded: long}}, Workforce{Up: 2}},
+		"by two":          {[]handoff.Health{{Overloaded: long, Load: handoff.Load{Causes: 4}}, {Overloaded: long, Load: handoff.Load{Causes: 8}}}, Workforce{Up: 2, Swamped: 2}},
 		"by nobody known": {[]handoff.Health{{Overloaded: long}, {}}, Workforce{Up: 2, Swamped: 1}},
 	} {
 		if got := muster(c.workers, long); got != c.want {
