@@ -72,11 +72,8 @@ func (s *Server) rehearseOn(stage *Server, l store.Location) error {
 
 // rehearseSlot rehearses a tenant with what it uses, and a shared thing alone.
 func (s *Server) rehearseSlot(worker *Server, a *assembly) error {
-	if a.own.revision.data != nil {
-		return nil // to map it was to check all of it
-	}
-	if a.own.revision.signpost != nil {
-		return nil
+	if !a.own.revision.hasPhases() {
+		return nil // to load it was to check all of it
 	}
 	if !a.own.revision.shared {
 		if err := s.assembleFrom(worker, a); err != nil {

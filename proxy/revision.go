@@ -195,6 +195,9 @@ func (s *Server) compileWith(flat []byte, lent *certs.Set) (r *revision, err err
 	return r, nil
 }
 
+// hasPhases is false of a dataset and of a signpost, which no request runs through.
+func (r *revision) hasPhases() bool { return r.data == nil && r.signpost == nil }
+
 func (r *revision) tallyOf(paired bool) *tally {
 	if paired {
 		return r.pairedTally

@@ -140,14 +140,14 @@ func distinctMembers(r *report, at *place) []member {
 func decodeStruct(r *report, at *place, target reflect.Value) {
 	fields := fieldsOf(target.Type())
 	short := slices.IndexFunc(fields, func(f field) bool { return f.short })
-	description := "an object"
-	shortKind := kindString
-	if short >= 0 && target.Field(fields[short].index).Type() == reflect.TypeFor[*bool]() {
+	description, shortKind := "a string or an object", kindString
+	switch {
+	case short < 0:
+		description = "an object"
+	case target.Field(fields[short].index).Type() == reflect.TypeFor[*bool]():
 		description, shortKind = "true, false or an object", kindBool
-	} else if short >= 0 && target.Field(fields[short].index).Kind() == reflect.Slice {
+	case target.Field(fields[short].index).Kind() == reflect.Slice:
 		description, shortKind = "a list or an object", kindList
-	} else if short >= 0 {
-		description = "a string or an object"
 	}
 	switch {
 	case short >= 0 && at.node.kind == shortKind:

@@ -43,13 +43,8 @@ func edgeAction(b *flatbuffers.Builder, called string, a tenant.EdgeAction) flat
 // gets an idle one for each that it leaves to another.
 func (l linker) edgeActions(own *fb.Tenant) flatbuffers.UOffsetT {
 	actions := map[string]flatbuffers.UOffsetT{}
-	for _, part := range slices.Backward(l.root[:]) {
-		if part.table.Bytes == nil {
-			continue
-		}
-		var t fb.Tenant
+	for part, t := range l.root.tenants() {
 		var a fb.EdgeAction
-		t.Init(part.table.Bytes, part.table.Pos)
 		for i := range t.ActionsLength() {
 			t.Actions(&a, i)
 			actions[string(a.Name())] = part.start - a.Table().Pos

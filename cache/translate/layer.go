@@ -1,8 +1,12 @@
 package translate
 
 import (
+	"iter"
+	"slices"
+
 	flatbuffers "github.com/google/flatbuffers/go"
 
+	"lintel/cache/fb"
 	"lintel/cache/tenant"
 )
 
@@ -66,6 +70,18 @@ func (l layer) at(position flatbuffers.UOffsetT) layer {
 
 // stack is the layers that have a say in one table, the tenant's on top.
 type stack [2]layer
+
+// tenants yields the roots that are there, from the bottom up.
+func (s stack) tenants() iter.Seq2[layer, *fb.Tenant] {
+	return func(yield func(layer, *fb.Tenant) bool) {
+		for _, part := range slices.Backward(s[:]) {
+			var t fb.Tenant
+			if t.Init(part.table.Bytes, part.table.Pos); part.table.Bytes != nil && !yield(part, &t) {
+				return
+			}
+		}
+	}
+}
 
 // top returns the uppermost layer that has a field, and where. That is 0 if none has.
 func (s stack) top(slot int) (layer, flatbuffers.UOffsetT) {

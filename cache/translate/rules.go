@@ -143,13 +143,8 @@ func answer(b *flatbuffers.Builder, a *tenant.Answer) flatbuffers.UOffsetT {
 // gets an empty set for each that it leaves to another.
 func (l linker) ruleSets(own *fb.Tenant) flatbuffers.UOffsetT {
 	sets := map[string]flatbuffers.UOffsetT{}
-	for _, part := range slices.Backward(l.root[:]) {
-		if part.table.Bytes == nil {
-			continue
-		}
-		var t fb.Tenant
+	for part, t := range l.root.tenants() {
 		var set fb.RuleSet
-		t.Init(part.table.Bytes, part.table.Pos)
 		for i := range t.RuleSetsLength() {
 			t.RuleSets(&set, i)
 			sets[string(set.Name())] = part.start - set.Table().Pos

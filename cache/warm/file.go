@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/cespare/xxhash/v2"
+
+	"lintel/cache/store/disk"
 )
 
 const (
@@ -38,11 +40,7 @@ func (s Snapshot) Save(path string) error {
 	if err != nil {
 		return err
 	}
-	data := append(binary.LittleEndian.AppendUint64(nil, xxhash.Sum64(body)), body...)
-	if err := os.WriteFile(path+".new", data, 0o600); err != nil {
-		return errors.Join(err, os.RemoveAll(path+".new"))
-	}
-	return os.Rename(path+".new", path)
+	return disk.Replace(path, append(binary.LittleEndian.AppendUint64(nil, xxhash.Sum64(body)), body...))
 }
 
 // Load reads a list whose time starts again at zero. With an error it returns an empty one.

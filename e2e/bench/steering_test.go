@@ -3,6 +3,7 @@
 package bench
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -102,7 +103,7 @@ func (f *fleet) awaitWhole(t *testing.T) {
 			view, err := harness.Get[harness.Membership](n.API, "/v1/cluster")
 			down := slices.ContainsFunc(view.Nodes, func(m harness.Member) bool { return m.Status != "alive" })
 			if named := n.Resolve(edgeName); err != nil || down || view.Leader == "" || !view.SurvivesZoneLoss || !slices.Equal(named, addressesOf(f.primaries)) {
-				return fmt.Errorf("%v names %v, and sees %+v (%v)", n, named, view, err)
+				return errors.Join(fmt.Errorf("%v names %v, and sees %+v", n, named, view), err)
 			}
 		}
 		return nil

@@ -72,20 +72,20 @@ func listOf(addresses []netip.Addr) []netip.Addr { return append([]netip.Addr{},
 
 func (a *API) dnsClient(r *http.Request) (client dns.Client, err error) {
 	query := r.URL.Query()
+	if query.Has("tenant") {
+		var exists bool
+		if client, exists, err = a.Directory.ClientOf(query.Get("tenant")); err != nil {
+			return client, notReady(err.Error())
+		} else if !exists {
+			return client, fail(http.StatusNotFound, string(raftfsm.NotFound), "there is no tenant %.100q", query.Get("tenant"))
+		}
+	}
 	if query.Has("client") {
 		address, err := parseAddress(query.Get("client"))
 		if err != nil {
 			return client, badQuery("client: " + err.Error())
 		}
 		client.Region = a.Directory.RegionOf(address)
-	}
-	if query.Has("tenant") {
-		var exists bool
-		if client.Placement, exists, err = a.Directory.PlacementOf(query.Get("tenant")); err != nil {
-			return client, notReady(err.Error())
-		} else if !exists {
-			return client, fail(http.StatusNotFound, string(raftfsm.NotFound), "there is no tenant %.100q", query.Get("tenant"))
-		}
 	}
 	return client, nil
 }
@@ -96,6 +96,8 @@ func whyNotNamed(n dns.Node, client dns.Client, best dns.Tier) string {
 		return "it has no --public-ip"
 	case !client.Admits(n):
 		return "it is outside the tenant's placement"
+	case client.Lags(n):
+		return "it is in the fallback pool, which does not yet serve the tenant there"
 	case n.Health == dns.Dead:
 		return "it has stopped, or does not answer this node"
 	case n.Withdrawn:

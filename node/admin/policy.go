@@ -85,6 +85,8 @@ func (a *API) parsePolicyPatch(text []byte) (patch pipeline.PolicyPatch, faults 
 			problem = a.decodeBackupPolicy(value, &patch.Backup)
 		case "dns":
 			patch.DNS = decodeDNSPatch(value, complain)
+		case "ttl", "nameservers", "networks", "countries", "last_resort":
+			problem = fmt.Sprintf(`belongs in dns, as in {"dns": {%q: …}}`, field)
 		case "acme":
 			problem = decodeACMEPolicy(value, &patch.ACME)
 		default:

@@ -38,9 +38,9 @@ func decodeDNSPatch(value json.RawMessage, complain func(field, message string))
 		case "nameservers":
 			patch.Nameservers, err = decodeList(value, parseHost)
 		case "networks":
-			patch.Networks, err = decodeRegions(value, parseNetwork)
+			patch.Networks, err = decodeRegions(value, `{"eu": ["192.0.2.0/24"]}`, parseNetwork)
 		case "countries":
-			patch.Countries, err = decodeRegions(value, func(code string) (string, error) { return strings.ToUpper(code), nil })
+			patch.Countries, err = decodeRegions(value, `{"eu": ["DE", "FR"]}`, func(code string) (string, error) { return strings.ToUpper(code), nil })
 		case "last_resort":
 			patch.LastResort, err = decodeList(value, parseAddress)
 		default:
@@ -98,16 +98,16 @@ func decodeList[T comparable](value json.RawMessage, parse func(string) (T, erro
 	return items, nil
 }
 
-func decodeRegions[T comparable](value json.RawMessage, parse func(string) (T, error)) (map[string][]T, error) {
+func decodeRegions[T comparable](value json.RawMessage, example string, parse func(string) (T, error)) (map[string][]T, error) {
 	var lists map[string]json.RawMessage
 	if json.Unmarshal(value, &lists) != nil {
-		return nil, fmt.Errorf("must be an object with a list for each region, not %.40s", value)
+		return nil, fmt.Errorf("must be an object with a list for each region, such as %s, not %.40s", example, value)
 	}
 	regions := map[string][]T{}
 	for _, region := range slices.Sorted(maps.Keys(lists)) {
 		items, err := decodeList(lists[region], parse)
 		if err != nil {
-			return nil, fmt.Errorf("under the region %.80q: %w", region, err)
+			return nil, fmt.Errorf("under the region %.80q: %w; the form is %s", region, err, example)
 		}
 		regions[region] = items
 	}

@@ -27,17 +27,17 @@ func (s *Server) answer(reply *wire.Msg, client netip.Addr) (tailored bool) {
 	case name == zone.apex && q.Qtype == wire.TypeNS:
 		zone.listNameservers(reply)
 	case name == zone.apex:
-		reply.Answer = s.steer(zone, q, client, nil)
+		reply.Answer = s.steer(zone, q, client, Client{})
 		tailored = zone.locates()
 	case slices.Contains(zone.nameservers, name):
 		reply.Answer = ofAskedFamily(q.Qtype, func(ipv6 bool) []wire.RR { return zone.serverRecords(q.Name, ipv6) })
 	default:
-		switch placement, exists, err := s.source.PlacementOf(strings.TrimSuffix(name, "."+zone.apex)); {
+		switch held, exists, err := s.source.ClientOf(strings.TrimSuffix(name, "."+zone.apex)); {
 		case err != nil:
 			reply.Authoritative, reply.Rcode = false, wire.RcodeServerFailure
 			return false
 		case exists:
-			reply.Answer = s.steer(zone, q, client, placement)
+			reply.Answer = s.steer(zone, q, client, held)
 			tailored = zone.locates()
 		case !slices.ContainsFunc(zone.nameservers, func(server string) bool { return wire.IsSubDomain(name, server) }):
 			reply.Rcode = wire.RcodeNameError
@@ -50,9 +50,11 @@ func (s *Server) answer(reply *wire.Msg, client netip.Addr) (tailored bool) {
 	return tailored
 }
 
-func (s *Server) steer(zone *Zone, q wire.Question, client netip.Addr, placement []string) []wire.RR {
+func (s *Server) steer(zone *Zone, q wire.Question, from netip.Addr, c Client) []wire.RR {
+	c.Region = s.source.RegionOf(from)
 	return ofAskedFamily(q.Qtype, func(ipv6 bool) []wire.RR {
-		choice := zone.Choose(Client{IPv6: ipv6, Region: s.source.RegionOf(client), Placement: placement})
+		c.IPv6 = ipv6
+		choice := zone.Choose(c)
 		if choice.Tier != Tiers {
 			s.counts.tiers[choice.Tier].Add(1)
 		}

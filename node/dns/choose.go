@@ -58,6 +58,14 @@ type Client struct {
 	Region string
 	// Placement has the only regions that may be named. Nil is all, and the last resort too.
 	Placement []string
+	// PoolLacks is set if the fallback pool has no revision of the tenant. PoolPlacement is that of the one that it has.
+	PoolLacks     bool
+	PoolPlacement []string
+}
+
+// Lags reports whether a node would not serve the client's tenant because it runs older revisions.
+func (c Client) Lags(n Node) bool {
+	return n.Fallback && (c.PoolLacks || c.PoolPlacement != nil && !slices.Contains(c.PoolPlacement, n.Region))
 }
 
 // Admits reports whether a node may be named to the client at all.
@@ -90,7 +98,7 @@ func choose(nodes []Node, lastResort []netip.Addr, c Client) Choice {
 	consider(TierLastResort, lastResort)
 	for _, n := range nodes {
 		if c.Admits(n) {
-			consider(n.tier(overflow), n.Addresses)
+			consider(c.tierOf(n, overflow), n.Addresses)
 		}
 	}
 	// Clients prefer IPv6, so a worse answer there would draw them from a better one. Many have only
@@ -112,7 +120,7 @@ func (c Client) nearest(nodes []Node, tier Tier, overflow bool) Choice {
 	)
 	for _, n := range nodes {
 		switch {
-		case !c.Admits(n) || n.tier(overflow) != tier:
+		case !c.Admits(n) || c.tierOf(n, overflow) != tier:
 		case c.Region != "" && n.Region == c.Region && tier < TierUnhealthy:
 			near, anyNear = c.appendOwnFamily(near, n.Addresses), true
 		default:
@@ -157,8 +165,10 @@ func overflows(nodes []Node, c Client) bool {
 
 func (n Node) serves() bool { return n.Health == Fit || n.Health == Overloaded }
 
-func (n Node) tier(overflow bool) Tier {
+func (c Client) tierOf(n Node, overflow bool) Tier {
 	switch {
+	case c.Lags(n):
+		return TierAny
 	case n.Withdrawn && n.serves():
 		return TierWithdrawn
 	case n.Withdrawn:

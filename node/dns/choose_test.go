@@ -71,6 +71,12 @@ func TestChoice(t *testing.T) {
 		{"fit @us, dead @eu, fallback fit @us", resort, placed, "unhealthy [2]"},
 		{"fit @us", resort, placed, "none []"},
 
+		{"fit, overloaded, fallback fit", resort, Client{PoolLacks: true}, "primary [1]"},
+		{"overloaded, fallback fit", resort, Client{PoolLacks: true}, "overloaded [1]"},
+		{"dead, fallback fit", resort, Client{PoolLacks: true}, "last_resort [192.0.2.9]"},
+		{"fallback fit", nil, Client{PoolLacks: true}, "any [1]"},
+		{"dead, fallback fit @eu, fallback fit @us", resort, Client{PoolPlacement: []string{"us"}}, "fallback [3]"},
+
 		{"fit dual, fit, fit six", nil, six, "primary [fd00::1 fd00::3]"},
 		{"fit, dead dual, fallback fit dual", resort, six, "none []"},
 		{"fit @eu, fit dual @us", nil, Client{IPv6: true, Region: "eu"}, "none []"},

@@ -176,14 +176,18 @@ func (d *Directory) RegionOf(client netip.Addr) string {
 	return d.Zone().regionOf(client, d.atlas.countryOf)
 }
 
-// PlacementOf returns the regions whose nodes may be named for a tenant; nil for all.
-func (d *Directory) PlacementOf(name string) (regions []string, exists bool, err error) {
+// ClientOf returns a Client that is held to the nodes which serve a tenant.
+func (d *Directory) ClientOf(name string) (c Client, exists bool, err error) {
 	if valid := tenant.CheckName(name) == nil; !valid {
-		return nil, false, nil
+		return c, false, nil
 	}
-	err = d.config.Cluster.State.Read(func(v raftfsm.View) { regions, exists = v.RegionsOf(name) })
+	err = d.config.Cluster.State.Read(func(v raftfsm.View) {
+		c.Placement, exists = v.RegionsOf(name)
+		pooled := v.InPool(name)
+		c.PoolLacks, c.PoolPlacement = !pooled.Exists(), pooled.Regions
+	})
 	if err == nil && !exists && !d.config.CaughtUp() {
 		err = errBehind
 	}
-	return regions, exists, err
+	return c, exists, err
 }

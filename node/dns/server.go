@@ -27,7 +27,7 @@ const (
 type Source interface {
 	Zone() *Zone
 	RegionOf(client netip.Addr) string
-	PlacementOf(tenant string) (regions []string, exists bool, err error)
+	ClientOf(tenant string) (c Client, exists bool, err error)
 }
 
 // Server answers queries on a pair of sockets.

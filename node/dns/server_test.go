@@ -49,12 +49,12 @@ func (f *fixture) RegionOf(client netip.Addr) string {
 	})
 }
 
-func (*fixture) PlacementOf(tenant string) ([]string, bool, error) {
+func (*fixture) ClientOf(tenant string) (Client, bool, error) {
 	if tenant == "unreadable" {
-		return nil, false, errBehind
+		return Client{}, false, errBehind
 	}
 	regions, exists := map[string][]string{"shop": nil, "bank.de": {"eu"}}[tenant]
-	return regions, exists, nil
+	return Client{Placement: regions}, exists, nil
 }
 
 func question(name string, kind uint16, changes ...func(*wire.Msg)) []byte {

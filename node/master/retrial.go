@@ -12,6 +12,7 @@ import (
 	"lintel/cache/fault"
 	"lintel/cache/fb"
 	"lintel/cache/store"
+	"lintel/cache/store/disk"
 	"lintel/node/rundir"
 	"lintel/node/shield"
 	"lintel/proxy/witness"
@@ -49,9 +50,7 @@ func (m *master) note() {
 		err = os.Remove(path)
 	} else {
 		encoded, _ := json.Marshal(r) // it has no field that can fail
-		if err = os.WriteFile(path+".new", encoded, 0o600); err == nil {
-			err = os.Rename(path+".new", path)
-		}
+		err = disk.Replace(path, encoded)
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		m.log.Warn("cannot leave a note for the next master", "error", err)

@@ -98,8 +98,8 @@ func TestACensusSeesTenantsThroughTheirProfiles(t *testing.T) {
 }
 
 func TestACensusFindsTheCertificatesThatNeedHelp(t *testing.T) {
-	in := func(days time.Duration) time.Time { return today.Add(days * day) }
-	until := func(days time.Duration) string { return fmt.Sprint(in(days).Unix()) }
+	in := func(days int) time.Time { return today.Add(time.Duration(days) * day) }
+	until := func(days int) string { return fmt.Sprint(in(days).Unix()) }
 	c := takeCensus(t.Context(), shelf{
 		wanted: map[string]raftfsm.Content{
 			"far":               {Outline: until(15)},

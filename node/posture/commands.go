@@ -68,6 +68,10 @@ func start(n Node, flags ...string) string {
 	return strings.Join(slices.Concat([]string{"lintel node --data-dir <DATA_DIR> --name", quote(n.Name)}, flags, []string{"<ITS_OTHER_FLAGS>"}), " ")
 }
 
+func restart(n Node, flags ...string) string {
+	return "lintel stop --data-dir <DATA_DIR> && " + start(n, flags...)
+}
+
 // join starts a new node, with labels if the goal or the other nodes have them.
 func (f Facts) join(flags ...string) string {
 	seed := "<MEMBER_ADDRESS>"
@@ -86,6 +90,9 @@ func (f Facts) join(flags ...string) string {
 		}
 	}
 	words = append(words, "--cluster <CLUSTER_ADDRESS> --http <HTTP_ADDRESS> --https <HTTPS_ADDRESS>")
+	if len(f.nodes(Node.public)) > 0 {
+		words = append(words, "--public-ip <PUBLIC_IP>")
+	}
 	if f.Secret {
 		words = append(words, "--secret-file <SECRET_FILE>")
 	}

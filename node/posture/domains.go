@@ -19,6 +19,9 @@ func (n Node) primary() bool { return !n.Witness && !n.Fallback() && !n.Leaving 
 // carries reports whether it is known to take that traffic now.
 func (n Node) carries() bool { return n.primary() && n.alive() && !n.Drained && n.Serving }
 
+// public reports whether DNS has an address for it.
+func (n Node) public() bool { return len(n.PublicIPs) > 0 }
+
 // labelled reports whether it is known which nodes it would be lost with.
 func (n Node) labelled(level pipeline.Goal) bool {
 	return level == pipeline.SurviveNode || level == pipeline.SurviveZone && n.Zone != "" || level == pipeline.SurviveRegion && n.Region != ""
@@ -106,7 +109,7 @@ func (f Facts) ifLabelled(nodes []Node, found string) Part {
 		Fix: fmt.Sprintf("Restart each with its %s, one at a time.", f.Goal), Cost: count(len(bare), "restart") + ".",
 	}
 	for _, n := range first(bare) {
-		p.Commands = append(p.Commands, "lintel stop --data-dir <DATA_DIR> && "+start(n, "--"+string(f.Goal), "<"+strings.ToUpper(string(f.Goal))+">"))
+		p.Commands = append(p.Commands, restart(n, "--"+string(f.Goal), "<"+strings.ToUpper(string(f.Goal))+">"))
 	}
 	return blaming(bare, p)
 }

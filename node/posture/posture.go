@@ -63,6 +63,8 @@ type Facts struct {
 	Backups      raftfsm.Backups
 	Drill        *raftfsm.Drill
 	Upgrading    bool
+	// Named is set if the policy has a name in DNS.
+	Named bool
 }
 
 // Node is a member, and what it said of itself.
@@ -89,6 +91,7 @@ func Judge(f Facts) Report {
 		{"disk", true, f.disk},
 		{"canaries", false, f.canaries},
 		{"fallback", false, f.fallback},
+		{"dns", false, f.dns},
 		{"origins", false, f.origins},
 		{"probes", false, f.probes},
 		{"certificates", false, f.certificates},

@@ -2,6 +2,7 @@ package posture
 
 import (
 	"fmt"
+	"net/netip"
 	"os/exec"
 	"slices"
 	"strings"
@@ -57,6 +58,15 @@ func TestEachPartIsJudged(t *testing.T) {
 	placed := func(regions ...string) func(*Facts) {
 		return func(f *Facts) { f.Tenants.Placements = []Placement{{regions, shop}} }
 	}
+	answering := func(i ...int) func(*Facts) {
+		return func(f *Facts) {
+			f.Named = true
+			for _, i := range i {
+				f.Nodes[i].DNS = ":53"
+			}
+		}
+	}
+	public := func(f *Facts) { f.Nodes[0].PublicIPs = []netip.Addr{netip.MustParseAddr("192.0.2.1")} }
 	expiring := func(name string, left time.Duration) func(*Facts) {
 		return func(f *Facts) { f.Tenants.Expiring.add(Finding{Name: name, Expires: today.Add(left)}) }
 	}
@@ -114,6 +124,14 @@ func TestEachPartIsJudged(t *testing.T) {
 		"fallback: ready":               {node, zones, func(f *Facts) { f.Nodes[2].Pool = "fallback" }, Met, "n3, with 4 cores"},
 		"fallback: down":                {node, zones, func(f *Facts) { f.Nodes[2].Pool = "fallback"; down(2)(f) }, NotMet, "Start n3"},
 		"fallback: silent":              {node, zones, func(f *Facts) { f.Nodes[2].Pool = "fallback"; silent(f) }, NotEvaluated, "n3"},
+		"dns: unused":                   {node, zones, nil, Met, "no dns"},
+		"dns: two zones":                {zone, zones, answering(0, 1), Met, "n2 in the zone eu/b"},
+		"dns: nobody answers":           {node, zones, answering(), NotMet, "--name n1 --dns"},
+		"dns: one zone":                 {zone, "/a /a /a /b", answering(0, 1), NotMet, "--name n4 --dns"},
+		"dns: no other zone":            {zone, "/a /a", func(f *Facts) { answering(0, 1)(f); public(f) }, NotMet, "<HTTPS_ADDRESS> --public-ip"},
+		"dns: down":                     {zone, zones, func(f *Facts) { answering(0, 1)(f); down(1)(f) }, NotMet, "Start n2"},
+		"dns: no zones":                 {zone, "/ / /", answering(0, 1), NotEvaluated, "No --zone"},
+		"dns: no address":               {zone, zones, func(f *Facts) { answering(0, 1)(f); public(f) }, NotMet, "--name n3 --public-ip"},
 		"origins: single":               {node, zones, func(f *Facts) { f.Tenants.SingleOrigin = shop }, NotMet, "shop (api) and 7 more"},
 		"origins: single so far":        {node, zones, func(f *Facts) { cut(f); f.Tenants.SingleOrigin = shop }, NotMet, "Only 7 of 9"},
 		"origins: cut short":            {node, zones, cut, NotEvaluated, "Only 7 of 9"},
@@ -191,26 +209,30 @@ func TestAGoalThatIsMetIsSurvived(t *testing.T) {
 			}
 		}
 		for _, lost := range f.Nodes {
-			var votes, voters, cores, load float64
-			for _, n := range f.Nodes {
-				// A node without a label may be anywhere.
-				together := n.ID == lost.ID || goal != pipeline.SurviveNode && (n.Region == "" || n.Region == lost.Region) &&
-					(goal == pipeline.SurviveRegion || n.Zone == "" || n.Zone == lost.Zone)
-				survives := n.Status == gossip.Alive && !together
-				if load += n.Load; survives && !n.Drained {
-					cores += float64(n.Cores)
-				}
-				if n.Votes {
-					if voters++; survives {
-						votes++
-					}
-				}
-			}
+			votes, voters, cores, load := afterLosing(f.Nodes, lost, goal)
 			if report.Status == Met && lost.Status == gossip.Alive && (2*votes <= voters || cores < load || cores == 0) {
 				t.Fatalf("met, but losing %s leaves %v of %v votes, and %v cores for %v", lost.Name, votes, voters, cores, load)
 			}
 		}
 	})
+}
+
+func afterLosing(nodes []Node, lost Node, goal pipeline.Goal) (votes, voters, cores, load float64) {
+	for _, n := range nodes {
+		// A node without a label may be anywhere.
+		together := n.ID == lost.ID || goal != pipeline.SurviveNode && (n.Region == "" || n.Region == lost.Region) &&
+			(goal == pipeline.SurviveRegion || n.Zone == "" || n.Zone == lost.Zone)
+		survives := n.Status == gossip.Alive && !together
+		if load += n.Load; survives && !n.Drained {
+			cores += float64(n.Cores)
+		}
+		if n.Votes {
+			if voters++; survives {
+				votes++
+			}
+		}
+	}
+	return votes, voters, cores, load
 }
 
 func TestAShellReadsQuotedWordsBack(t *testing.T) {

@@ -35,6 +35,7 @@ func (s *Surveyor) Survey(ctx context.Context) (Facts, error) {
 		policy := v.Policy()
 		f.Goal, f.BackupPolicy = cmp.Or(policy.Goal, pipeline.SurviveNode), policy.Backup
 		f.Backups, f.Drill, f.Upgrading = v.Backups(), v.LastDrill(), v.Upgrade().Active()
+		f.Named = policy.DNS != nil
 		for _, m := range s.cluster.MembersIn(v) {
 			f.Nodes = append(f.Nodes, Node{Node: m.Node, Status: m.Status, Votes: m.Votes})
 		}

@@ -139,7 +139,7 @@ func others(members []cluster.Member, self string) (nodes []spill.Node) {
 		if m.ID != self && !m.Status.Gone() && !m.Witness && !m.Drained {
 			nodes = append(nodes, spill.Node{
 				ID: m.ID, Region: m.Region, Address: cmp.Or(m.Address, m.Cluster), Distance: distance(here, m.Node), Strain: m.Strain,
-				OtherPool: m.Fallback() != here.Fallback(),
+				OtherPool: m.Fallback() != here.Fallback(), Ahead: here.Fallback() && !m.Fallback(),
 			})
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"lintel/cache/store/disk"
 	"lintel/node/clusterport"
 	"lintel/node/ipc"
 	"lintel/node/rundir"
@@ -104,11 +105,7 @@ func (d *desk) keep(b briefing) error {
 	if err != nil {
 		return err
 	}
-	path := d.dir.Briefing()
-	if err := os.WriteFile(path+".new", encoded, 0o600); err != nil {
-		return err
-	}
-	return os.Rename(path+".new", path)
+	return disk.Replace(d.dir.Briefing(), encoded)
 }
 
 func (d *desk) arrive(_ context.Context, _ *ipc.Peer, a arrival) (ipc.None, error) {

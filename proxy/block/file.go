@@ -36,15 +36,7 @@ func writeFile[T any](path string, items []T) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	file, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(append(binary.LittleEndian.AppendUint64(nil, xxhash.Sum64(body.Bytes())), body.Bytes()...))
-	if err := errors.Join(err, file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), path)
+	return disk.Replace(path, append(binary.LittleEndian.AppendUint64(nil, xxhash.Sum64(body.Bytes())), body.Bytes()...))
 }
 
 // writeDurably is writeFile for what must outlast a loss of power. One that is torn fails its checksum.

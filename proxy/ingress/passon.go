@@ -107,12 +107,14 @@ func (i *Ingress) seek(request spill.Request) (*spill.Hop, error) {
 		if !placement.Elsewhere {
 			return nil, errServed
 		}
-		var nodes []spill.Node
+		var ranked []spill.Node
 		cluster := i.steering.cluster.Load()
 		if cluster != nil {
-			nodes = spill.Within(cluster.Nodes, placement.Regions)
+			ranked = i.bestFirst(spill.Rank(cluster.Nodes, request.Client.String()))
 		}
-		for _, node := range i.bestFirst(spill.Rank(nodes, request.Client.String())) {
+		nodes := spill.Within(ranked, placement.Regions)
+		// The fallback pool hears of a move a whole lag after the old regions have let go.
+		for _, node := range slices.Concat(nodes, spill.Beyond(ranked, placement.Regions)) {
 			if hop := i.offerTo(ctx, passTimeout, cluster, node, request); hop != nil {
 				return hop, nil
 			}

@@ -94,6 +94,20 @@ func TestTheOtherPoolIsAskedOnlyForAPlacement(t *testing.T) {
 	}
 }
 
+func TestAFallbackNodeFindsATenantThatHasMoved(t *testing.T) {
+	near, far := regions(t, "us", time.Second)
+	cluster := *near.steering.cluster.Load()
+	cluster.Nodes = []spill.Node{{ID: "far", Region: "us", OtherPool: true, Ahead: true}}
+	near.SetCluster(cluster)
+	near.setElsewhere(true)
+	far.setElsewhere(true)
+	near.visit(request).expectRefusal("No node of the tenant's regions is available.\n")
+	far.setElsewhere(false)
+	if worker := near.visit(request).worker(); !slices.Contains(far.shard, worker) {
+		t.Errorf("went to worker %d, outside %v", worker, far.shard)
+	}
+}
+
 func TestOneTenantLeavesOthersRoomToPass(t *testing.T) {
 	var q quota
 	fill := func(key uint64) (taken int) {

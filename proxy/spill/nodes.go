@@ -28,11 +28,23 @@ type Node struct {
 	Strain   int // the quarters of its workers that are down or overloaded
 	// OtherPool is set if it runs other revisions, so that it is asked only for what this node may not serve.
 	OtherPool bool
+	// Ahead is set if its revisions are the newer, so that it may have a tenant that this node takes to be elsewhere.
+	Ahead bool
 }
 
 // Within returns the nodes of some regions, or with nil all the nodes.
 func Within(nodes []Node, regions []string) []Node {
 	return slices.DeleteFunc(slices.Clone(nodes), func(n Node) bool { return regions != nil && !slices.Contains(regions, n.Region) })
+}
+
+// Beyond returns, for each region but these, the first of its nodes that is Ahead.
+func Beyond(nodes []Node, regions []string) (firsts []Node) {
+	for _, n := range nodes {
+		if n.Ahead && !slices.Contains(regions, n.Region) && !slices.ContainsFunc(firsts, func(first Node) bool { return first.Region == n.Region }) {
+			firsts = append(firsts, n)
+		}
+	}
+	return firsts
 }
 
 // Rank orders nodes for a host: the nearest first, and among those the least strained, but last of all

@@ -63,6 +63,15 @@ func (f Format) Read(file *os.File, offset int64, minSize int) ([]byte, error) {
 	return data[framePrefix:end], nil
 }
 
+// Replace gives path a new content, of which readers see all or nothing. It has one writer, and need not outlive a power cut.
+func Replace(path string, data []byte) error {
+	aside := path + ".new"
+	if err := os.WriteFile(aside, data, 0o600); err != nil {
+		return errors.Join(err, os.RemoveAll(aside))
+	}
+	return os.Rename(aside, path)
+}
+
 // Install durably renames a file that has been synced.
 func Install(temporary, path string) error { return Sync((*os.File).Sync).Install(temporary, path) }
 
