@@ -41,7 +41,7 @@ func TestABadDNSPolicyNamesItsField(t *testing.T) {
 		`{"ttl": "1500ms"}`:                "dns.ttl: must be whole seconds",
 		`{"ttl": "soon"}`:                  "dns.ttl: must be a duration",
 		`{"nameservers": ["192.0.2.1"]}`:   "dns.nameservers: ",
-		`{"networks": ["10.0.0.0/8"]}`:     "dns.networks: must be an object",
+		`{"networks": ["10.0.0.0/8"]}`:     `dns.networks: must be an object with a list for each region, such as {"eu"`,
 		`{"networks": {"eu": ["10/33"]}}`:  `dns.networks: under the region "eu"`,
 		`{"networks": {"10.0.0.0/8": []}}`: `dns.networks: "10.0.0.0/8" is not a region`,
 		`{"countries": {"eu": ["DEU"]}}`:   `dns.countries: "DEU"`,
@@ -55,5 +55,12 @@ func TestABadDNSPolicyNamesItsField(t *testing.T) {
 		if len(faults) != 1 || !strings.HasPrefix(faults[0].Path+": "+faults[0].Message, want) {
 			t.Errorf("%s: got %+v, want %q", patch, faults, want)
 		}
+	}
+}
+
+func TestAKeyOfDNSAtTheTopIsShownItsPlace(t *testing.T) {
+	_, faults := new(API).parsePolicyPatch([]byte(`{"last_resort": ["192.0.2.1"]}`))
+	if len(faults) != 1 || !strings.Contains(faults[0].Message, `{"dns": {"last_resort":`) {
+		t.Errorf("got %+v", faults)
 	}
 }
