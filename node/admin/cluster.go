@@ -32,7 +32,7 @@ type memberBody struct {
 	Name    string        `json:"name"`
 	ID      string        `json:"id"`
 	Ring    string        `json:"ring"`
-	Pool    raftfsm.Pool  `json:"pool"`
+	Pool    raftfsm.Pool  `json:"pool,omitempty"`
 	Voter   bool          `json:"voter"`
 	Status  gossip.Status `json:"status"`
 	Region  string        `json:"region"`
@@ -56,7 +56,9 @@ func describeMember(m cluster.Member) memberBody {
 		HTTP: m.HTTP, HTTPS: m.HTTPS, Admin: m.Admin, Cluster: m.Cluster, Witness: m.Witness, Drained: m.Drained, Leaving: m.Leaving,
 		PublicIPs: listOf(m.PublicIPs), DNS: m.DNS,
 	}
-	body.Pool = cmp.Or(m.Pool, raftfsm.PrimaryPool)
+	if !m.Witness {
+		body.Pool = cmp.Or(m.Pool, raftfsm.PrimaryPool)
+	}
 	if m.Ring != ring.None {
 		body.Ring = m.Ring.String()
 	}
