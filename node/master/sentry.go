@@ -82,6 +82,7 @@ func (m *master) late(l *link, p *process, stuck []witness.Stretch, stopped bool
 	m.amend(func(q *shield.Inquest) {
 		for _, stretch := range stuck {
 			if s, live := m.liveAt(stretch.Location); live {
+				m.log.Warn("a worker is stuck in a tenant", "child", l.seat, "tenant", s.Tenant, "stopped", stopped)
 				q.Late(s, time.Now())
 				moved = true
 			}

@@ -5,8 +5,13 @@ import "time"
 // Hung begins the cause of every verdict on a process that has stopped doing anything.
 const Hung = "hung"
 
-// glanceCPU is the least unexplained CPU time that a Glance takes for a spin.
-const glanceCPU = 30 * time.Millisecond
+// A Glance knows of no work, and an honest request can wait behind a burst of others, or a collection.
+const (
+	// glanceCPU is the least unexplained CPU time that it takes for a spin, or collectionCPU for each MiB if that is more.
+	glanceCPU, collectionCPU = 30 * time.Millisecond, time.Millisecond
+	// glanceGrowth is the least growth that it takes for a runaway, or half of what there was if that is more.
+	glanceGrowth = 64 << 20
+)
 
 // Glance is a quick and rough look at a process that is under suspicion. It is for one goroutine.
 type Glance struct {
@@ -25,7 +30,12 @@ func NewGlance(pid int) *Glance {
 // Again reports whether the process is stopped, and whether it has spun or grown since the first reading.
 func (g *Glance) Again() (isStopped, astray bool) {
 	r := g.gauge.read(g.pid)
-	since := dossier{last: g.first, countsWork: true}
+	return r.state == stopped, strayed(g.first, r)
+}
+
+func strayed(first, r reading) bool {
+	since := dossier{last: first, countsWork: true}
 	since.addGrowth(r)
-	return r.state == stopped, since.unexplainedCPU(r) >= glanceCPU || since.growth.rounds > 0
+	return since.unexplainedCPU(r) >= max(glanceCPU, time.Duration(first.memory>>20)*collectionCPU) ||
+		since.growth.bytes >= max(glanceGrowth, first.memory/2)
 }
