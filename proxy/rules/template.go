@@ -147,7 +147,7 @@ func (f *Facts) put(value []byte, k kind, in setting) {
 	case in == inHeader:
 		f.text = appendForHeader(f.text, value)
 	case in == inHost:
-		if k != hostText && slices.ContainsFunc(value, func(c byte) bool { return c == '.' || c == '~' || !isUnreserved(c) }) {
+		if k != hostText && slices.ContainsFunc(value, func(c byte) bool { return c == '.' || c == '~' || !urlpath.IsUnreserved(c) }) {
 			f.refuse(unsafeHost)
 		}
 		f.text = append(f.text, value...)
@@ -171,20 +171,16 @@ func (f *Facts) put(value []byte, k kind, in setting) {
 
 const hexDigits = "0123456789ABCDEF"
 
-func isUnreserved(c byte) bool {
-	return c|0x20-'a' < 26 || c-'0' < 10 || c == '-' || c == '.' || c == '_' || c == '~'
-}
-
 func appendEscaped(dst, value []byte, marks string, keepEscapes bool) []byte {
 	for i, c := range value {
-		plain := isUnreserved(c) || strings.IndexByte(marks, c) >= 0
+		plain := urlpath.IsUnreserved(c) || strings.IndexByte(marks, c) >= 0
 		if c == '%' && keepEscapes {
 			_, plain = urlpath.Unescape(value[i:])
 		}
 		if plain {
 			dst = append(dst, c)
 		} else {
-			dst = append(dst, '%', hexDigits[c>>4], hexDigits[c&0xF])
+			dst = urlpath.AppendEscape(dst, c)
 		}
 	}
 	return dst
@@ -193,7 +189,7 @@ func appendEscaped(dst, value []byte, marks string, keepEscapes bool) []byte {
 func appendForHeader(dst, value []byte) []byte {
 	for _, c := range value {
 		if c < ' ' && c != '\t' || c == 0x7F {
-			dst = append(dst, '%', hexDigits[c>>4], hexDigits[c&0xF])
+			dst = urlpath.AppendEscape(dst, c)
 		} else {
 			dst = append(dst, c)
 		}

@@ -20,8 +20,8 @@ func Normalize(dst, path []byte, limit int) []byte {
 		} else {
 			c, path = path[0], path[1:]
 		}
-		if escaped && !isUnreserved(c) || c == '%' || c >= 0x80 {
-			dst = append(dst, '%', upperHex[c>>4], upperHex[c&0xF])
+		if escaped && !IsUnreserved(c) || c == '%' || c >= 0x80 {
+			dst = AppendEscape(dst, c)
 		} else {
 			dst = append(dst, c)
 		}
@@ -54,6 +54,11 @@ func Dots(text []byte) (count int, rest []byte) {
 	return count, text
 }
 
+// AppendEscape appends c as an escape.
+func AppendEscape(dst []byte, c byte) []byte {
+	return append(dst, '%', upperHex[c>>4], upperHex[c&0xF])
+}
+
 // Unescape decodes the escape that text starts with, if it starts with one.
 func Unescape(text []byte) (byte, bool) {
 	if len(text) < len("%00") || text[0] != '%' {
@@ -76,7 +81,8 @@ func hexValue(c byte) (byte, bool) {
 	return 0, false
 }
 
-func isUnreserved(c byte) bool {
+// IsUnreserved reports whether c means the same in a URL, escaped or not.
+func IsUnreserved(c byte) bool {
 	return 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' ||
 		c == '-' || c == '.' || c == '_' || c == '~'
 }
