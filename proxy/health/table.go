@@ -20,9 +20,8 @@ import (
 	"os"
 	"sync/atomic"
 	"time"
-	"unsafe"
 
-	"golang.org/x/sys/unix"
+	"lintel/cache/store/disk"
 )
 
 const (
@@ -32,7 +31,6 @@ const (
 	bucketSlots = 8
 	// forgetAfter is how long a slot must have gone unwritten before another record may take it.
 	forgetAfter = 2 * time.Hour
-	growthStep  = 256 << 10
 )
 
 var errFormat = errors.New("the file has another format")
@@ -76,39 +74,15 @@ func Open(path string) (*Table, error) {
 }
 
 func open(path string) (*Table, error) {
-	const size = int(unsafe.Sizeof(layout{}))
-	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600)
+	shared, err := disk.MapWords[layout](path)
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close()
-	if err := grow(file, int64(size)); err != nil {
-		return nil, err
-	}
-	data, err := unix.Mmap(int(file.Fd()), 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
-	if err != nil {
-		return nil, err
-	}
-	shared := (*layout)(unsafe.Pointer(unsafe.SliceData(data)))
 	if shared.format.CompareAndSwap(0, format); shared.format.Load() != format {
-		return nil, errors.Join(errFormat, unix.Munmap(data))
+		return nil, errors.Join(errFormat, disk.UnmapWords(shared))
 	}
 	shared.salt.CompareAndSwap(0, rand.Uint64()|1)
 	return &Table{shared}, nil
-}
-
-// grow writes real zeros, since a store into a hole faults once the disk is full. It only appends, so
-// workers that start together overwrite nothing.
-func grow(file *os.File, size int64) error {
-	for {
-		info, err := file.Stat()
-		if err != nil || info.Size() >= size {
-			return err
-		}
-		if _, err := file.Write(make([]byte, min(size-info.Size(), growthStep))); err != nil {
-			return err
-		}
-	}
 }
 
 // entry is the way to one key's slot. It looks each time, because slots change hands.

@@ -20,7 +20,8 @@ import (
 	"os"
 	"sync/atomic"
 	"time"
-	"unsafe"
+
+	"lintel/cache/store/disk"
 
 	"github.com/cespare/xxhash/v2"
 	"golang.org/x/sys/unix"
@@ -36,7 +37,6 @@ const (
 	lanes = 1024
 	// spareCells is how far a count's cells may lie apart, beyond one for each worker.
 	spareCells = 24
-	growthStep = 256 << 10
 )
 
 var errFormat = errors.New("the file has another format")
@@ -90,45 +90,19 @@ func Open(path string, workers int) (*Table, error) {
 }
 
 func open(path string, workers int) (*Table, error) {
-	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600)
+	shared, file, err := disk.OpenWords[layout](path)
 	if err != nil {
 		return nil, err
 	}
-	t := &Table{file: file, reach: uint64(workers + spareCells), now: func() int64 { return time.Now().UnixNano() }}
-	if t.shared, err = mapFile(file); err == nil {
-		err = t.enrol()
+	if shared.format.CompareAndSwap(0, format); shared.format.Load() != format {
+		return nil, errors.Join(errFormat, disk.UnmapWords(shared), file.Close())
 	}
-	if err != nil {
+	shared.salt.CompareAndSwap(0, rand.Uint64()|1)
+	t := &Table{shared: shared, file: file, reach: uint64(workers + spareCells), now: func() int64 { return time.Now().UnixNano() }}
+	if err := t.enrol(); err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
 	return t, nil
-}
-
-func mapFile(file *os.File) (*layout, error) {
-	const size = int64(unsafe.Sizeof(layout{}))
-	// Real zeros, since a store into a hole faults once the disk is full. Appending overwrites nothing.
-	for zeros := make([]byte, growthStep); ; {
-		info, err := file.Stat()
-		if err != nil {
-			return nil, err
-		}
-		if info.Size() >= size {
-			break
-		}
-		if _, err := file.Write(zeros); err != nil {
-			return nil, err
-		}
-	}
-	data, err := unix.Mmap(int(file.Fd()), 0, int(size), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
-	if err != nil {
-		return nil, err
-	}
-	shared := (*layout)(unsafe.Pointer(unsafe.SliceData(data)))
-	if shared.format.CompareAndSwap(0, format); shared.format.Load() != format {
-		return nil, errors.Join(errFormat, unix.Munmap(data))
-	}
-	shared.salt.CompareAndSwap(0, rand.Uint64()|1)
-	return shared, nil
 }
 
 // enrol finds this process a number that no living one has.

@@ -1,11 +1,8 @@
 package share
 
 import (
-	"os"
 	"sync/atomic"
-	"syscall"
 	"time"
-	"unsafe"
 )
 
 const (
@@ -20,25 +17,6 @@ const (
 // board tells a node's workers whether more than one tenant is active, on any of them. Each word is part
 // of a tenant's key and an epoch. Any bytes are valid, so a damaged file misleads only for seconds.
 type board [1 << boardBits]atomic.Uint64
-
-// openBoard maps a file for the life of the process, since a request may outlast the Scheduler.
-func openBoard(path string) (*board, error) {
-	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	// Written, not truncated, so that a full disk is an error here and not a fault later.
-	blank := make([]byte, unsafe.Sizeof(board{}))
-	if _, err := file.WriteAt(blank, 0); err != nil {
-		return nil, err
-	}
-	mapped, err := syscall.Mmap(int(file.Fd()), 0, len(blank), syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_SHARED)
-	if err != nil {
-		return nil, err
-	}
-	return (*board)(unsafe.Pointer(unsafe.SliceData(mapped))), nil
-}
 
 func epochOf(now time.Time) uint32 { return uint32(now.UnixNano() >> epochShift) }
 

@@ -4,6 +4,8 @@ import (
 	"path/filepath"
 	"testing"
 	"time"
+
+	"lintel/cache/store/disk"
 )
 
 func TestGovernor(t *testing.T) {
@@ -55,7 +57,7 @@ func TestWorkersSeeEachOthersTenants(t *testing.T) {
 	var boards [2]*board
 	for i := range boards {
 		var err error
-		if boards[i], err = openBoard(path); err != nil {
+		if boards[i], err = disk.MapWords[board](path); err != nil {
 			t.Fatal(err)
 		}
 	}

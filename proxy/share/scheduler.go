@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"lintel/cache/store/disk"
 )
 
 const (
@@ -51,7 +53,7 @@ func New(config Config) *Scheduler {
 	if config.BoardFile == "" {
 		return s
 	}
-	if shared, err := openBoard(config.BoardFile); err != nil {
+	if shared, err := disk.MapWords[board](config.BoardFile); err != nil {
 		config.Log.Warn("a busy tenant will not give way to those of other workers", "error", err)
 	} else {
 		s.board = shared
