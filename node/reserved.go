@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"lintel/node/cluster"
+	"lintel/node/nap"
 	"lintel/proxy/guard"
 	"lintel/raftfsm"
 )
@@ -36,13 +37,8 @@ func (n *node) reserve(c *cluster.Cluster) *reserver {
 }
 
 func (r *reserver) run(ctx context.Context) {
-	for {
-		select {
-		case <-time.After(reserveInterval):
-			r.update()
-		case <-ctx.Done():
-			return
-		}
+	for nap.For(ctx, reserveInterval) {
+		r.update()
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"lintel/node/datadir"
 	"lintel/node/master"
+	"lintel/node/nap"
 )
 
 const (
@@ -45,9 +46,7 @@ func stopNode(ctx context.Context, dataDir string, pid int) error {
 		if holder, err := datadir.Holder(dataDir); err != nil || holder != pid {
 			return err
 		}
-		select {
-		case <-time.After(stopPoll):
-		case <-ctx.Done():
+		if !nap.For(ctx, stopPoll) {
 			return fmt.Errorf("the node with pid %d was asked to stop, and is still running: %w", pid, ctx.Err())
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"lintel/node/master"
+	"lintel/node/nap"
 	"lintel/node/reconcile"
 	"lintel/node/taster"
 )
@@ -41,9 +42,7 @@ func (n *node) attend(ctx context.Context, agent *reconcile.Agent) {
 	go func() {
 		defer cancel()
 		for !n.dir.Gone() {
-			select {
-			case <-time.After(directoryCheck):
-			case <-ctx.Done():
+			if !nap.For(ctx, directoryCheck) {
 				return
 			}
 		}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/mholt/acmez/v3/acme"
 
+	"lintel/node/nap"
 	"lintel/raftfsm"
 )
 
@@ -125,7 +126,7 @@ func (a *attempt) complete(ctx context.Context, account acme.Account, order *acm
 		case order.Status == acme.StatusPending && !authorized:
 			err, authorized = a.authorize(ctx, account, order, challenge), true
 		case order.Status == acme.StatusPending || order.Status == acme.StatusProcessing:
-			sleep(ctx, max(a.Timing.Poll, time.Until(adviceIn(ctx).retryAt)))
+			nap.For(ctx, max(a.Timing.Poll, time.Until(adviceIn(ctx).retryAt)))
 		default:
 			err = errLapsed
 		}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"lintel/cache/vault"
+	"lintel/node/nap"
 	"lintel/node/taster"
 	"lintel/pipeline"
 	"lintel/raftfsm"
@@ -56,7 +57,7 @@ func (o *Orderer) Lead(ctx context.Context) {
 	for ctx.Err() == nil {
 		if err := o.serveTerms(ctx); err != nil {
 			o.warn(ctx, err)
-			sleep(ctx, retryPause)
+			nap.For(ctx, retryPause)
 		}
 	}
 }
@@ -108,7 +109,7 @@ func (o *Orderer) serveTerms(ctx context.Context) error {
 		if next.host != "" {
 			s.busy[next.host] = next.tenant
 			attempts.Go(func() { s.attend(ctx, next.host) })
-			sleep(ctx, o.Timing.Pace)
+			nap.For(ctx, o.Timing.Pace)
 			continue
 		}
 		select {
@@ -165,7 +166,7 @@ func (s *session) nextMove(v raftfsm.View, now time.Time) move {
 func (s *session) attend(ctx context.Context, host string) {
 	if err := (&attempt{session: s}).run(ctx, host); err != nil {
 		s.warn(ctx, fmt.Errorf("%s: %w", host, err))
-		sleep(ctx, retryPause)
+		nap.For(ctx, retryPause)
 	}
 	s.ended <- host
 }
@@ -186,11 +187,4 @@ func (s *session) record(ctx context.Context, step raftfsm.ACMEStep) (uint64, er
 		return 0, clusterError{err}
 	}
 	return result.Index, nil
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
 }

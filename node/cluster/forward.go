@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"lintel/node/nap"
 	"lintel/raftfsm"
 )
 
@@ -110,9 +111,7 @@ func atLeader[In, Out any](ctx context.Context, c *Cluster, send sender[In, Out]
 		if time.Now().After(deadline) {
 			return out, ErrNoQuorum
 		}
-		select {
-		case <-time.After(retryInterval):
-		case <-ctx.Done():
+		if !nap.For(ctx, retryInterval) {
 			return out, context.Cause(ctx)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"lintel/gossip"
 	"lintel/node/clusterport"
+	"lintel/node/nap"
 	"lintel/raftfsm"
 )
 
@@ -156,9 +157,7 @@ func (c *Cluster) retry(ctx context.Context, message string, try func() error) {
 			logged = err.Error()
 			c.config.Log.Warn(message, "cause", logged)
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if !nap.For(ctx, pause) {
 			return
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"lintel/gossip"
 	"lintel/node/keyring"
+	"lintel/node/nap"
 )
 
 // A rotation of the secret goes from node to node, and never through Raft, whose
@@ -118,10 +119,7 @@ func (c *Cluster) leadRotations(ctx context.Context) {
 		if news {
 			c.config.Log.Warn("the rotation of the cluster secret waits", "cause", obstacle)
 		}
-		select {
-		case <-time.After(rotationInterval):
-		case <-ctx.Done():
-		}
+		nap.For(ctx, rotationInterval)
 	}
 }
 

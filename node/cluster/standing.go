@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"lintel/node/clusterport"
+	"lintel/node/nap"
 	"lintel/raftfsm"
 )
 
@@ -50,10 +51,7 @@ func (c *Cluster) awaitDismissal(ctx context.Context, cluster string) {
 			c.dismissal.Store(&Dismissal{reason})
 			return
 		}
-		select {
-		case <-time.After(standingInterval):
-		case <-ctx.Done():
-		}
+		nap.For(ctx, standingInterval)
 	}
 }
 

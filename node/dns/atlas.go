@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"lintel/cache/dataset"
+	"lintel/node/nap"
 )
 
 const atlasInterval = time.Second
@@ -48,7 +49,7 @@ func (a *atlas) open(path string) (err error) {
 }
 
 func (d *Directory) followGeoIP(ctx context.Context) {
-	for going, failing := true, false; going; going = pause(ctx, atlasInterval) {
+	for going, failing := true, false; going; going = nap.For(ctx, atlasInterval) {
 		var (
 			path string
 			err  error

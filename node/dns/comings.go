@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 	"time"
+
+	"lintel/node/nap"
 )
 
 const (
@@ -23,7 +25,7 @@ func (d *Directory) Settle(ctx context.Context) {
 	for d.Refresh() == nil {
 		self, _ := d.self()
 		settled := self.Health != Unready && !slices.ContainsFunc(d.Zone().Nodes, func(n Node) bool { return n.Health == Unheard })
-		if settled || !pause(ctx, settlePoll) {
+		if settled || !nap.For(ctx, settlePoll) {
 			return
 		}
 	}
@@ -59,7 +61,7 @@ func (z *Zone) mayHaveNamed(n Node) bool {
 func (d *Directory) AwaitDeparture(ctx context.Context) {
 	for d.Refresh() == nil {
 		zone := d.Zone()
-		if zone.Policy == nil || min(zone.Choose(Client{}).Tier, zone.Choose(Client{IPv6: true}).Tier) >= TierWithdrawn || !pause(ctx, refreshInterval) {
+		if zone.Policy == nil || min(zone.Choose(Client{}).Tier, zone.Choose(Client{IPv6: true}).Tier) >= TierWithdrawn || !nap.For(ctx, refreshInterval) {
 			return
 		}
 	}

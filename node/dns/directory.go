@@ -13,6 +13,7 @@ import (
 	"lintel/cache/tenant"
 	"lintel/gossip"
 	"lintel/node/cluster"
+	"lintel/node/nap"
 	"lintel/raftfsm"
 )
 
@@ -60,18 +61,8 @@ func (d *Directory) Run(ctx context.Context) {
 	_ = d.Refresh() // a state that cannot be read ends the node
 	tasks.Go(func() { d.followGeoIP(ctx) })
 	tasks.Go(func() { d.pulses.run(ctx, d.worthAsking, d.config.Cluster.Pulse) })
-	for pause(ctx, refreshInterval) {
+	for nap.For(ctx, refreshInterval) {
 		_ = d.Refresh()
-	}
-}
-
-// pause reports whether ctx has lasted.
-func pause(ctx context.Context, length time.Duration) bool {
-	select {
-	case <-time.After(length):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }
 

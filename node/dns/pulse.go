@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"lintel/node/nap"
 )
 
 const (
@@ -36,7 +38,7 @@ func (p *pulses) silent(id string) bool {
 func (p *pulses) run(ctx context.Context, worthAsking func() []string, ask func(ctx context.Context, id string) error) {
 	var calls sync.WaitGroup
 	defer calls.Wait()
-	for going := true; going; going = pause(ctx, pulseInterval) {
+	for going := true; going; going = nap.For(ctx, pulseInterval) {
 		for id, state := range p.due(worthAsking()) {
 			calls.Go(func() {
 				ctx, cancel := context.WithTimeout(ctx, pulseSilence)

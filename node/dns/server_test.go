@@ -17,6 +17,7 @@ import (
 
 	wire "github.com/miekg/dns"
 
+	"lintel/node/nap"
 	"lintel/pipeline"
 )
 
@@ -281,7 +282,7 @@ func TestANodeThatStopsAnsweringFallsSilent(t *testing.T) {
 		})
 	})
 	for going := true; going && !p.silent("hung"); {
-		going = pause(ctx, settlePoll)
+		going = nap.For(ctx, settlePoll)
 	}
 	if ctx.Err() != nil || p.silent("well") {
 		t.Errorf("silent: the hung one %v, the well one %v", ctx.Err() == nil, p.silent("well"))

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"lintel/node/cluster"
+	"lintel/node/nap"
 	"lintel/proxy/certs"
 	"lintel/raftfsm"
 )
@@ -68,9 +69,7 @@ func (t *term) serve(ctx context.Context, errand func(context.Context)) {
 			break
 		}
 		t.warn(ctx, err)
-		select {
-		case <-time.After(retryPause):
-		case <-ctx.Done():
+		if !nap.For(ctx, retryPause) {
 			return
 		}
 	}

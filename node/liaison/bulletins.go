@@ -9,6 +9,7 @@ import (
 
 	"lintel/node/cluster"
 	"lintel/node/master"
+	"lintel/node/nap"
 )
 
 const (
@@ -41,7 +42,7 @@ func (l *Liaison) keepTelling(ctx context.Context) {
 		repeat <-chan time.Time
 	)
 	defer calls.Wait()
-	for pause(ctx, leastInterval) {
+	for nap.For(ctx, leastInterval) {
 		select {
 		case <-l.news:
 		case <-repeat:

@@ -92,13 +92,3 @@ func (l *Liaison) Observe(o master.Observation) {
 
 // isLiving counts a node that has not been heard from yet.
 func isLiving(m cluster.Member) bool { return m.Status != gossip.Dead && m.Status != gossip.Left }
-
-// pause reports whether ctx has lasted.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}

@@ -7,6 +7,7 @@ import (
 
 	"lintel/node/cluster"
 	"lintel/node/master"
+	"lintel/node/nap"
 	"lintel/raftfsm"
 )
 
@@ -22,7 +23,7 @@ func (l *Liaison) keepConfining(ctx context.Context) {
 			if l.cluster.State.Await(ctx, func(v raftfsm.View) bool { return v.OrdersVersion() != version }) != nil {
 				return
 			}
-		} else if !pause(ctx, retryPause) {
+		} else if !nap.For(ctx, retryPause) {
 			return
 		}
 	}

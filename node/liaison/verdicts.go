@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 
 	"lintel/node/master"
+	"lintel/node/nap"
 	"lintel/raftfsm"
 )
 
@@ -96,7 +97,7 @@ func (l *Liaison) keepRecording(ctx context.Context) {
 		select {
 		case ruling := <-l.rulings:
 			for {
-				if _, err := l.cluster.Propose(ctx, raftfsm.Command{Ruling: &ruling}); err == nil || !pause(ctx, retryPause) {
+				if _, err := l.cluster.Propose(ctx, raftfsm.Command{Ruling: &ruling}); err == nil || !nap.For(ctx, retryPause) {
 					break
 				}
 			}

@@ -12,6 +12,7 @@ import (
 
 	"lintel/node/accesslog"
 	"lintel/node/ipc"
+	"lintel/node/nap"
 	"lintel/node/rundir"
 	"lintel/node/self"
 )
@@ -150,7 +151,7 @@ func (c *Client) connect(ctx context.Context) (*session, error) {
 		if err := reported(stdout.Bytes()); err != nil {
 			return nil, err
 		}
-		if cause, asked := p.fate(); !asked || !sleep(ctx, SignalSpread) {
+		if cause, asked := p.fate(); !asked || !nap.For(ctx, SignalSpread) {
 			return nil, fmt.Errorf("the master ended while starting: %s", cause)
 		}
 		// It was signalled, or another master took the seat first.

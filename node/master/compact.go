@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"lintel/cache/store"
+	"lintel/node/nap"
 	"lintel/node/rundir"
 )
 
@@ -31,7 +32,7 @@ func (m *master) openCache() (*store.Store, error) {
 
 // keepCompacted gives the cache its upkeep until the master retires.
 func (m *master) keepCompacted() {
-	for pause := tidyInterval; sleep(m.duty, pause); {
+	for pause := tidyInterval; nap.For(m.duty, pause); {
 		pause = tidyInterval
 		if err := m.store.Tidy(m.duty, m.neededAfterApply); err != nil && m.duty.Err() == nil {
 			m.log.Warn("cannot compact the cache", "error", err)

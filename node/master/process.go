@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"time"
 
+	"lintel/node/nap"
 	"lintel/node/rundir"
 )
 
@@ -112,16 +113,6 @@ func closed(c <-chan struct{}) bool {
 	}
 }
 
-// sleep reports whether all of d went by before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return ctx.Err() == nil
-	case <-ctx.Done():
-		return false
-	}
-}
-
 const (
 	firstPoll   = time.Millisecond
 	slowestPoll = 20 * time.Millisecond
@@ -134,7 +125,7 @@ func await(ctx context.Context, limit time.Duration, condition func() bool) bool
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	for pause := firstPoll; !condition(); pause = nextPoll(pause) {
-		if !sleep(ctx, pause) {
+		if !nap.For(ctx, pause) {
 			return condition()
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"lintel/cache/store"
 	"lintel/node/child"
+	"lintel/node/nap"
 	"lintel/node/rundir"
 	"lintel/node/shield"
 	"lintel/proxy/shard"
@@ -87,7 +88,7 @@ func (m *master) review() {
 func (m *master) keepReviewing() {
 	d := &m.defence
 	var emptied [shard.QuarantineSeats]int // the worker that was dismissed when a seat's last tenant left
-	for wanted := true; wanted && sleep(m.duty, reviewInterval); {
+	for wanted := true; wanted && nap.For(m.duty, reviewInterval); {
 		d.mu.Lock()
 		var ready [shard.QuarantineSeats]bool
 		for seat, s := range m.quarantine {
@@ -135,7 +136,7 @@ func (m *master) liveNow(known shield.Swap) (shield.Swap, bool) {
 // serveQuarantine is keepFilled for as long as a seat has tenants.
 func (s *slot) serveQuarantine() {
 	var pace backoff
-	for pause, wanted := time.Duration(0), true; wanted && sleep(s.m.duty, pause); {
+	for pause, wanted := time.Duration(0), true; wanted && nap.For(s.m.duty, pause); {
 		var last *link
 		born, e := time.Now(), ending{asked: true}
 		p, err := s.fill()

@@ -13,6 +13,7 @@ import (
 	"lintel/cache/fb"
 	"lintel/cache/store"
 	"lintel/cache/store/disk"
+	"lintel/node/nap"
 	"lintel/node/rundir"
 	"lintel/node/shield"
 	"lintel/proxy/witness"
@@ -130,7 +131,7 @@ func (m *master) resume() {
 			window, begun = m.retryPart(true)
 		}
 		go func() {
-			for begun && sleep(m.duty, window) {
+			for begun && nap.For(m.duty, window) {
 				window, begun = m.retryPart(true)
 			}
 		}()

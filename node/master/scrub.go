@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"lintel/node/nap"
 )
 
 // After a scrub the master rests for scrubRest times as long as it took, and for minScrubPause at
@@ -24,7 +26,7 @@ func (m *master) keepScrubbed() {
 	defer patrolling.Wait()
 	defer callOff()
 	patrolling.Go(func() {
-		if sleep(patrol, firstScrubDelay) {
+		if nap.For(patrol, firstScrubDelay) {
 			m.scrub(patrol, m.store.Patrol)
 		}
 	})
@@ -37,7 +39,7 @@ func (m *master) keepScrubbed() {
 		callOff()
 		began := time.Now()
 		m.scrub(m.duty, m.store.Scrub)
-		if !sleep(m.duty, max(minScrubPause, scrubRest*time.Since(began))) {
+		if !nap.For(m.duty, max(minScrubPause, scrubRest*time.Since(began))) {
 			return
 		}
 	}

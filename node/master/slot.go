@@ -11,6 +11,7 @@ import (
 
 	"lintel/node/child"
 	"lintel/node/ipc"
+	"lintel/node/nap"
 	"lintel/node/rundir"
 )
 
@@ -61,7 +62,7 @@ func (s *slot) keepFilled() {
 		} else if s.m.duty.Err() == nil {
 			s.m.log.Error("cannot start a child", "child", s.seat, "error", err)
 		}
-		if !sleep(s.m.duty, pace.after(time.Since(born), asked)) {
+		if !nap.For(s.m.duty, pace.after(time.Since(born), asked)) {
 			return
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"lintel/node/child"
 	"lintel/node/ipc"
+	"lintel/node/nap"
 	"lintel/node/rundir"
 )
 
@@ -57,7 +58,7 @@ func (m *master) yield(_ context.Context, _ *ipc.Peer, node child.Build) (ipc.No
 // Each serves until its successor does, and only then drains.
 func (m *master) keepCurrent() {
 	relieved := true // by the last master, for all that this one knows
-	for pause := successionPause; sleep(m.duty, pause); {
+	for pause := successionPause; nap.For(m.duty, pause); {
 		if pause = successionPause; !m.gathered() {
 			continue
 		}

@@ -6,6 +6,7 @@ import (
 	"syscall"
 	"time"
 
+	"lintel/node/nap"
 	"lintel/node/rundir"
 	"lintel/node/watchdog"
 )
@@ -60,7 +61,7 @@ func (c *Client) mourn(s *session) (asked bool) {
 
 // reconnect returns nil if no master is wanted any more.
 func (c *Client) reconnect(pace *backoff, wait time.Duration) *session {
-	for ; sleep(c.duty, wait); wait = pace.after(0, false) {
+	for ; nap.For(c.duty, wait); wait = pace.after(0, false) {
 		if rundir.Removed(c.settings) {
 			return nil
 		}

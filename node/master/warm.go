@@ -12,6 +12,7 @@ import (
 	"lintel/cache/store"
 	"lintel/cache/warm"
 	"lintel/node/child"
+	"lintel/node/nap"
 	"lintel/node/rundir"
 	"lintel/proxy"
 )
@@ -66,7 +67,7 @@ func (m *master) keepLearning() {
 	}
 	w.list, w.epoch = list, time.Now()
 	close(w.loaded)
-	for sleep(m.duty, learnInterval) {
+	for nap.For(m.duty, learnInterval) {
 		if !w.counted.Swap(false) {
 			m.takeAccounts(observePatience)
 		}
@@ -138,7 +139,7 @@ func (m *master) warmInTurn(l *link, group []string) bool {
 	defer cancel()
 	room, err := child.Warm.Call(ctx, l.peer, group)
 	if err == nil {
-		return sleep(m.duty, min(warmRest*time.Since(began), maxWarmPause)) && room
+		return nap.For(m.duty, min(warmRest*time.Since(began), maxWarmPause)) && room
 	}
 	// Even a kill from outside counts here: it is how the kernel ends a load that takes all memory.
 	ended := l.peer.Err() != nil && await(m.duty, lastLoadPatience, func() bool { return closed(l.gone) })

@@ -10,6 +10,7 @@ import (
 	"lintel/cache/store"
 	"lintel/cache/tenant"
 	"lintel/node/child"
+	"lintel/node/nap"
 	"lintel/node/rundir"
 	"lintel/proxy/shard"
 )
@@ -89,7 +90,7 @@ func (m *master) keepWidening() {
 		widths  map[uint64]int
 	)
 	shards := m.shards.With(m.defence.overrides)
-	for last := time.Now(); sleep(m.duty, widenInterval); {
+	for last := time.Now(); nap.For(m.duty, widenInterval); {
 		if !m.takeAccounts(observePatience) && widths == nil {
 			continue // a first round that missed a tenant would take away what the last master gave it
 		}

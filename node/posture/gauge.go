@@ -14,6 +14,7 @@ import (
 	"lintel/node/cluster"
 	"lintel/node/master"
 	"lintel/node/metrics"
+	"lintel/node/nap"
 	"lintel/node/rundir"
 )
 
@@ -59,9 +60,7 @@ func measureLoad(ctx context.Context, processes []master.Process) (float64, erro
 		return 0, nil
 	}
 	began, before := time.Now(), metrics.CPUSeconds(processes)
-	select {
-	case <-time.After(loadWindow):
-	case <-ctx.Done():
+	if !nap.For(ctx, loadWindow) {
 		return 0, ctx.Err()
 	}
 	window, after := time.Since(began), metrics.CPUSeconds(processes)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"lintel/node/cluster"
+	"lintel/node/nap"
 	"lintel/proxy/httpcache/purge"
 )
 
@@ -81,8 +82,8 @@ func (p *Purger) awaitNode(ctx context.Context, node string, index uint64, patie
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	for p.cluster.AwaitPurged(ctx, node, index) != nil {
-		if err := sleep(ctx, retryInterval); err != nil {
-			return err
+		if !nap.For(ctx, retryInterval) {
+			return ctx.Err()
 		}
 	}
 	return nil

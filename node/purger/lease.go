@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"lintel/node/cluster"
+	"lintel/node/nap"
 	"lintel/proxy/httpcache/purge"
 )
 
@@ -51,6 +52,6 @@ func (p *Purger) keepAsking(ctx context.Context) {
 			}
 			cancel()
 		}
-		_ = sleep(ctx, max(pause, retryInterval)) // the loop looks at ctx
+		nap.For(ctx, max(pause, retryInterval))
 	}
 }

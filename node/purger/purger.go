@@ -17,6 +17,7 @@ import (
 
 	"lintel/cache/store"
 	"lintel/node/cluster"
+	"lintel/node/nap"
 	"lintel/proxy/httpcache/purge"
 	"lintel/raftfsm"
 )
@@ -206,21 +207,13 @@ func (p *Purger) Await(ctx context.Context, index uint64) error {
 		case now.err != nil:
 			return errCannotWrite
 		case now.written >= index:
-			return sleep(ctx, time.Until(now.seenBy))
+			nap.For(ctx, time.Until(now.seenBy))
+			return ctx.Err()
 		}
 		select {
 		case <-changed:
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
 	}
 }

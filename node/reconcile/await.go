@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"lintel/node/cluster"
+	"lintel/node/nap"
 	"lintel/pipeline/ring"
 )
 
@@ -14,9 +15,7 @@ const awaitInterval = 5 * time.Millisecond
 // Await returns once the master has been given all that a rollout had come to at the milestone.
 func (a *Agent) Await(ctx context.Context, m cluster.Milestone) error {
 	for !a.hasPassed(m) {
-		select {
-		case <-time.After(awaitInterval):
-		case <-ctx.Done():
+		if !nap.For(ctx, awaitInterval) {
 			return ctx.Err()
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"lintel/node/cluster"
 	"lintel/node/clusterport"
 	"lintel/node/ipc"
+	"lintel/node/nap"
 	"lintel/node/rundir"
 	"lintel/proxy/ingress"
 	"lintel/proxy/spill"
@@ -74,10 +75,7 @@ func (l *Liaison) Run(ctx context.Context) {
 		l.Cluster.Amend(func(self *gossip.Condition) {
 			self.Strain, self.Serving, self.Overloaded = report.Strain, serving, signs.overloaded
 		})
-		select {
-		case <-time.After(briefInterval):
-		case <-ctx.Done():
-		}
+		nap.For(ctx, briefInterval)
 	}
 	_ = hops.Close()
 	passing.Wait()

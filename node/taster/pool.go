@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"lintel/cache/vault"
+	"lintel/node/nap"
 )
 
 // ErrBusy means that the samples could not be tasted now. It says nothing about them.
@@ -110,10 +111,7 @@ func (p *Pool) keepSpare(ctx context.Context) {
 				p.queue.failWaiting(fmt.Errorf("%w: none can be started: %w", ErrBusy, err))
 			}
 		}
-		select {
-		case <-time.After(min(minRestartPause*time.Duration(1+failures), maxRestartPause)):
-		case <-ctx.Done():
-		}
+		nap.For(ctx, min(minRestartPause*time.Duration(1+failures), maxRestartPause))
 	}
 }
 
