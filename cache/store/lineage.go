@@ -2,12 +2,6 @@ package store
 
 import "lintel/cache/hostmap"
 
-// Kept is an entry that was once live.
-type Kept struct {
-	Revision uint64
-	Location Location
-}
-
 // lineage is the last two entries that a tenant had before its live one, newest first; 0 is none.
 // It fills the two words of a hostmap.Value.
 type lineage [2]Location
@@ -33,24 +27,4 @@ func (l lineage) after(replaced, live Location) (next lineage) {
 func (s *Store) lineage(name []byte) (lineage, error) {
 	value, err := s.index.Get(hostmap.Earlier, name)
 	return lineageOf(value), err
-}
-
-// Previous returns the last two entries that were live before a tenant's present one, newest first,
-// if they are sound. Compaction keeps them. A deleted tenant has none.
-func (s *Store) Previous(name string) (kept []Kept) {
-	_ = s.do(func() error { // what cannot be read cannot be gone back to
-		kept = nil
-		earlier, err := s.lineage([]byte(name))
-		for _, at := range earlier {
-			if at == 0 {
-				break
-			}
-			if entry, sound, _ := s.files.read(at); sound {
-				kept = append(kept, Kept{Revision: entry.revision, Location: at})
-				s.touch(at)
-			}
-		}
-		return err
-	})
-	return kept
 }

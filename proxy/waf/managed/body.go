@@ -50,8 +50,8 @@ func paddingFor(body []byte) int {
 	return perValue * min(bytes.Count(body, []byte(",")), maxArguments)
 }
 
-// isGRPC picks the calls whose body is not waited for: it is binary, and may not begin until the origin has spoken.
-func isGRPC(r *exchange.Request) bool {
+// isBinaryGRPC picks the calls whose body is not waited for: it is binary, and may not begin until the origin has spoken.
+func isBinaryGRPC(r *exchange.Request) bool {
 	contentType, _ := r.Header.Get("Content-Type")
 	subtype, ok := bytes.CutPrefix(contentType, []byte("application/grpc"))
 	return ok && r.Version == "2" && (len(subtype) == 0 || string(subtype) == "+proto")

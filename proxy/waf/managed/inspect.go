@@ -54,7 +54,7 @@ type Match struct {
 // Memory is what Inspect will keep of the request's body, at most.
 func (e *Engine) Memory(r *exchange.Request) int {
 	switch {
-	case r.Body == nil || isGRPC(r) || e.settings.isOpaque(r):
+	case r.Body == nil || isBinaryGRPC(r) || e.settings.isOpaque(r):
 		return 0
 	case r.Length == exchange.UnknownLength:
 		return e.settings.BodyLimit
@@ -74,7 +74,7 @@ func (e *Engine) Inspect(x *exchange.Exchange) (v Verdict, err error) {
 	var body start
 	switch {
 	case r.Body == nil, s.isOpaque(r):
-	case isGRPC(r):
+	case isBinaryGRPC(r):
 		r.Body = Framed(r.Body)
 	case s.BlockOversize && r.Length > int64(s.BodyLimit):
 		return oversize, nil
@@ -125,7 +125,7 @@ func (e *Engine) run(rules *ruleSet, x *exchange.Exchange, body start) (Verdict,
 	tx := rules.waf.NewTransactionWithID("-").(transaction)
 	defer tx.Close()
 	e.adjust(tx, rules)
-	if isGRPC(&x.Request) || e.settings.isOpaque(&x.Request) {
+	if isBinaryGRPC(&x.Request) || e.settings.isOpaque(&x.Request) {
 		tx.RemoveRuleByID(contentTypeRule)
 		tx.RemoveRuleByID(noTypeRule)
 	}
