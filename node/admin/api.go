@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"lintel/cache/vault"
+	"lintel/node/api"
 	"lintel/node/backup"
 	"lintel/node/cluster"
 	"lintel/node/depot"
@@ -113,7 +114,7 @@ func (a *API) router(routes []route) (*http.ServeMux, map[string]bool) {
 func (a *API) handler(handle func(http.ResponseWriter, *http.Request) error) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if err := handle(w, r); err != nil {
-			if ended, ok := errors.AsType[*problem](context.Cause(r.Context())); ok {
+			if ended, ok := errors.AsType[*api.Problem](context.Cause(r.Context())); ok {
 				err = ended // the token has, and whatever failed did so for that
 			}
 			discardBody(w, r)

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"lintel/node/api"
 	"lintel/raftfsm"
 )
 
@@ -46,13 +47,15 @@ func callerOf(ctx context.Context) raftfsm.Token {
 
 func scopeOf(r *http.Request) *raftfsm.Scope { return callerOf(r.Context()).Scope }
 
-func unauthorized(format string, args ...any) *problem {
+func unauthorized(format string, args ...any) *api.Problem {
 	return fail(http.StatusUnauthorized, "unauthorized", format, args...)
 }
 
-func unknownToken() *problem { return unauthorized("the token is not known here, or has been revoked") }
+func unknownToken() *api.Problem {
+	return unauthorized("the token is not known here, or has been revoked")
+}
 
-func expiredToken(t raftfsm.Token) *problem {
+func expiredToken(t raftfsm.Token) *api.Problem {
 	return unauthorized("the token %s expired at %s", t.Name, t.Expires.Format(time.RFC3339))
 }
 

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"lintel/node/api"
 	"lintel/node/backup"
 	"lintel/pipeline"
 	"lintel/raftfsm"
@@ -66,13 +67,8 @@ func (a *API) getBackup(w http.ResponseWriter, r *http.Request) (err error) {
 	return err
 }
 
-type backupsBody struct {
-	raftfsm.Backups
-	Next time.Time `json:"next,omitzero"`
-}
-
 func (a *API) getBackups(w http.ResponseWriter, r *http.Request) error {
-	var body backupsBody
+	var body api.Backups
 	if err := a.read(w, r, func(v raftfsm.View) error {
 		body.Backups = v.Backups()
 		body.Next, _ = backup.Next(v.Policy().Backup, body.Backups)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"lintel/cache/tenant"
+	"lintel/node/api"
 	"lintel/node/backup"
 	"lintel/node/taster"
 	"lintel/pipeline"
@@ -67,8 +68,8 @@ func (a *API) restoreBackup(w http.ResponseWriter, r *http.Request) error {
 	return re.commit()
 }
 
-func unusable(err error) *problem {
-	if p, ok := errors.AsType[*problem](err); ok {
+func unusable(err error) *api.Problem {
+	if p, ok := errors.AsType[*api.Problem](err); ok {
 		return p
 	}
 	switch {

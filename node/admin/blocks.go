@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"lintel/cache/tenant"
+	"lintel/node/api"
 	"lintel/node/taster"
 	"lintel/pipeline"
 	"lintel/raftfsm"
@@ -52,7 +53,7 @@ func (a *API) ownBlock(next handle) handle {
 	}
 }
 
-func nameTaken(name string) *problem {
+func nameTaken(name string) *api.Problem {
 	return outOfScope("the name of the %s is not the token's to use: choose another", called(name))
 }
 
@@ -131,25 +132,12 @@ func (c *change) holdBlockToScope() error {
 	return err
 }
 
-type blockPage struct {
-	Blocks []blockEntry `json:"blocks"`
-	Next   string       `json:"next"`
-}
-
-type blockEntry struct {
-	Name     string `json:"name"`
-	Revision uint64 `json:"revision"`
-	tenant.Block
-	// Expired is set from the expiry until the block is deleted.
-	Expired bool `json:"expired,omitempty"`
-}
-
 func (a *API) listBlocks(w http.ResponseWriter, r *http.Request) error {
 	limit, err := pageLimit(r)
 	if err != nil {
 		return err
 	}
-	page, query, size := blockPage{Blocks: []blockEntry{}}, r.URL.Query(), 0
+	page, query, size := api.BlockPage{Blocks: []api.BlockEntry{}}, r.URL.Query(), 0
 	if err := a.read(w, r, func(v raftfsm.View) error {
 		for name, wanted := range v.Shared(tenant.Blocks, tenant.Blocks+"/"+query.Get("after")) {
 			if query.Has("tenant") && query.Get("tenant") != wanted.Block.Tenant || !scopeOf(r).HasBlock(v, name) {
@@ -159,7 +147,7 @@ func (a *API) listBlocks(w http.ResponseWriter, r *http.Request) error {
 				page.Next = page.Blocks[len(page.Blocks)-1].Name
 				break
 			}
-			entry := blockEntry{Name: tenant.ShortName(name), Revision: wanted.Number, Expired: wanted.Block.Expired(time.Now())}
+			entry := api.BlockEntry{Name: tenant.ShortName(name), Revision: wanted.Number, Expired: wanted.Block.Expired(time.Now())}
 			document := v.Document(name, wanted.Number) // a taster wrote it
 			if err := json.Unmarshal(document, &entry.Block); err != nil {
 				return fmt.Errorf("read the %s: %w", called(name), err)

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"lintel/cache/tenant"
+	"lintel/node/api"
 	"lintel/pipeline"
 	"lintel/raftfsm"
 )
@@ -89,7 +90,7 @@ func (c *change) commit() error {
 	return c.until.answer(c.w, body)
 }
 
-func (c *change) outcome(result raftfsm.Result) (*rolloutBody, error) {
+func (c *change) outcome(result raftfsm.Result) (*api.Rollout, error) {
 	var earlier pipeline.Rollout
 	if err := c.api.Cluster.State.Read(func(v raftfsm.View) { earlier, _ = v.Rollout(result.Rollout) }); err != nil {
 		return nil, err
@@ -105,7 +106,7 @@ func (c *change) outcome(result raftfsm.Result) (*rolloutBody, error) {
 		if err != nil || c.until == noWait || body.State != pipeline.Complete {
 			break
 		}
-		var joined *rolloutBody
+		var joined *api.Rollout
 		if joined, err = c.api.awaitRollout(c.r.Context(), id, c.until); err == nil && joined.State != pipeline.Complete {
 			body = joined
 		}
@@ -113,7 +114,7 @@ func (c *change) outcome(result raftfsm.Result) (*rolloutBody, error) {
 	return body, err
 }
 
-func refused(rejections []raftfsm.Rejection) *problem {
+func refused(rejections []raftfsm.Rejection) *api.Problem {
 	first, status := rejections[0], http.StatusConflict
 	switch first.Code {
 	case raftfsm.PreconditionFailed:

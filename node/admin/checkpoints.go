@@ -7,21 +7,10 @@ import (
 	"math"
 	"net/http"
 	"strconv"
-	"time"
 
+	"lintel/node/api"
 	"lintel/raftfsm"
 )
-
-type checkpointBody struct {
-	ID       string    `json:"id"`
-	Created  time.Time `json:"created"`
-	Rollouts []string  `json:"rollouts"`
-}
-
-type checkpointPage struct {
-	Checkpoints []checkpointBody `json:"checkpoints"`
-	Next        string           `json:"next"`
-}
 
 // listCheckpoints gives the newest first.
 func (a *API) listCheckpoints(w http.ResponseWriter, r *http.Request) error {
@@ -33,14 +22,14 @@ func (a *API) listCheckpoints(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	page := checkpointPage{Checkpoints: []checkpointBody{}}
+	page := api.CheckpointPage{Checkpoints: []api.Checkpoint{}}
 	if err := a.read(w, r, func(v raftfsm.View) error {
 		for c := range v.Checkpoints(cmp.Or(after, math.MaxUint64)) {
 			if len(page.Checkpoints) == limit {
 				page.Next = page.Checkpoints[limit-1].ID
 				break
 			}
-			page.Checkpoints = append(page.Checkpoints, checkpointBody{strconv.FormatUint(c.ID, 10), c.Created, c.Rollouts})
+			page.Checkpoints = append(page.Checkpoints, api.Checkpoint{ID: strconv.FormatUint(c.ID, 10), Created: c.Created, Rollouts: c.Rollouts})
 		}
 		return nil
 	}); err != nil {

@@ -3,55 +3,18 @@ package admin
 import (
 	"cmp"
 	"net/http"
-	"net/netip"
 	"slices"
 
 	"lintel/gossip"
+	"lintel/node/api"
 	"lintel/node/cluster"
 	"lintel/pipeline/ring"
 	"lintel/proxy/certs"
 	"lintel/raftfsm"
 )
 
-type clusterBody struct {
-	// Leader is a name, or empty while there is none.
-	Leader string       `json:"leader"`
-	Nodes  []memberBody `json:"nodes"`
-	// Joining names the nodes that are still copying the log, and have no ring yet.
-	Joining []string `json:"joining,omitempty"`
-	// FailureTolerance is how many more voters may fail.
-	FailureTolerance int `json:"failure_tolerance"`
-	// These say whether any one zone, or region, may fail as a whole.
-	SurvivesZoneLoss   bool `json:"survives_zone_loss"`
-	SurvivesRegionLoss bool `json:"survives_region_loss"`
-	// Warnings say what needs an operator.
-	Warnings []string `json:"warnings,omitempty"`
-}
-
-type memberBody struct {
-	Name    string        `json:"name"`
-	ID      string        `json:"id"`
-	Ring    string        `json:"ring"`
-	Pool    raftfsm.Pool  `json:"pool,omitempty"`
-	Voter   bool          `json:"voter"`
-	Status  gossip.Status `json:"status"`
-	Region  string        `json:"region"`
-	Zone    string        `json:"zone"`
-	Version string        `json:"version"`
-	HTTP    string        `json:"http"`
-	HTTPS   string        `json:"https"`
-	Admin   string        `json:"admin"`
-	Cluster string        `json:"cluster"`
-	Witness bool          `json:"witness"`
-	Drained bool          `json:"drained"`
-	Leaving bool          `json:"leaving,omitempty"`
-
-	PublicIPs []netip.Addr `json:"public_ips"`
-	DNS       string       `json:"dns,omitempty"`
-}
-
-func describeMember(m cluster.Member) memberBody {
-	body := memberBody{
+func describeMember(m cluster.Member) api.Member {
+	body := api.Member{
 		Name: m.Name, ID: m.ID, Voter: m.Votes, Status: m.Status, Region: m.Region, Zone: m.Zone, Version: m.Version,
 		HTTP: m.HTTP, HTTPS: m.HTTPS, Admin: m.Admin, Cluster: m.Cluster, Witness: m.Witness, Drained: m.Drained, Leaving: m.Leaving,
 		PublicIPs: listOf(m.PublicIPs), DNS: m.DNS,
@@ -66,7 +29,7 @@ func describeMember(m cluster.Member) memberBody {
 }
 
 func (a *API) getCluster(w http.ResponseWriter, r *http.Request) error {
-	body := clusterBody{Nodes: []memberBody{}}
+	body := api.Cluster{Nodes: []api.Member{}}
 	if err := a.read(w, r, func(v raftfsm.View) error {
 		leader, _ := a.Cluster.Replica.Leader()
 		members := a.Cluster.MembersIn(v)

@@ -5,10 +5,10 @@ import (
 	"errors"
 	"net/http"
 	"strconv"
-	"time"
 
 	"lintel/cache/dataset"
 	"lintel/cache/tenant"
+	"lintel/node/api"
 	"lintel/node/taster"
 	"lintel/raftfsm"
 )
@@ -30,23 +30,9 @@ func (a *API) datasetRoutes() []route {
 	)
 }
 
-type datasetBody struct {
-	Name string `json:"name"`
-	tenant.Manifest
-	Revision uint64    `json:"revision"`
-	Created  time.Time `json:"created"`
-	// Users counts those that name it themselves.
-	Users int `json:"users"`
-}
-
-type datasetPage struct {
-	Datasets []datasetBody `json:"datasets"`
-	Next     string        `json:"next"`
-}
-
 // describeDataset reads a manifest, which is Lintel's own writing and no user's.
-func describeDataset(v raftfsm.View, name string, wanted raftfsm.Revision) (datasetBody, error) {
-	body := datasetBody{Name: tenant.ShortName(name), Revision: wanted.Number, Created: wanted.Created, Users: v.UserCount(name)}
+func describeDataset(v raftfsm.View, name string, wanted raftfsm.Revision) (api.Dataset, error) {
+	body := api.Dataset{Name: tenant.ShortName(name), Revision: wanted.Number, Created: wanted.Created, Users: v.UserCount(name)}
 	if !wanted.Exists() {
 		return body, noTenant(name)
 	}
@@ -54,7 +40,7 @@ func describeDataset(v raftfsm.View, name string, wanted raftfsm.Revision) (data
 	return body, err
 }
 
-func (a *API) wantedDataset(w http.ResponseWriter, r *http.Request) (body datasetBody, err error) {
+func (a *API) wantedDataset(w http.ResponseWriter, r *http.Request) (body api.Dataset, err error) {
 	name := r.PathValue("name")
 	err = a.read(w, r, func(v raftfsm.View) (err error) {
 		body, err = describeDataset(v, name, v.Wanted(name))
@@ -97,7 +83,7 @@ func (a *API) listDatasets(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	page := datasetPage{Datasets: []datasetBody{}}
+	page := api.DatasetPage{Datasets: []api.Dataset{}}
 	if err := a.read(w, r, func(v raftfsm.View) error {
 		for name, wanted := range v.Shared(tenant.Datasets, tenant.Datasets+"/"+r.URL.Query().Get("after")) {
 			if len(page.Datasets) == limit {
@@ -141,7 +127,7 @@ func (a *API) putDataset(w http.ResponseWriter, r *http.Request) error {
 	})
 }
 
-func fileGone(name string, revision uint64) *problem {
+func fileGone(name string, revision uint64) *api.Problem {
 	return fail(http.StatusConflict, "file_gone",
 		"revision %d of the %s no longer has its file, since only the newest that passed their rollouts keep theirs: PUT it again", revision, called(name))
 }

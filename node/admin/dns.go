@@ -6,36 +6,10 @@ import (
 	"net/netip"
 	"slices"
 
+	"lintel/node/api"
 	"lintel/node/dns"
-	"lintel/pipeline"
 	"lintel/raftfsm"
 )
-
-type dnsBody struct {
-	Name string            `json:"name"`
-	TTL  pipeline.Duration `json:"ttl"`
-	// Listening says whether this node has --dns.
-	Listening bool `json:"listening"`
-	// Region is the client's.
-	Region string        `json:"region,omitempty"`
-	A      choiceBody    `json:"a"`
-	AAAA   choiceBody    `json:"aaaa"`
-	Nodes  []dnsNodeBody `json:"nodes"`
-}
-
-type choiceBody struct {
-	Tier      string       `json:"tier"`
-	Addresses []netip.Addr `json:"addresses"`
-}
-
-type dnsNodeBody struct {
-	Name      string       `json:"name"`
-	Region    string       `json:"region"`
-	Addresses []netip.Addr `json:"addresses"`
-	Health    dns.Health   `json:"health"`
-	InAnswer  bool         `json:"in_answer"`
-	Reason    string       `json:"reason,omitempty"`
-}
 
 // getDNS says what this node would answer now, and so never waits for a quorum.
 func (a *API) getDNS(w http.ResponseWriter, r *http.Request) error {
@@ -53,12 +27,12 @@ func (a *API) getDNS(w http.ResponseWriter, r *http.Request) error {
 	four := zone.Choose(client)
 	client.IPv6 = true
 	six := zone.Choose(client)
-	body := dnsBody{
-		Name: zone.Policy.Name, TTL: zone.Policy.TTL, Listening: a.DNS != nil, Region: client.Region, Nodes: []dnsNodeBody{},
-		A: choiceBody{four.Tier.String(), listOf(four.Addresses)}, AAAA: choiceBody{six.Tier.String(), listOf(six.Addresses)},
+	body := api.DNS{
+		Name: zone.Policy.Name, TTL: zone.Policy.TTL, Listening: a.DNS != nil, Region: client.Region, Nodes: []api.DNSNode{},
+		A: api.DNSChoice{Tier: four.Tier.String(), Addresses: listOf(four.Addresses)}, AAAA: api.DNSChoice{Tier: six.Tier.String(), Addresses: listOf(six.Addresses)},
 	}
 	for _, n := range zone.Nodes {
-		node := dnsNodeBody{Name: n.Name, Region: n.Region, Addresses: listOf(n.Addresses), Health: n.Health, InAnswer: client.Admits(n) && (four.Names(n) || six.Names(n))}
+		node := api.DNSNode{Name: n.Name, Region: n.Region, Addresses: listOf(n.Addresses), Health: n.Health, InAnswer: client.Admits(n) && (four.Names(n) || six.Names(n))}
 		if !node.InAnswer {
 			node.Reason = whyNotNamed(n, client, min(four.Tier, six.Tier))
 		}

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 
+	"lintel/node/api"
 	"lintel/node/cluster"
 	"lintel/proxy"
 	"lintel/proxy/telemetry"
@@ -14,11 +15,6 @@ import (
 
 // requestID matches NODE-WORKER-RANDOM, and captures the node's tag.
 const requestID = `^([0-9a-f]{8})-[0-9]{1,4}-[0-9a-f]{16}$`
-
-type failedRequestBody struct {
-	Node string `json:"node"`
-	telemetry.FailedRequest
-}
 
 // getRequest asks the node that an id names, and needs no quorum.
 func (a *API) getRequest(w http.ResponseWriter, r *http.Request) error {
@@ -33,7 +29,7 @@ func (a *API) getRequest(w http.ResponseWriter, r *http.Request) error {
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), masterTimeout)
 	defer cancel()
-	body := failedRequestBody{Node: node.Name}
+	body := api.FailedRequest{Node: node.Name}
 	var found bool
 	if node.ID == a.Cluster.Self() {
 		body.FailedRequest, found, err = a.Master.FailedRequest(ctx, id)
@@ -64,7 +60,7 @@ func (a *API) nodeTagged(tag string) (raftfsm.Node, error) {
 	return members[i].Node, nil
 }
 
-func unknownRequest(format string, args ...any) *problem {
+func unknownRequest(format string, args ...any) *api.Problem {
 	return fail(http.StatusNotFound, string(raftfsm.NotFound),
 		format+". Only failed requests are kept, until their worker ends: in each worker the last %d of clients' errors, "+
 			"and as many of origins' failures, of origins' 5xx replies and of Lintel's own failures",

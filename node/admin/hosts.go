@@ -8,17 +8,10 @@ import (
 
 	"golang.org/x/net/idna"
 
+	"lintel/node/api"
 	"lintel/proxy/hostname"
 	"lintel/raftfsm"
 )
-
-type hostBody struct {
-	// Host is spelled as traffic is looked up.
-	Host   string `json:"host"`
-	Tenant string `json:"tenant"`
-	// Matched is the entry of the tenant's hosts that covers it: the same, or a wildcard.
-	Matched string `json:"matched"`
-}
 
 func (a *API) getHost(w http.ResponseWriter, r *http.Request) error {
 	host, ok := lookupSpelling(r.PathValue("host"))
@@ -29,14 +22,14 @@ func (a *API) getHost(w http.ResponseWriter, r *http.Request) error {
 	if label, parent, ok := strings.Cut(host, "."); ok && label != "*" {
 		candidates = append(candidates, "*."+parent)
 	}
-	var body hostBody
+	var body api.Host
 	if err := a.read(w, r, func(v raftfsm.View) error {
 		for _, candidate := range candidates {
 			if owner := v.HostOwner(candidate); owner != "" {
 				if !scopeOf(r).Has(owner) {
 					break
 				}
-				body = hostBody{Host: host, Tenant: owner, Matched: candidate}
+				body = api.Host{Host: host, Tenant: owner, Matched: candidate}
 				return nil
 			}
 		}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"lintel/node/api"
 	"lintel/raftfsm"
 )
 
@@ -52,19 +53,6 @@ func picked(v raftfsm.View, chosen raftfsm.Selector, after string) iter.Seq2[str
 	}
 }
 
-type tenantPage struct {
-	Tenants []tenantEntry `json:"tenants"`
-	Total   int           `json:"total"`
-	Next    string        `json:"next"`
-}
-
-type tenantEntry struct {
-	Name     string            `json:"name"`
-	Revision uint64            `json:"revision"`
-	Hosts    []string          `json:"hosts"`
-	Labels   map[string]string `json:"labels,omitempty"`
-}
-
 func (a *API) listTenants(w http.ResponseWriter, r *http.Request) error {
 	chosen, err := parseSelector(r)
 	if err != nil {
@@ -77,14 +65,14 @@ func (a *API) listTenants(w http.ResponseWriter, r *http.Request) error {
 	if strings.Contains(r.Header.Get("Accept"), ndjson) {
 		return a.exportTenants(w, r, chosen)
 	}
-	page := tenantPage{Tenants: []tenantEntry{}}
+	page := api.TenantPage{Tenants: []api.TenantEntry{}}
 	if err := a.read(w, r, func(v raftfsm.View) error {
 		for name, wanted := range selection(v, scopeOf(r), chosen, r.URL.Query().Get("after")) {
 			if len(page.Tenants) == limit {
 				page.Next = page.Tenants[limit-1].Name
 				break
 			}
-			page.Tenants = append(page.Tenants, tenantEntry{name, wanted.Number, wanted.Hosts, wanted.Labels})
+			page.Tenants = append(page.Tenants, api.TenantEntry{Name: name, Revision: wanted.Number, Hosts: wanted.Hosts, Labels: wanted.Labels})
 		}
 		page.Total = count(v, scopeOf(r), chosen)
 		return nil

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"lintel/gossip"
+	"lintel/node/api"
 	"lintel/node/cluster"
 	"lintel/raftfsm"
 )
@@ -65,12 +66,6 @@ func (a *API) setDrained(kind raftfsm.MoveKind) handle {
 	}
 }
 
-type removalBody struct {
-	Name    string `json:"name"`
-	ID      string `json:"id"`
-	Removed bool   `json:"removed"`
-}
-
 func (a *API) removeMember(w http.ResponseWriter, r *http.Request) error {
 	dryRun, err := flag(r, "dry_run")
 	if err != nil {
@@ -91,7 +86,7 @@ func (a *API) removeMember(w http.ResponseWriter, r *http.Request) error {
 			return err
 		}
 	}
-	return answer(w, http.StatusOK, removalBody{Name: m.Name, ID: m.ID, Removed: !dryRun})
+	return answer(w, http.StatusOK, api.Removal{Name: m.Name, ID: m.ID, Removed: !dryRun})
 }
 
 // mayRemove gives the reason at once. What holds however requests race is the state's own check for

@@ -6,42 +6,14 @@ import (
 	"net/http"
 	"os"
 
+	"lintel/node/api"
 	"lintel/node/build"
 	"lintel/node/master"
-	"lintel/node/upgrade"
 	"lintel/pipeline/ring"
 	"lintel/raftfsm"
 )
 
 // The routes in this file are about this node alone, and never wait for a quorum.
-
-type nodeBody struct {
-	Name      string        `json:"name"`
-	ID        string        `json:"id"`
-	Version   string        `json:"version"`
-	Ring      string        `json:"ring"`
-	Processes []processBody `json:"processes"`
-	Cache     cacheBody     `json:"cache"`
-
-	Upgrade upgrade.Record `json:"upgrade,omitzero"`
-}
-
-type processBody struct {
-	Role  string `json:"role"`
-	Index int    `json:"index"`
-	PID   int    `json:"pid"`
-
-	Version string `json:"version"`
-	Tenant  string `json:"tenant,omitempty"`
-}
-
-type cacheBody struct {
-	Tenants      int    `json:"tenants"`
-	Loaded       int    `json:"loaded"`
-	Translations uint64 `json:"translations"`
-
-	Rebuild *rebuildBody `json:"rebuild,omitempty"`
-}
 
 func (a *API) masterStatus(ctx context.Context) (master.Status, error) {
 	ctx, cancel := context.WithTimeout(ctx, masterTimeout)
@@ -54,14 +26,14 @@ func (a *API) getNode(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	body := nodeBody{
+	body := api.Node{
 		Name: a.Name, ID: a.Cluster.Self(), Version: build.Version(),
-		Processes: []processBody{{Role: "node", PID: os.Getpid(), Version: build.Version()}},
+		Processes: []api.Process{{Role: "node", PID: os.Getpid(), Version: build.Version()}},
 		Upgrade:   a.Upgrade(),
-		Cache:     cacheBody{Tenants: status.Tenants, Loaded: status.Loaded, Translations: status.Translations, Rebuild: a.lastRebuild()},
+		Cache:     api.Cache{Tenants: status.Tenants, Loaded: status.Loaded, Translations: status.Translations, Rebuild: a.lastRebuild()},
 	}
 	for _, process := range status.Processes {
-		body.Processes = append(body.Processes, processBody{process.Role, process.Index, process.PID, process.Build.Version, process.Tenant})
+		body.Processes = append(body.Processes, api.Process{Role: process.Role, Index: process.Index, PID: process.PID, Version: process.Build.Version, Tenant: process.Tenant})
 	}
 	if err := a.Cluster.State.Read(func(v raftfsm.View) {
 		if self, _ := v.Node(body.ID); self.Ring != ring.None {
@@ -71,16 +43,6 @@ func (a *API) getNode(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	return answer(w, http.StatusOK, body)
-}
-
-type placementBody struct {
-	Revision    uint64 `json:"revision"`
-	Loaded      bool   `json:"loaded"`
-	Shard       []int  `json:"shard"`
-	Quarantined bool   `json:"quarantined"`
-	// Serves is false if the node passes the tenant's connections on, to the regions in PassesTo.
-	Serves   bool     `json:"serves"`
-	PassesTo []string `json:"passes_to,omitempty"`
 }
 
 func (a *API) getNodeTenant(w http.ResponseWriter, r *http.Request) error {
@@ -93,7 +55,7 @@ func (a *API) getNodeTenant(w http.ResponseWriter, r *http.Request) error {
 	if !found {
 		return fail(http.StatusNotFound, string(raftfsm.NotFound), "this node does not serve a tenant %q", r.PathValue("name"))
 	}
-	return answer(w, http.StatusOK, placementBody{placement.Revision, placement.Loaded, placement.Shard, placement.Quarantined, placement.PassesTo == nil, placement.PassesTo})
+	return answer(w, http.StatusOK, api.Placement{Revision: placement.Revision, Loaded: placement.Loaded, Shard: placement.Shard, Quarantined: placement.Quarantined, Serves: placement.PassesTo == nil, PassesTo: placement.PassesTo})
 }
 
 func (a *API) healthz(w http.ResponseWriter, _ *http.Request) error {
@@ -123,6 +85,6 @@ func (a *API) readyz(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
-func notReady(why string) *problem {
+func notReady(why string) *api.Problem {
 	return fail(http.StatusServiceUnavailable, "not_ready", "%s", why)
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"lintel/cache/tenant"
+	"lintel/node/api"
 	"lintel/node/cluster"
 	"lintel/node/taster"
 	"lintel/pipeline"
@@ -15,51 +16,17 @@ import (
 	"lintel/raftfsm"
 )
 
-type planBody struct {
-	DryRun  bool          `json:"dry_run"`
-	Changed bool          `json:"changed"`
-	Stages  []plannedRing `json:"stages"`
-	// Duration is the sum of the bakes. The soak follows.
-	Duration pipeline.Duration `json:"duration"`
-	Soak     pipeline.Duration `json:"soak"`
-	Counts   planCounts        `json:"counts"`
-	// Tenants are the first of those that would change.
-	Tenants []plannedTenant `json:"tenants"`
-	// Unheard names the living nodes whose traffic the replays lack.
-	Unheard []string      `json:"unheard,omitempty"`
-	Skipped int           `json:"skipped,omitempty"`
-	Errors  tenant.Errors `json:"errors,omitempty"`
-}
-
-type plannedRing struct {
-	Ring  string            `json:"ring"`
-	Nodes []string          `json:"nodes"`
-	Bake  pipeline.Duration `json:"bake"`
-}
-
-type planCounts struct {
-	Create    int `json:"create"`
-	Update    int `json:"update"`
-	Delete    int `json:"delete"`
-	Unchanged int `json:"unchanged"`
-}
-
-type plannedTenant struct {
-	Name   string `json:"name"`
-	Action string `json:"action"`
-	// Revision is the wanted one, which the plan compares with.
-	Revision    uint64              `json:"revision,omitempty"`
-	Diff        []taster.Difference `json:"diff"`
-	DiffOmitted int                 `json:"diff_omitted,omitempty"`
-	Replay      replayBody          `json:"replay"`
-
-	before, after []byte
+// draft is a plan in the making.
+type draft struct {
+	api.Plan
+	// before and after are the documents of its Tenants.
+	before, after [][]byte
 }
 
 // plan answers with what the change would do, and stores nothing.
 func (c *change) plan() error {
 	var (
-		body    = planBody{DryRun: true, Stages: []plannedRing{}, Tenants: []plannedTenant{}}
+		body    = draft{Plan: api.Plan{DryRun: true, Stages: []api.PlannedRing{}, Tenants: []api.PlannedTenant{}}}
 		sifting raftfsm.Sifting
 		living  []cluster.Member
 	)
@@ -87,26 +54,26 @@ func (c *change) plan() error {
 			return err
 		}
 	}
-	return answer(c.w, http.StatusOK, body)
+	return answer(c.w, http.StatusOK, body.Plan)
 }
 
-func (b *planBody) addRings(policy pipeline.Policy, living []cluster.Member) {
+func (b *draft) addRings(policy pipeline.Policy, living []cluster.Member) {
 	names, last := map[ring.Ring][]string{}, ring.None
 	for _, m := range living {
 		names[m.Ring], last = append(names[m.Ring], m.Name), max(last, m.Ring)
 	}
 	for r, bake := ring.Canary, policy.CanaryBake; r <= last; r, bake = r+1, policy.WaveBake {
 		if len(names[r]) > 0 {
-			b.Stages = append(b.Stages, plannedRing{Ring: r.String(), Nodes: names[r], Bake: bake})
+			b.Stages = append(b.Stages, api.PlannedRing{Ring: r.String(), Nodes: names[r], Bake: bake})
 			b.Duration += bake
 		}
 	}
 	b.Soak = policy.Soak
 }
 
-func (b *planBody) addTenant(v raftfsm.View, p raftfsm.Proposal) {
+func (b *draft) addTenant(v raftfsm.View, p raftfsm.Proposal) {
 	wanted := v.Revision(p.Tenant, v.Tenant(p.Tenant).Wanted())
-	planned := plannedTenant{Name: p.Tenant, Revision: wanted.Number, after: p.Document}
+	planned := api.PlannedTenant{Name: p.Tenant, Revision: wanted.Number}
 	switch {
 	case p.Deleted:
 		planned.Action = "delete"
@@ -119,16 +86,16 @@ func (b *planBody) addTenant(v raftfsm.View, p raftfsm.Proposal) {
 		b.Counts.Create++
 	}
 	if len(b.Tenants) < sample.MaxTenants {
-		planned.before = v.Document(p.Tenant, wanted.Number)
+		b.before, b.after = append(b.before, v.Document(p.Tenant, wanted.Number)), append(b.after, p.Document)
 		b.Tenants = append(b.Tenants, planned)
 	}
 }
 
 // compare has the taster fill in each tenant's diff and replay.
-func (a *API) compare(ctx context.Context, body *planBody, accepted []raftfsm.Proposal, living []cluster.Member) error {
+func (a *API) compare(ctx context.Context, body *draft, accepted []raftfsm.Proposal, living []cluster.Member) error {
 	var names []string
-	for _, t := range body.Tenants {
-		if t.before != nil && !tenant.IsShared(t.Name) {
+	for i, t := range body.Tenants {
+		if body.before[i] != nil && !tenant.IsShared(t.Name) {
 			names = append(names, t.Name)
 		}
 	}
@@ -140,7 +107,7 @@ func (a *API) compare(ctx context.Context, body *planBody, accepted []raftfsm.Pr
 		owners := ownersAfter(v, accepted)
 		for i, t := range body.Tenants {
 			comparison := &taster.Comparison{Recent: recent[t.Name], Heirs: owners.heirs(callerOf(ctx).Scope, t.Name, recent[t.Name])}
-			samples[i] = taster.Sample{Name: t.Name, Previous: t.before, Document: t.after, Comparison: comparison}
+			samples[i] = taster.Sample{Name: t.Name, Previous: body.before[i], Document: body.after[i], Comparison: comparison}
 		}
 	}); err != nil {
 		return err

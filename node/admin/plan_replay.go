@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"lintel/node/api"
 	"lintel/node/cluster"
 	"lintel/node/taster"
 	"lintel/proxy/sample"
@@ -23,18 +24,8 @@ const (
 	maxUnmerged  = 16
 )
 
-type replayBody struct {
-	// Requests is how many real ones the sample stands for, and Replayed how many distinct ones it has.
-	Requests int64 `json:"requests"`
-	Replayed int   `json:"replayed"`
-	// Different is the share of Requests that would be answered differently.
-	Different float64          `json:"different"`
-	Summary   string           `json:"summary"`
-	Findings  []taster.Finding `json:"findings"`
-}
-
-func describeReplay(recent []sample.Entry, contrast *taster.Contrast) replayBody {
-	body := replayBody{
+func describeReplay(recent []sample.Entry, contrast *taster.Contrast) api.Replay {
+	body := api.Replay{
 		Requests:  int64(math.Round(sample.Total(recent))),
 		Replayed:  len(recent),
 		Different: contrast.Different,

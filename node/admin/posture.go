@@ -8,10 +8,10 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
-	"time"
 	"unicode"
 
 	"lintel/cache/tenant"
+	"lintel/node/api"
 	"lintel/node/posture"
 	"lintel/pipeline"
 	"lintel/raftfsm"
@@ -63,7 +63,7 @@ func (a *API) recordDrill(w http.ResponseWriter, r *http.Request) error {
 	if _, err := a.propose(r, raftfsm.Command{Drill: &drill}); err != nil {
 		return err
 	}
-	body := drillBody{Name: drill.Name, Passed: drill.Passed, Author: a.author(r)}
+	body := api.Drill{Name: drill.Name, Passed: drill.Passed, Author: a.author(r)}
 	if err := a.Cluster.State.Read(func(v raftfsm.View) {
 		if last := v.LastDrill(); last != nil { // it is this one, or one of the same moment
 			body.Time = last.Time
@@ -74,18 +74,8 @@ func (a *API) recordDrill(w http.ResponseWriter, r *http.Request) error {
 	return answer(w, http.StatusCreated, body)
 }
 
-type drillBody struct {
-	Name   string    `json:"name"`
-	Passed bool      `json:"passed"`
-	Time   time.Time `json:"time"`
-	Author string    `json:"author"`
-}
-
 func parseDrill(text []byte) (drill raftfsm.Drill, faults tenant.Errors) {
-	var body struct {
-		Name   string `json:"name"`
-		Passed *bool  `json:"passed"`
-	}
+	var body api.DrillRequest
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields()
 	if !json.Valid(text) || decoder.Decode(&body) != nil {

@@ -8,29 +8,18 @@ import (
 	"net/http"
 
 	"lintel/cache/tenant"
+	"lintel/node/api"
 	"lintel/node/cluster"
 	"lintel/node/master"
 	"lintel/node/taster"
 )
 
-// problem is an error as RFC 9457 writes it. Programs should go by Code.
-type problem struct {
-	Title   string        `json:"title"`
-	Status  int           `json:"status"`
-	Code    string        `json:"code"`
-	Detail  string        `json:"detail"`
-	Errors  tenant.Errors `json:"errors,omitempty"`
-	Rollout *rolloutBody  `json:"rollout,omitempty"`
-}
-
-func (p *problem) Error() string { return p.Detail }
-
-func fail(status int, code, format string, args ...any) *problem {
-	return &problem{Title: http.StatusText(status), Status: status, Code: code, Detail: fmt.Sprintf(format, args...)}
+func fail(status int, code, format string, args ...any) *api.Problem {
+	return &api.Problem{Title: http.StatusText(status), Status: status, Code: code, Detail: fmt.Sprintf(format, args...)}
 }
 
 // invalid refuses a body for all its faults at once.
-func invalid(what string, faults tenant.Errors) *problem {
+func invalid(what string, faults tenant.Errors) *api.Problem {
 	detail := fmt.Sprintf("%s is not valid, and nothing was stored: %s", what, faults[:1].Error())
 	if len(faults) > 1 {
 		detail += fmt.Sprintf(" (and %d more)", len(faults)-1)
@@ -40,8 +29,8 @@ func invalid(what string, faults tenant.Errors) *problem {
 	return p
 }
 
-func asProblem(err error) *problem {
-	var known *problem
+func asProblem(err error) *api.Problem {
+	var known *api.Problem
 	switch {
 	case errors.As(err, &known):
 		return known

@@ -10,6 +10,7 @@ import (
 	"unicode"
 
 	"lintel/cache/tenant"
+	"lintel/node/api"
 	"lintel/proxy/hostname"
 	"lintel/raftfsm"
 )
@@ -23,12 +24,6 @@ const (
 
 	purgeExample = `{"paths": ["/a.css", "/img/*"]}, {"tags": ["blue"]} or {"all": true}`
 )
-
-type purgeBody struct {
-	Name   string   `json:"name"`
-	Purged []string `json:"purged"`
-	Lapsed []string `json:"lapsed"`
-}
 
 func (a *API) purgeTenant(w http.ResponseWriter, r *http.Request) error {
 	text, err := readText(w, r, maxPurgeSize)
@@ -53,7 +48,7 @@ func (a *API) purgeTenant(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return answer(w, http.StatusOK, purgeBody{Name: purge.Tenant, Purged: outcome.Purged, Lapsed: outcome.Lapsed})
+	return answer(w, http.StatusOK, api.Purge{Name: purge.Tenant, Purged: outcome.Purged, Lapsed: outcome.Lapsed})
 }
 
 func parsePurge(text []byte) (purge raftfsm.Purge, faults tenant.Errors) {

@@ -10,6 +10,7 @@ import (
 	"unicode"
 
 	"lintel/cache/tenant"
+	"lintel/node/api"
 	"lintel/node/cluster"
 	"lintel/raftfsm"
 )
@@ -20,7 +21,7 @@ const (
 )
 
 func (a *API) getQuarantine(w http.ResponseWriter, r *http.Request) error {
-	body := quarantineBody{Orders: []raftfsm.Order{}}
+	body := api.Quarantine{Orders: []raftfsm.Order{}}
 	if err := a.read(w, r, func(v raftfsm.View) error {
 		body.Orders = append(body.Orders, v.Orders()...)
 		return nil
@@ -33,12 +34,12 @@ func (a *API) getQuarantine(w http.ResponseWriter, r *http.Request) error {
 	}
 	body.Cases, body.Signatures = describeCases(answers), describeSignatures(answers)
 	body.Crashes, body.Unanswered = describeRecentCrashes(answers), describeSilence(answers)
-	body.keepTo(scopeOf(r))
+	keepQuarantine(scopeOf(r), &body)
 	return answer(w, http.StatusOK, body)
 }
 
 // describeStanding says where a tenant is in quarantine.
-func (a *API) describeStanding(ctx context.Context, name string) (standing standingBody, err error) {
+func (a *API) describeStanding(ctx context.Context, name string) (standing api.Standing, err error) {
 	var ordered bool
 	if err := a.Cluster.State.Read(func(v raftfsm.View) { _, ordered = v.Order(name) }); err != nil {
 		return standing, err
@@ -87,16 +88,14 @@ func (a *API) rule(w http.ResponseWriter, r *http.Request, kind raftfsm.RulingKi
 	if err != nil {
 		return err
 	}
-	return answer(w, http.StatusOK, rulingBody{Name: name, Quarantined: kind == raftfsm.Quarantined, Unanswered: describeSilence(answers)})
+	return answer(w, http.StatusOK, api.Ruling{Name: name, Quarantined: kind == raftfsm.Quarantined, Unanswered: describeSilence(answers)})
 }
 
 func parseReason(text []byte) (string, error) {
 	if len(bytes.TrimSpace(text)) == 0 {
 		return "", nil
 	}
-	var order struct {
-		Reason string `json:"reason"`
-	}
+	var order api.QuarantineRequest
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields()
 	fault := tenant.FieldError{Path: "reason", Line: 1}

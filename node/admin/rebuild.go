@@ -2,25 +2,17 @@ package admin
 
 import (
 	"net/http"
-	"time"
+
+	"lintel/node/api"
 )
 
-type rebuildBody struct {
-	State   string    `json:"state"`
-	Started time.Time `json:"started"`
-	Ended   time.Time `json:"ended,omitzero"`
-	Done    int       `json:"done"`
-	Total   int       `json:"total"`
-	Reason  string    `json:"reason,omitempty"`
-}
-
 // lastRebuild is nil if there has been none since the node started.
-func (a *API) lastRebuild() *rebuildBody {
+func (a *API) lastRebuild() *api.Rebuild {
 	r, ok := a.Agent.LastRebuild()
 	if !ok {
 		return nil
 	}
-	body := &rebuildBody{State: "running", Started: r.Started.UTC(), Ended: r.Ended.UTC(), Done: r.Done, Total: r.Total, Reason: r.Trouble}
+	body := &api.Rebuild{State: "running", Started: r.Started.UTC(), Ended: r.Ended.UTC(), Done: r.Done, Total: r.Total, Reason: r.Trouble}
 	if r.Err != nil {
 		body.State, body.Reason = "failed", r.Err.Error()
 	} else if !r.Ended.IsZero() {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"lintel/cache/tenant"
+	"lintel/node/api"
 	"lintel/raftfsm"
 )
 
@@ -22,7 +23,7 @@ const (
 	maxPage     = 10_000
 )
 
-func badQuery(detail string) *problem {
+func badQuery(detail string) *api.Problem {
 	return fail(http.StatusBadRequest, "invalid_parameter", "%s", detail)
 }
 
@@ -164,7 +165,7 @@ func (b *body) Read(p []byte) (int, error) {
 	}
 }
 
-func (b *body) tooLarge() *problem {
+func (b *body) tooLarge() *api.Problem {
 	size := fmt.Sprintf("%d KiB", b.limit>>10)
 	if b.limit >= 1<<20 {
 		size = fmt.Sprintf("%d MiB", b.limit>>20)

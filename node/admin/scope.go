@@ -7,13 +7,14 @@ import (
 	"strings"
 
 	"lintel/cache/tenant"
+	"lintel/node/api"
 	"lintel/pipeline"
 	"lintel/raftfsm"
 )
 
 // This file holds what a scoped token may write; scope_view.go, what it may see.
 
-func outOfScope(format string, args ...any) *problem {
+func outOfScope(format string, args ...any) *api.Problem {
 	return fail(http.StatusForbidden, "out_of_scope", format, args...)
 }
 
@@ -32,7 +33,7 @@ func trespass(path, message string) *overreach {
 	return &overreach{FieldError: tenant.FieldError{Path: path, Line: 1, Message: message}}
 }
 
-func (o *overreach) problem() *problem {
+func (o *overreach) problem() *api.Problem {
 	p := outOfScope("%s", o.Message)
 	if o.hostTaken {
 		p = fail(http.StatusConflict, string(raftfsm.HostTaken), "%s", o.Message)

@@ -3,6 +3,7 @@ package admin
 import (
 	"slices"
 
+	"lintel/node/api"
 	"lintel/pipeline"
 	"lintel/raftfsm"
 )
@@ -20,22 +21,22 @@ func seesRollout(scope *raftfsm.Scope, r pipeline.Rollout) bool {
 
 // showRollout is describeRollout for a caller. Of one that has others' tenants too, it says only
 // how far it has come, and which of the caller's own it lists.
-func showRollout(scope *raftfsm.Scope, r pipeline.Rollout, nodes []raftfsm.Node) *rolloutBody {
+func showRollout(scope *raftfsm.Scope, r pipeline.Rollout, nodes []raftfsm.Node) *api.Rollout {
 	whole := describeRollout(r, nodes)
 	if scope.Owns(r) {
 		return whole
 	}
 	own := scope.Among(r.Tenants)
-	body := &rolloutBody{
+	body := &api.Rollout{
 		ID: r.ID, Changed: true, State: r.State, Stage: whole.Stage, Reason: withheld, Soaking: r.Soaking, Created: r.Created, Ended: r.Ended,
-		Tenants: own, TenantCount: len(own), Stages: whole.Stages, Failed: []failureBody{}, Superseded: scope.Among(r.Superseded), Good: min(r.Good, 1),
+		Tenants: own, TenantCount: len(own), Stages: whole.Stages, Failed: []api.Failure{}, Superseded: scope.Among(r.Superseded), Good: min(r.Good, 1),
 	}
 	for i := range body.Stages {
 		body.Stages[i].Note = ""
 	}
 	for _, failure := range r.Failures {
 		if scope.Has(failure.Tenant) {
-			body.Failed = append(body.Failed, failureBody{Name: failure.Tenant, Reason: withheld})
+			body.Failed = append(body.Failed, api.Failure{Name: failure.Tenant, Reason: withheld})
 		}
 	}
 	body.FailedCount = len(body.Failed)
@@ -62,28 +63,28 @@ func showEvent(v raftfsm.View, scope *raftfsm.Scope, e raftfsm.Event) (raftfsm.E
 	return e, whole || len(own) > 0
 }
 
-func (b *quarantineBody) keepTo(scope *raftfsm.Scope) {
+func keepQuarantine(scope *raftfsm.Scope, b *api.Quarantine) {
 	if scope == nil {
 		return
 	}
 	b.Cases = keepCases(scope, b.Cases)
-	b.Signatures = slices.DeleteFunc(b.Signatures, func(s signatureBody) bool { return !scope.Has(s.Tenant) })
+	b.Signatures = slices.DeleteFunc(b.Signatures, func(s api.Signature) bool { return !scope.Has(s.Tenant) })
 	b.Orders = slices.DeleteFunc(b.Orders, func(o raftfsm.Order) bool { return !scope.Has(o.Tenant) })
-	b.Crashes = slices.DeleteFunc(keepCrashes(scope, b.Crashes), func(c crashBody) bool { return len(c.Running)+len(c.Held) == 0 })
+	b.Crashes = slices.DeleteFunc(keepCrashes(scope, b.Crashes), func(c api.Crash) bool { return len(c.Running)+len(c.Held) == 0 })
 }
 
-func keepCases(scope *raftfsm.Scope, cases []caseBody) []caseBody {
+func keepCases(scope *raftfsm.Scope, cases []api.Case) []api.Case {
 	if scope == nil {
 		return cases
 	}
-	cases = slices.DeleteFunc(cases, func(c caseBody) bool { return !scope.Has(c.Tenant) })
+	cases = slices.DeleteFunc(cases, func(c api.Case) bool { return !scope.Has(c.Tenant) })
 	for i := range cases {
 		cases[i].Evidence = keepCrashes(scope, cases[i].Evidence)
 	}
 	return cases
 }
 
-func keepCrashes(scope *raftfsm.Scope, crashes []crashBody) []crashBody {
+func keepCrashes(scope *raftfsm.Scope, crashes []api.Crash) []api.Crash {
 	for i := range crashes {
 		c := &crashes[i]
 		c.Running, c.Held = scope.Among(c.Running), scope.Among(c.Held)

@@ -7,6 +7,7 @@ import (
 	"net/http"
 
 	"lintel/cache/tenant"
+	"lintel/node/api"
 	"lintel/node/cluster"
 	"lintel/node/credential"
 	"lintel/node/keyring"
@@ -14,11 +15,6 @@ import (
 )
 
 const maxSecretBody = 32 << 10
-
-type rotationBody struct {
-	State      string `json:"state"`
-	WaitingFor string `json:"waiting_for,omitempty"`
-}
 
 // putSecret may be repeated, to learn how the rotation stands.
 func (a *API) putSecret(w http.ResponseWriter, r *http.Request) error {
@@ -37,13 +33,13 @@ func (a *API) putSecret(w http.ResponseWriter, r *http.Request) error {
 	case rotation.Conflict:
 		return fail(http.StatusConflict, "rotating", "%v; it ends by itself once every member is up", keyring.ErrRotating)
 	case rotation.Done:
-		return answer(w, http.StatusOK, rotationBody{State: "complete"})
+		return answer(w, http.StatusOK, api.Rotation{State: "complete"})
 	case rotation.Moved:
 		if _, err := a.propose(r, raftfsm.Command{Rotation: true}); err != nil {
 			a.Log.Warn("a rotation of the cluster secret began, but may be missing from the events", "error", err)
 		}
 	}
-	return answer(w, http.StatusAccepted, rotationBody{State: "running", WaitingFor: rotation.Obstacle})
+	return answer(w, http.StatusAccepted, api.Rotation{State: "running", WaitingFor: rotation.Obstacle})
 }
 
 // readSecret never repeats any of the body in its errors.
@@ -52,9 +48,7 @@ func readSecret(w http.ResponseWriter, r *http.Request) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	var body struct {
-		Secret string `json:"secret"`
-	}
+	var body api.RotationRequest
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields()
 	if decoder.Decode(&body) != nil || body.Secret == "" {

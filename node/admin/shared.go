@@ -3,31 +3,16 @@ package admin
 import (
 	"context"
 	"net/http"
-	"time"
 
 	"lintel/cache/tenant"
 	"lintel/cache/vault"
+	"lintel/node/api"
 	"lintel/node/taster"
 	"lintel/raftfsm"
 )
 
 // maxDescribedSize ends a page of certificates early, since a taster reads them all.
 const maxDescribedSize = 4 << 20
-
-type sharedPage struct {
-	Profiles     []sharedEntry `json:"profiles,omitzero"`
-	Certificates []sharedEntry `json:"certificates,omitzero"`
-	Next         string        `json:"next"`
-}
-
-type sharedEntry struct {
-	Name     string `json:"name"`
-	Revision uint64 `json:"revision"`
-	// Users counts those that name it themselves.
-	Users    int       `json:"users"`
-	Names    []string  `json:"names,omitempty"`
-	NotAfter time.Time `json:"not_after,omitzero"`
-}
 
 func (a *API) listShared(folder string) handle {
 	return func(w http.ResponseWriter, r *http.Request) error {
@@ -36,8 +21,8 @@ func (a *API) listShared(folder string) handle {
 			return err
 		}
 		var (
-			page    sharedPage
-			entries = []sharedEntry{}
+			page    api.SharedPage
+			entries = []api.SharedEntry{}
 			samples []taster.Sample
 			size    int
 		)
@@ -47,7 +32,7 @@ func (a *API) listShared(folder string) handle {
 					page.Next = entries[len(entries)-1].Name
 					break
 				}
-				entries = append(entries, sharedEntry{Name: tenant.ShortName(name), Revision: wanted.Number, Users: v.UserCount(name)})
+				entries = append(entries, api.SharedEntry{Name: tenant.ShortName(name), Revision: wanted.Number, Users: v.UserCount(name)})
 				if folder == tenant.Certificates {
 					sample := description(v, name, wanted)
 					samples, size = append(samples, sample), size+sample.Size()
@@ -80,15 +65,8 @@ func description(v raftfsm.View, name string, revision raftfsm.Revision) taster.
 	return taster.Sample{Name: name, Purpose: taster.Describe, Document: v.Document(name, revision.Number)}
 }
 
-type certificateBody struct {
-	// Source is "tenant", "cluster" for its authority, or the whole name of a profile or a certificate.
-	Source   string    `json:"source"`
-	Names    []string  `json:"names"`
-	NotAfter time.Time `json:"not_after,omitzero"`
-}
-
 // describeCertificates gives none while no taster can say: the rest of a status is worth having without them.
-func (a *API) describeCertificates(ctx context.Context, wanted raftfsm.Revision, sample taster.Sample) []certificateBody {
+func (a *API) describeCertificates(ctx context.Context, wanted raftfsm.Revision, sample taster.Sample) []api.Certificate {
 	var found *taster.Certificate
 	// Most tenants are spared a taster: one that has a certificate has its key, and so is sealed.
 	if tenant.IsShared(sample.Name) || len(wanted.Uses) > 0 || vault.IsSealed(sample.Document) {
@@ -96,17 +74,17 @@ func (a *API) describeCertificates(ctx context.Context, wanted raftfsm.Revision,
 		defer cancel()
 		verdict, err := a.tasteOne(ctx, "the document", sample)
 		if err != nil {
-			return []certificateBody{}
+			return []api.Certificate{}
 		}
 		found = verdict.Certificate
 	}
 	switch {
 	case found != nil && tenant.IsShared(found.Holder):
-		return []certificateBody{{found.Holder, found.Names, found.NotAfter}}
+		return []api.Certificate{{Source: found.Holder, Names: found.Names, NotAfter: found.NotAfter}}
 	case found != nil:
-		return []certificateBody{{"tenant", found.Names, found.NotAfter}}
+		return []api.Certificate{{Source: "tenant", Names: found.Names, NotAfter: found.NotAfter}}
 	case len(wanted.Hosts) > 0:
-		return []certificateBody{{Source: "cluster", Names: wanted.Hosts}}
+		return []api.Certificate{{Source: "cluster", Names: wanted.Hosts}}
 	}
-	return []certificateBody{}
+	return []api.Certificate{}
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"lintel/cache/tenant"
+	"lintel/node/api"
 	"lintel/node/taster"
 	"lintel/raftfsm"
 )
@@ -153,7 +154,7 @@ func (au *audit) note(user string, revision uint64, faults tenant.Errors) {
 	au.broken, au.faults = append(au.broken, user), append(au.faults, fault)
 }
 
-func (au *audit) refusal(name string) *problem {
+func (au *audit) refusal(name string) *api.Problem {
 	names := strings.Join(au.broken[:min(len(au.broken), namedBroken)], ", ")
 	switch more := len(au.broken) - namedBroken; {
 	case len(au.broken) == maxBroken:

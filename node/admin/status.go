@@ -6,50 +6,17 @@ import (
 	"time"
 
 	"lintel/cache/tenant"
+	"lintel/node/api"
 	"lintel/node/taster"
 	"lintel/pipeline"
 	"lintel/proxy/breaker"
 	"lintel/raftfsm"
 )
 
-type tenantStatus struct {
-	Name string `json:"name"`
-	// Revision is the wanted one; Complete, the last that passed every ring.
-	Revision      uint64 `json:"revision"`
-	Complete      uint64 `json:"complete"`
-	LastKnownGood uint64 `json:"last_known_good"`
-	Deleting      bool   `json:"deleting,omitempty"`
-	// FallbackRevision is the one that the fallback pool serves, or 0.
-	FallbackRevision uint64 `json:"fallback_revision"`
-	standingBody
-	// Rollout is the latest that the tenant was in, while it is on record.
-	Rollout *rolloutBody `json:"rollout"`
-	// Origins are as the node that answers finds them.
-	Origins []originBody `json:"origins"`
-	// Breakers are those that are open on that node.
-	Breakers []breaker.Status `json:"breakers,omitempty"`
-	// Certificates are the wanted revision's.
-	Certificates []certificateBody `json:"certificates"`
-	// Hosts gives each one's certificate, and MoreHosts counts those that there is no room for.
-	Hosts     []hostCertificate `json:"hosts,omitempty"`
-	MoreHosts int               `json:"more_hosts,omitempty"`
-	// Users counts those that name a shared thing themselves.
-	Users *int `json:"users,omitempty"`
-}
-
-type originBody struct {
-	Group   string            `json:"group"`
-	URL     string            `json:"url"`
-	Enabled bool              `json:"enabled"`
-	Healthy bool              `json:"healthy"`
-	Reason  string            `json:"reason,omitempty"`
-	Latency pipeline.Duration `json:"latency,omitempty"`
-}
-
 func (a *API) getTenantStatus(w http.ResponseWriter, r *http.Request) error {
 	var (
 		name   = r.PathValue("name")
-		status = tenantStatus{Name: tenant.ShortName(name), Origins: []originBody{}, Certificates: []certificateBody{}}
+		status = api.TenantStatus{Name: tenant.ShortName(name), Origins: []api.Origin{}, Certificates: []api.Certificate{}}
 		wanted raftfsm.Revision
 		sample taster.Sample
 	)
@@ -80,7 +47,7 @@ func (a *API) getTenantStatus(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	status.standingBody = standing
+	status.Standing = standing
 	if !tenant.IsShared(name) {
 		status.Origins, status.Breakers = a.describeOrigins(r.Context(), name)
 	}
@@ -92,13 +59,13 @@ func (a *API) getTenantStatus(w http.ResponseWriter, r *http.Request) error {
 }
 
 // describeOrigins gives none while no worker can say: the rest of a status is worth having without them.
-func (a *API) describeOrigins(ctx context.Context, name string) ([]originBody, []breaker.Status) {
+func (a *API) describeOrigins(ctx context.Context, name string) ([]api.Origin, []breaker.Status) {
 	ctx, cancel := context.WithTimeout(ctx, masterTimeout)
 	defer cancel()
 	description, _, _ := a.Master.Describe(ctx, name)
-	origins := []originBody{}
+	origins := []api.Origin{}
 	for _, o := range description.Origins {
-		origins = append(origins, originBody{o.Group, o.URL, o.Enabled, o.Healthy, o.Reason, pipeline.Duration(o.Latency.Round(time.Microsecond))})
+		origins = append(origins, api.Origin{Group: o.Group, URL: o.URL, Enabled: o.Enabled, Healthy: o.Healthy, Reason: o.Reason, Latency: pipeline.Duration(o.Latency.Round(time.Microsecond))})
 	}
 	return origins, description.Breakers
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"lintel/cache/tenant"
+	"lintel/node/api"
 	"lintel/raftfsm"
 )
 
@@ -19,29 +20,18 @@ const (
 	noDirectory raftfsm.IssuanceState = "no_directory"
 )
 
-// hostCertificate is a host's certificate.
-type hostCertificate struct {
-	Host  string                `json:"host"`
-	State raftfsm.IssuanceState `json:"state"`
-	// Source and NotAfter are of the one that clients are shown. Source is "acme", or as in certificateBody.
-	Source   string    `json:"source,omitempty"`
-	NotAfter time.Time `json:"not_after,omitzero"`
-	Error    string    `json:"error,omitempty"`
-	NextTry  time.Time `json:"next_try,omitzero"`
-}
-
 // describeHosts puts first those that have an error, then those that wait. It gives a source only for issued certificates.
-func describeHosts(v raftfsm.View, name string, wanted raftfsm.Revision, now time.Time) []hostCertificate {
+func describeHosts(v raftfsm.View, name string, wanted raftfsm.Revision, now time.Time) []api.HostCertificate {
 	if !v.UsesACME(wanted) {
-		hosts := make([]hostCertificate, min(len(wanted.Hosts), maxStatusHosts))
+		hosts := make([]api.HostCertificate, min(len(wanted.Hosts), maxStatusHosts))
 		for i := range hosts {
-			hosts[i] = hostCertificate{Host: wanted.Hosts[i], State: acmeOff}
+			hosts[i] = api.HostCertificate{Host: wanted.Hosts[i], State: acmeOff}
 		}
 		return hosts
 	}
-	hosts, orders, hold := make([]hostCertificate, len(wanted.Hosts)), v.Policy().ACME.Orders(), v.Account().Hold
+	hosts, orders, hold := make([]api.HostCertificate, len(wanted.Hosts)), v.Policy().ACME.Orders(), v.Account().Hold
 	for i, host := range wanted.Hosts {
-		h := hostCertificate{Host: host, State: raftfsm.Queued}
+		h := api.HostCertificate{Host: host, State: raftfsm.Queued}
 		record, known := v.Issuance(host)
 		if known && record.Tenant == name {
 			h.State, h.Error, h.NextTry = record.State, record.Error, record.NextTry
@@ -62,11 +52,11 @@ func describeHosts(v raftfsm.View, name string, wanted raftfsm.Revision, now tim
 		h.NextTry = h.NextTry.UTC()
 		hosts[i] = h
 	}
-	slices.SortStableFunc(hosts, func(a, b hostCertificate) int { return cmp.Compare(a.ease(), b.ease()) })
+	slices.SortStableFunc(hosts, func(a, b api.HostCertificate) int { return cmp.Compare(ease(a), ease(b)) })
 	return hosts[:min(len(hosts), maxStatusHosts)]
 }
 
-func (h hostCertificate) ease() int {
+func ease(h api.HostCertificate) int {
 	switch {
 	case h.Error != "":
 		return 0
@@ -77,7 +67,7 @@ func (h hostCertificate) ease() int {
 }
 
 // addSources says what serves the hosts that have no issued certificate.
-func addSources(hosts []hostCertificate, certificates []certificateBody, now time.Time) {
+func addSources(hosts []api.HostCertificate, certificates []api.Certificate, now time.Time) {
 	if len(certificates) == 0 {
 		return
 	}

@@ -7,6 +7,7 @@ import (
 	"path"
 
 	"lintel/cache/tenant"
+	"lintel/node/api"
 	"lintel/node/taster"
 	"lintel/raftfsm"
 )
@@ -38,7 +39,7 @@ func called(name string) string {
 	return fmt.Sprintf("%s %q", tenant.Noun(name), tenant.ShortName(name))
 }
 
-func noTenant(name string) *problem {
+func noTenant(name string) *api.Problem {
 	return fail(http.StatusNotFound, string(raftfsm.NotFound), "there is no %s", called(name))
 }
 
@@ -70,7 +71,7 @@ func (c *change) submit(judge func() (raftfsm.Proposal, error)) error {
 		}
 		c.Proposals = []raftfsm.Proposal{proposal}
 		err = c.commit()
-		if p, ok := errors.AsType[*problem](err); !ok || attempt == maxAttempts ||
+		if p, ok := errors.AsType[*api.Problem](err); !ok || attempt == maxAttempts ||
 			p.Code != string(raftfsm.StaleBase) && p.Code != string(raftfsm.UnknownReference) {
 			return err
 		}

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"time"
 
+	"lintel/node/api"
 	"lintel/raftfsm"
 )
 
@@ -19,25 +20,8 @@ func (a *API) tokenRoutes() []route {
 	}
 }
 
-type tokenBody struct {
-	Name string `json:"name"`
-	// Secret is given once, to whoever makes the token.
-	Secret string       `json:"token,omitempty"`
-	Role   raftfsm.Role `json:"role"`
-	*raftfsm.Scope
-	Created time.Time `json:"created"`
-	Author  string    `json:"author"`
-	Expires time.Time `json:"expires,omitzero"`
-	Expired bool      `json:"expired,omitempty"`
-}
-
-func describeToken(t raftfsm.Token) tokenBody {
-	return tokenBody{Name: t.Name, Role: t.Role, Scope: t.Scope, Created: t.Created, Author: t.Author, Expires: t.Expires, Expired: t.ExpiredAt(time.Now())}
-}
-
-type tokenPage struct {
-	Tokens []tokenBody `json:"tokens"`
-	Next   string      `json:"next"`
+func describeToken(t raftfsm.Token) api.Token {
+	return api.Token{Name: t.Name, Role: t.Role, Scope: t.Scope, Created: t.Created, Author: t.Author, Expires: t.Expires, Expired: t.ExpiredAt(time.Now())}
 }
 
 func (a *API) listTokens(w http.ResponseWriter, r *http.Request) error {
@@ -45,7 +29,7 @@ func (a *API) listTokens(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	page := tokenPage{Tokens: []tokenBody{}}
+	page := api.TokenPage{Tokens: []api.Token{}}
 	if err := a.read(w, r, func(v raftfsm.View) error {
 		for _, token := range v.Tokens(r.URL.Query().Get("after"), limit+1) {
 			page.Tokens = append(page.Tokens, describeToken(token))

@@ -7,37 +7,21 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"time"
 
 	"lintel/cache/tenant"
+	"lintel/node/api"
 	"lintel/node/taster"
 	"lintel/raftfsm"
 )
 
 const maxRollbackSize = 1 << 10
 
-type revisionBody struct {
-	Revision uint64                `json:"revision"`
-	Created  time.Time             `json:"created"`
-	Author   string                `json:"author"`
-	State    raftfsm.RevisionState `json:"state"`
-	Rollout  string                `json:"rollout"`
-	Deleted  bool                  `json:"deleted,omitempty"`
-	// SHA256 is of a dataset's file, and FileGone is set if that is no longer kept.
-	SHA256   string `json:"sha256,omitempty"`
-	FileGone bool   `json:"file_gone,omitempty"`
-}
-
-type revisionList struct {
-	Revisions []revisionBody `json:"revisions"`
-}
-
 // listRevisions gives the newest first. A deleted tenant still has them.
 func (a *API) listRevisions(w http.ResponseWriter, r *http.Request) error {
-	var list revisionList
+	var list api.RevisionList
 	if err := a.read(w, r, func(v raftfsm.View) error {
 		for _, each := range v.Revisions(r.PathValue("name")) {
-			list.Revisions = append(list.Revisions, revisionBody{each.Number, each.Created, each.Author, each.State, each.Rollout, each.Deleted, each.File, v.Lacks(each.Content)})
+			list.Revisions = append(list.Revisions, api.Revision{Revision: each.Number, Created: each.Created, Author: each.Author, State: each.State, Rollout: each.Rollout, Deleted: each.Deleted, SHA256: each.File, FileGone: v.Lacks(each.Content)})
 		}
 		if list.Revisions == nil {
 			return noTenant(r.PathValue("name"))
@@ -94,9 +78,7 @@ func askedRevision(w http.ResponseWriter, r *http.Request) (uint64, error) {
 	if err != nil || len(bytes.TrimSpace(text)) == 0 {
 		return 0, err
 	}
-	var body struct {
-		Revision *uint64 `json:"revision"`
-	}
+	var body api.RollbackRequest
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields()
 	switch {

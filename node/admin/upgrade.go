@@ -7,9 +7,9 @@ import (
 	"net/http"
 	"regexp"
 	"strings"
-	"time"
 
 	"lintel/gossip"
+	"lintel/node/api"
 	"lintel/raftfsm"
 )
 
@@ -17,21 +17,6 @@ const (
 	maxUpgradeSize = 1 << 10
 	upgradeIDSize  = 12
 )
-
-type upgradeBody struct {
-	ID      string               `json:"id"`
-	SHA256  string               `json:"sha256"`
-	State   raftfsm.UpgradeState `json:"state"`
-	Reason  string               `json:"reason,omitempty"`
-	Started time.Time            `json:"started"`
-	Nodes   []upgradeNodeBody    `json:"nodes"`
-}
-
-type upgradeNodeBody struct {
-	Name  string               `json:"name"`
-	Ring  string               `json:"ring"`
-	State raftfsm.UpgradeState `json:"state"`
-}
 
 func (a *API) lastUpgrade(w http.ResponseWriter, r *http.Request) (u raftfsm.Upgrade, err error) {
 	err = a.read(w, r, func(v raftfsm.View) error {
@@ -48,9 +33,9 @@ func (a *API) showUpgrade(w http.ResponseWriter, r *http.Request, status int) er
 	if err != nil {
 		return err
 	}
-	body := upgradeBody{ID: u.ID, SHA256: u.SHA256, State: u.State, Reason: u.Reason, Started: u.Started}
+	body := api.Upgrade{ID: u.ID, SHA256: u.SHA256, State: u.State, Reason: u.Reason, Started: u.Started}
 	for _, n := range u.Nodes {
-		body.Nodes = append(body.Nodes, upgradeNodeBody{n.Name, n.Ring.String(), n.State})
+		body.Nodes = append(body.Nodes, api.UpgradeNode{Name: n.Name, Ring: n.Ring.String(), State: n.State})
 	}
 	return answer(w, status, body)
 }
@@ -65,9 +50,7 @@ func (a *API) beginUpgrade(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	var asked struct {
-		SHA256 string `json:"sha256"`
-	}
+	var asked api.UpgradeRequest
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields()
 	if decoder.Decode(&asked) != nil || !regexp.MustCompile(`^[0-9a-f]{64}$`).MatchString(asked.SHA256) {
@@ -112,6 +95,6 @@ func (a *API) stepUpgrade(w http.ResponseWriter, r *http.Request, step raftfsm.U
 	return a.showUpgrade(w, r, http.StatusAccepted)
 }
 
-func conflict(why raftfsm.Rejection) *problem {
+func conflict(why raftfsm.Rejection) *api.Problem {
 	return fail(http.StatusConflict, string(why.Code), "%s", why.Message)
 }

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"time"
 
+	"lintel/node/api"
 	"lintel/node/cluster"
 	"lintel/pipeline"
 	"lintel/raftfsm"
@@ -44,7 +45,7 @@ func (p patience) endsWith(r pipeline.Rollout) bool {
 }
 
 // answer is 409 if the caller waited for a rollout that did not complete.
-func (p patience) answer(w http.ResponseWriter, body *rolloutBody) error {
+func (p patience) answer(w http.ResponseWriter, body *api.Rollout) error {
 	failure := fail(http.StatusConflict, string(body.State), "%s", body.Reason)
 	switch {
 	case p == untilGood && body.State == pipeline.Complete && body.ID != "" && body.Good == 0:
@@ -56,9 +57,9 @@ func (p patience) answer(w http.ResponseWriter, body *rolloutBody) error {
 	return failure
 }
 
-func (a *API) awaitRollout(ctx context.Context, id string, until patience) (*rolloutBody, error) {
+func (a *API) awaitRollout(ctx context.Context, id string, until patience) (*api.Rollout, error) {
 	var (
-		body  *rolloutBody
+		body  *api.Rollout
 		index uint64
 	)
 	done := func(v raftfsm.View) bool {

@@ -11,8 +11,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"lintel/node/api"
 	"lintel/node/client"
-	"lintel/pipeline"
 )
 
 const (
@@ -39,63 +39,56 @@ func leaveCommand() *cli.Command {
 }
 
 func leave(c *cli.Context) error {
-	api, err := client.From(c)
+	admin, err := client.From(c)
 	if err != nil {
 		return err
 	}
 	name := c.String("node")
 	if !c.IsSet("node") {
-		if name, err = askForNode(c.Context, api, http.MethodGet, "/v1/node"); err != nil {
+		var node api.Node
+		if err := askFor(c.Context, admin, http.MethodGet, "/v1/node", &node); err != nil {
 			return err
 		}
+		name = node.Name
 	} else if name == "" {
 		return usageError(c, fmt.Errorf("--node %q names no node", name), true)
 	}
 	path := "/v1/cluster/nodes/" + url.PathEscape(name)
-	grace, err := graceOf(c, api)
+	grace, err := graceOf(c, admin)
 	if err != nil {
 		return err
 	}
 	// A node that may not leave is not to be left drained.
-	if _, err := askForNode(c.Context, api, http.MethodDelete, path+"?dry_run=true"); err != nil {
+	if err := askFor(c.Context, admin, http.MethodDelete, path+"?dry_run=true", &api.Removal{}); err != nil {
 		return err
 	}
-	if _, err := askForNode(c.Context, api, http.MethodPost, path+"/drain"); err != nil {
+	if err := askFor(c.Context, admin, http.MethodPost, path+"/drain", &api.Member{}); err != nil {
 		return err
 	}
 	fmt.Fprintf(c.App.Writer, "drained %s; waiting %v for its traffic to move\n", name, grace)
 	time.Sleep(grace)
-	if _, err := askForNode(c.Context, api, http.MethodDelete, path); err != nil {
+	if err := askFor(c.Context, admin, http.MethodDelete, path, &api.Removal{}); err != nil {
 		return fmt.Errorf("%s is drained, but not known to be removed: %w", name, err)
 	}
 	_, err = fmt.Fprintln(c.App.Writer, "removed", name)
 	return err
 }
 
-func graceOf(c *cli.Context, api *client.Client) (time.Duration, error) {
+func graceOf(c *cli.Context, admin *client.Client) (time.Duration, error) {
 	if c.IsSet("grace") {
 		return c.Duration("grace"), nil
 	}
-	var policy pipeline.Policy
-	if err := askFor(c.Context, api, http.MethodGet, "/v1/policy", &policy); err != nil || policy.DNS == nil {
+	var policy api.Policy
+	if err := askFor(c.Context, admin, http.MethodGet, "/v1/policy", &policy); err != nil || policy.DNS == nil {
 		return defaultGrace, err
 	}
 	return min(max(time.Duration(policy.DNS.TTL), defaultGrace), maxTTLGrace), nil
 }
 
-// askForNode makes a call whose answer is about one node, and returns its name.
-func askForNode(ctx context.Context, api *client.Client, method, path string) (string, error) {
-	var node struct {
-		Name string `json:"name"`
-	}
-	err := askFor(ctx, api, method, path, &node)
-	return node.Name, err
-}
-
-func askFor[T any](ctx context.Context, api *client.Client, method, path string, answer *T) error {
+func askFor[T any](ctx context.Context, admin *client.Client, method, path string, answer *T) error {
 	ctx, cancel := context.WithTimeout(ctx, leaveCallTimeout)
 	defer cancel()
-	response, err := api.Do(ctx, method, path, nil)
+	response, err := admin.Do(ctx, method, path, nil)
 	if err != nil {
 		return err
 	}

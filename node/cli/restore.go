@@ -11,6 +11,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"lintel/node/api"
 	"lintel/node/backup"
 	"lintel/node/client"
 )
@@ -31,7 +32,7 @@ func restoreCommand() *cli.Command {
 }
 
 func restoreBackup(c *cli.Context, path string) error {
-	api, err := client.From(c)
+	admin, err := client.From(c)
 	if err != nil {
 		return err
 	}
@@ -55,7 +56,7 @@ func restoreBackup(c *cli.Context, path string) error {
 	if c.Bool("wait") {
 		query.Set("wait", "true")
 	}
-	response, err := api.Do(c.Context, http.MethodPost, "/v1/restore?"+query.Encode(), content)
+	response, err := admin.Do(c.Context, http.MethodPost, "/v1/restore?"+query.Encode(), content)
 	if err != nil {
 		return err
 	}
@@ -82,12 +83,7 @@ func restorable(file *os.File, keys backup.Keys) (io.Reader, error) {
 }
 
 func tellOfRestore(out io.Writer, answer io.Reader) error {
-	var rollout struct {
-		ID      string `json:"id"`
-		State   string `json:"state"`
-		Changed bool   `json:"changed"`
-		Members int    `json:"tenant_count"`
-	}
+	var rollout api.Rollout
 	if err := json.NewDecoder(answer).Decode(&rollout); err != nil {
 		return fmt.Errorf("the restore was accepted, but the answer cannot be read: %w", err)
 	}
@@ -95,6 +91,6 @@ func tellOfRestore(out io.Writer, answer io.Reader) error {
 		_, err := fmt.Fprintln(out, "nothing differs from the backup")
 		return err
 	}
-	_, err := fmt.Fprintf(out, "rollout %s is %s; tenants, profiles and certificates changed: %d\n", rollout.ID, rollout.State, rollout.Members)
+	_, err := fmt.Fprintf(out, "rollout %s is %s; tenants, profiles and certificates changed: %d\n", rollout.ID, rollout.State, rollout.TenantCount)
 	return err
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"lintel/node/api"
 	"lintel/node/client"
 	"lintel/node/credential"
 )
@@ -59,12 +60,12 @@ func rotateSecret(c *cli.Context) error {
 	if secret == "" {
 		return errors.New("give --new-secret-file or --new-secret: `openssl rand -hex 32` makes one")
 	}
-	api, err := client.From(c)
+	admin, err := client.From(c)
 	if err != nil {
 		return err
 	}
 	for begun, said := false, ""; ; begun = true {
-		done, waitingFor, err := askRotation(c.Context, api, secret)
+		done, waitingFor, err := askRotation(c.Context, admin, secret)
 		// Once it has begun, an election or a restart only delays it.
 		if problem, ok := errors.AsType[*client.Problem](err); ok && begun && problem.Status == http.StatusServiceUnavailable {
 			waitingFor, err = problem.Detail, nil
@@ -83,20 +84,17 @@ func rotateSecret(c *cli.Context) error {
 	}
 }
 
-func askRotation(ctx context.Context, api *client.Client, secret string) (done bool, waitingFor string, err error) {
-	body, err := json.Marshal(map[string]string{"secret": secret})
+func askRotation(ctx context.Context, admin *client.Client, secret string) (done bool, waitingFor string, err error) {
+	body, err := json.Marshal(api.RotationRequest{Secret: secret})
 	if err != nil {
 		return false, "", err
 	}
-	response, err := api.Do(ctx, http.MethodPut, "/v1/cluster/secret", bytes.NewReader(body))
+	response, err := admin.Do(ctx, http.MethodPut, "/v1/cluster/secret", bytes.NewReader(body))
 	if err != nil {
 		return false, "", err
 	}
 	defer response.Body.Close()
-	var rotation struct {
-		State      string `json:"state"`
-		WaitingFor string `json:"waiting_for"`
-	}
+	var rotation api.Rotation
 	err = json.NewDecoder(response.Body).Decode(&rotation)
 	return rotation.State == "complete", rotation.WaitingFor, err
 }

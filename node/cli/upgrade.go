@@ -15,6 +15,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"lintel/node/api"
 	"lintel/node/client"
 	"lintel/node/upgrade"
 	"lintel/raftfsm"
@@ -67,21 +68,21 @@ func runUpgrade(c *cli.Context) error {
 	if !c.Bool("cluster") {
 		return upgrade.Local(c.Context, c.String("data-dir"), binary, c.App.Writer)
 	}
-	api, err := client.From(c)
+	admin, err := client.From(c)
 	if err != nil {
 		return err
 	}
 	var u clusterUpgrade
 	switch {
 	case c.Bool("abort"):
-		err = u.fetch(c.Context, api, http.MethodPost, "/v1/upgrade/abort", nil)
+		err = u.fetch(c.Context, admin, http.MethodPost, "/v1/upgrade/abort", nil)
 	case c.Bool("follow"):
-		err = u.fetch(c.Context, api, http.MethodGet, "/v1/upgrade", nil)
+		err = u.fetch(c.Context, admin, http.MethodGet, "/v1/upgrade", nil)
 	default:
-		err = u.begin(c.Context, api, binary)
+		err = u.begin(c.Context, admin, binary)
 	}
 	if err == nil {
-		err = u.follow(c.Context, api, c.App.Writer)
+		err = u.follow(c.Context, admin, c.App.Writer)
 	}
 	if err == nil && u.State != raftfsm.UpgradeComplete && !c.Bool("abort") {
 		err = fmt.Errorf("the upgrade was rolled back: %s", u.Reason)
@@ -89,16 +90,9 @@ func runUpgrade(c *cli.Context) error {
 	return err
 }
 
-type clusterUpgrade struct {
-	ID, Reason string
-	State      raftfsm.UpgradeState
-	Nodes      []struct {
-		Name, Ring string
-		State      raftfsm.UpgradeState
-	}
-}
+type clusterUpgrade struct{ api.Upgrade }
 
-func (u *clusterUpgrade) begin(ctx context.Context, api *client.Client, binary string) error {
+func (u *clusterUpgrade) begin(ctx context.Context, admin *client.Client, binary string) error {
 	file, err := os.Open(binary)
 	if err != nil {
 		return err
@@ -108,22 +102,22 @@ func (u *clusterUpgrade) begin(ctx context.Context, api *client.Client, binary s
 	if err != nil {
 		return err
 	}
-	return u.fetch(ctx, api, http.MethodPost, "/v1/upgrade", strings.NewReader(fmt.Sprintf(`{"sha256": %q}`, digest)))
+	return u.fetch(ctx, admin, http.MethodPost, "/v1/upgrade", strings.NewReader(fmt.Sprintf(`{"sha256": %q}`, digest)))
 }
 
-func (u *clusterUpgrade) fetch(ctx context.Context, api *client.Client, method, path string, body io.Reader) error {
+func (u *clusterUpgrade) fetch(ctx context.Context, admin *client.Client, method, path string, body io.Reader) error {
 	ctx, cancel := context.WithTimeout(ctx, upgradeSilence)
 	defer cancel()
-	response, err := api.Do(ctx, method, path, body)
+	response, err := admin.Do(ctx, method, path, body)
 	if err != nil {
 		return err
 	}
 	defer response.Body.Close()
-	return json.NewDecoder(response.Body).Decode(u)
+	return json.NewDecoder(response.Body).Decode(&u.Upgrade)
 }
 
 // follow prints each step, and returns when the upgrade has ended.
-func (u *clusterUpgrade) follow(ctx context.Context, api *client.Client, out io.Writer) error {
+func (u *clusterUpgrade) follow(ctx context.Context, admin *client.Client, out io.Writer) error {
 	id, shown := u.ID, map[string]raftfsm.UpgradeState{}
 	for answered := time.Now(); u.ID == id; {
 		for _, n := range u.Nodes {
@@ -137,7 +131,7 @@ func (u *clusterUpgrade) follow(ctx context.Context, api *client.Client, out io.
 			return nil
 		}
 		time.Sleep(upgradePoll)
-		if err := u.fetch(ctx, api, http.MethodGet, "/v1/upgrade", nil); err == nil {
+		if err := u.fetch(ctx, admin, http.MethodGet, "/v1/upgrade", nil); err == nil {
 			answered = time.Now()
 		} else if time.Since(answered) > upgradeSilence {
 			return fmt.Errorf("%w. The upgrade goes on: follow it through another node, with --follow", err)

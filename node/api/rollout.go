@@ -1,0 +1,72 @@
+package api
+
+import (
+	"time"
+
+	"lintel/cache/tenant"
+	"lintel/pipeline"
+	"lintel/raftfsm"
+)
+
+// Rollout is a change on its way through the rings, or what became of it.
+type Rollout struct {
+	ID       string         `json:"id,omitempty"`
+	Changed  bool           `json:"changed"`
+	State    pipeline.State `json:"state"`
+	Stage    string         `json:"stage,omitempty"`
+	Reason   string         `json:"reason"`
+	Author   string         `json:"author,omitempty"`
+	Warnings []string       `json:"warnings,omitempty"`
+	Soaking  bool           `json:"soaking"`
+	Created  time.Time      `json:"created,omitzero"`
+	Ended    time.Time      `json:"ended,omitzero"`
+	// Tenants and Failed name the first of TenantCount and FailedCount.
+	Tenants     []string  `json:"tenants"`
+	TenantCount int       `json:"tenant_count"`
+	Stages      []Stage   `json:"stages"`
+	Failed      []Failure `json:"failed"`
+	FailedCount int       `json:"failed_count"`
+	// Superseded names the first members that later changes took over.
+	Superseded []string `json:"superseded,omitempty"`
+	// Good counts the members that became last known good.
+	Good int `json:"good_count"`
+	// Skipped counts the lines that a partial import left out; Errors says why.
+	Skipped int           `json:"skipped,omitempty"`
+	Errors  tenant.Errors `json:"errors,omitempty"`
+}
+
+// Stage is one ring's part in a rollout.
+type Stage struct {
+	Ring  string   `json:"ring"`
+	State string   `json:"state"`
+	Nodes []string `json:"nodes"`
+	Note  string   `json:"note,omitempty"`
+}
+
+// Failure is a member of a rollout that was rolled back.
+type Failure struct {
+	Name   string `json:"name"`
+	Reason string `json:"reason"`
+}
+
+// RolloutPage lists rollouts, the newest first.
+type RolloutPage struct {
+	Rollouts []*Rollout `json:"rollouts"`
+	Next     string     `json:"next"`
+}
+
+// Checkpoint is a moment to which every tenant can be taken back.
+type Checkpoint struct {
+	ID       string    `json:"id"`
+	Created  time.Time `json:"created"`
+	Rollouts []string  `json:"rollouts"`
+}
+
+// CheckpointPage lists checkpoints, the newest first.
+type CheckpointPage struct {
+	Checkpoints []Checkpoint `json:"checkpoints"`
+	Next        string       `json:"next"`
+}
+
+// Event is an entry of the audit trail.
+type Event = raftfsm.Event

@@ -1,0 +1,130 @@
+package api
+
+import (
+	"time"
+
+	"lintel/pipeline"
+	"lintel/proxy/breaker"
+	"lintel/raftfsm"
+)
+
+// TenantPage lists tenants by name.
+type TenantPage struct {
+	Tenants []TenantEntry `json:"tenants"`
+	Total   int           `json:"total"`
+	Next    string        `json:"next"`
+}
+
+// TenantEntry is a tenant in a list.
+type TenantEntry struct {
+	Name     string            `json:"name"`
+	Revision uint64            `json:"revision"`
+	Hosts    []string          `json:"hosts"`
+	Labels   map[string]string `json:"labels,omitempty"`
+}
+
+// TenantStatus is how a tenant, or a shared thing, stands.
+type TenantStatus struct {
+	Name string `json:"name"`
+	// Revision is the wanted one; Complete, the last that passed every ring.
+	Revision      uint64 `json:"revision"`
+	Complete      uint64 `json:"complete"`
+	LastKnownGood uint64 `json:"last_known_good"`
+	Deleting      bool   `json:"deleting,omitempty"`
+	// FallbackRevision is the one that the fallback pool serves, or 0.
+	FallbackRevision uint64 `json:"fallback_revision"`
+	Standing
+	// Rollout is the latest that the tenant was in, while it is on record.
+	Rollout *Rollout `json:"rollout"`
+	// Origins are as the node that answers finds them.
+	Origins []Origin `json:"origins"`
+	// Breakers are those that are open on that node.
+	Breakers []breaker.Status `json:"breakers,omitempty"`
+	// Certificates are the wanted revision's.
+	Certificates []Certificate `json:"certificates"`
+	// Hosts gives each one's certificate, and MoreHosts counts those that there is no room for.
+	Hosts     []HostCertificate `json:"hosts,omitempty"`
+	MoreHosts int               `json:"more_hosts,omitempty"`
+	// Users counts those that name a shared thing themselves.
+	Users *int `json:"users,omitempty"`
+}
+
+// Origin is the health of one of a tenant's origins.
+type Origin struct {
+	Group   string            `json:"group"`
+	URL     string            `json:"url"`
+	Enabled bool              `json:"enabled"`
+	Healthy bool              `json:"healthy"`
+	Reason  string            `json:"reason,omitempty"`
+	Latency pipeline.Duration `json:"latency,omitempty"`
+}
+
+// Certificate is one that a tenant serves.
+type Certificate struct {
+	// Source is "tenant", "cluster" for its authority, or the whole name of a profile or a certificate.
+	Source   string    `json:"source"`
+	Names    []string  `json:"names"`
+	NotAfter time.Time `json:"not_after,omitzero"`
+}
+
+// HostCertificate is a host's certificate.
+type HostCertificate struct {
+	Host  string                `json:"host"`
+	State raftfsm.IssuanceState `json:"state"`
+	// Source and NotAfter are of the one that clients are shown. Source is "acme", or as in Certificate.
+	Source   string    `json:"source,omitempty"`
+	NotAfter time.Time `json:"not_after,omitzero"`
+	Error    string    `json:"error,omitempty"`
+	NextTry  time.Time `json:"next_try,omitzero"`
+}
+
+// Revision is one stored version of a document.
+type Revision struct {
+	Revision uint64                `json:"revision"`
+	Created  time.Time             `json:"created"`
+	Author   string                `json:"author"`
+	State    raftfsm.RevisionState `json:"state"`
+	Rollout  string                `json:"rollout"`
+	Deleted  bool                  `json:"deleted,omitempty"`
+	// SHA256 is of a dataset's file, and FileGone is set if that is no longer kept.
+	SHA256   string `json:"sha256,omitempty"`
+	FileGone bool   `json:"file_gone,omitempty"`
+}
+
+// RevisionList lists revisions, the newest first.
+type RevisionList struct {
+	Revisions []Revision `json:"revisions"`
+}
+
+// Host says whose a host is.
+type Host struct {
+	// Host is spelled as traffic is looked up.
+	Host   string `json:"host"`
+	Tenant string `json:"tenant"`
+	// Matched is the entry of the tenant's hosts that covers it: the same, or a wildcard.
+	Matched string `json:"matched"`
+}
+
+// Purge is the outcome of a purge.
+type Purge struct {
+	Name   string   `json:"name"`
+	Purged []string `json:"purged"`
+	Lapsed []string `json:"lapsed"`
+}
+
+// RollbackRequest says where a rollback goes.
+type RollbackRequest struct {
+	Revision *uint64 `json:"revision,omitempty"`
+}
+
+// PurgeRequest names the stored responses to drop.
+type PurgeRequest struct {
+	// Paths are exact, or prefixes that end in "*".
+	Paths []string `json:"paths,omitempty"`
+	// Tags are those that origins gave their responses.
+	Tags []string `json:"tags,omitempty"`
+	// All drops everything. It goes without paths and tags.
+	All bool `json:"all,omitempty"`
+	// Hosts holds the purge to some of the tenant's.
+	Hosts []string `json:"hosts,omitempty"`
+}

@@ -1,0 +1,40 @@
+package api
+
+import (
+	"time"
+
+	"lintel/pipeline"
+	"lintel/raftfsm"
+)
+
+// Token is a credential for the admin API.
+type Token struct {
+	Name string `json:"name"`
+	// Secret is given once, to whoever makes the token.
+	Secret string       `json:"token,omitempty"`
+	Role   raftfsm.Role `json:"role"`
+	*raftfsm.Scope
+	Created time.Time `json:"created"`
+	Author  string    `json:"author"`
+	Expires time.Time `json:"expires,omitzero"`
+	Expired bool      `json:"expired,omitempty"`
+}
+
+// TokenPage lists tokens by name.
+type TokenPage struct {
+	Tokens []Token `json:"tokens"`
+	Next   string  `json:"next"`
+}
+
+// TokenRequest asks for a new token.
+type TokenRequest struct {
+	// Name is how the audit trail will name its holder.
+	Name string `json:"name"`
+	// Role is what it may do.
+	Role raftfsm.Role `json:"role"`
+	*raftfsm.Scope
+	// ExpiresIn is how long it lasts. Without this or expires, it lasts until it is revoked.
+	ExpiresIn pipeline.Duration `json:"expires_in,omitempty"`
+	// Expires is when it ends.
+	Expires time.Time `json:"expires,omitzero"`
+}
