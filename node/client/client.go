@@ -21,6 +21,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"lintel/node/api"
 	"lintel/node/credential"
 )
 
@@ -58,6 +59,9 @@ func Token(c *cli.Context) (string, error) {
 
 // Client calls one node.
 type Client struct {
+	// OnStale, if set before the first call, is told of each answer from a node that has no leader.
+	OnStale func()
+
 	base  url.URL
 	token string
 	http  *http.Client
@@ -110,12 +114,11 @@ func (c *Client) At(address string) *Client {
 	return &other
 }
 
-// Problem is an answer other than 2xx.
-type Problem struct {
-	Status int    `json:"status"`
-	Code   string `json:"code"`
-	Detail string `json:"detail"`
-}
+// ErrNoAnswer is wrapped by the errors of calls to which the API said nothing that could be understood.
+var ErrNoAnswer = errors.New("no answer from the admin API")
+
+// Problem is the API's answer, when that is not 2xx.
+type Problem struct{ api.Problem }
 
 func (p *Problem) Error() string {
 	if p.Status == http.StatusUnauthorized {
@@ -127,6 +130,15 @@ func (p *Problem) Error() string {
 // Do makes a call, for as long as ctx allows. path may have a query. An answer other than 2xx is
 // returned as a *Problem; of any other, the caller closes the body.
 func (c *Client) Do(ctx context.Context, method, path string, body io.Reader) (*http.Response, error) {
+	return c.do(ctx, method, path, body, "")
+}
+
+// Export begins an export of the tenants, one JSON document a line. The caller closes the body.
+func (c *Client) Export(ctx context.Context, query url.Values) (*http.Response, error) {
+	return c.do(ctx, http.MethodGet, "/v1/tenants?"+query.Encode(), nil, "application/x-ndjson")
+}
+
+func (c *Client) do(ctx context.Context, method, path string, body io.Reader, accept string) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, method, c.base.String()+path, body)
 	if err != nil {
 		return nil, err
@@ -134,11 +146,19 @@ func (c *Client) Do(ctx context.Context, method, path string, body io.Reader) (*
 	if c.token != "" {
 		request.Header.Set("Authorization", "Bearer "+c.token)
 	}
+	if accept != "" {
+		request.Header.Set("Accept", accept)
+	}
 	response, err := c.http.Do(request)
-	if err != nil {
-		return nil, fmt.Errorf("cannot reach the admin API: %w", err)
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		return nil, unanswered{fmt.Errorf("cannot reach the admin API at %s: %w", c.base.Host, failure.Err)}
+	} else if err != nil {
+		return nil, err
 	}
 	if response.StatusCode < http.StatusMultipleChoices {
+		if c.OnStale != nil && response.Header.Get("Lintel-Stale") != "" {
+			c.OnStale()
+		}
 		return response, nil
 	}
 	defer response.Body.Close()
@@ -149,4 +169,15 @@ func (c *Client) Do(ctx context.Context, method, path string, body io.Reader) (*
 	}
 	problem.Status = response.StatusCode
 	return nil, problem
+}
+
+// unanswered is an ErrNoAnswer in its own words.
+type unanswered struct{ error }
+
+func (u unanswered) Unwrap() []error { return []error{ErrNoAnswer, u.error} }
+
+// Passing reports whether an error is such as an election or a restart gives, and may be gone at the next try.
+func Passing(err error) bool {
+	problem, answered := errors.AsType[*Problem](err)
+	return errors.Is(err, ErrNoAnswer) || answered && problem.Status == http.StatusServiceUnavailable
 }
