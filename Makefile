@@ -1,9 +1,14 @@
 # Everything here needs only Go, except lint (golangci-lint), race (a C compiler) and bench.
 
-.PHONY: build demo test race lint chaos bench fuzz
+.PHONY: build dist demo test race lint chaos bench fuzz
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o lintel .
+
+# Binaries, .deb packages and checksums. TARGETS=linux/amd64 narrows it.
+dist:
+	rm -rf dist
+	CGO_ENABLED=0 go run -trimpath ./node/packaging -out dist $(TARGETS)
 
 demo: build
 	@./lintel demo

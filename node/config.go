@@ -12,6 +12,7 @@ import (
 	"strconv"
 
 	"lintel/node/master"
+	"lintel/node/service"
 	"lintel/node/upgrade"
 	"lintel/raftfsm"
 )
@@ -55,6 +56,9 @@ type Config struct {
 
 	// NextSignal returns a context that ends when the node is told to stop once more.
 	NextSignal func() (context.Context, func())
+
+	// Supervisor is told when the node has started.
+	Supervisor service.Notifier
 
 	// Out gets what a person should read at the start.
 	Out io.Writer

@@ -2,7 +2,7 @@
 // together. It owns the order of starting and stopping, and nothing else.
 //
 // The serving processes start first, from the cache alone, so traffic never
-// waits for Raft. They also outlive this process if it dies or fails; the next
+// waits for Raft. They also outlive this process if it dies, fails or is restarted; the next
 // one adopts them. Only being asked to stop ends them.
 package node
 
@@ -54,6 +54,9 @@ type node struct {
 	*sockets
 }
 
+// ErrRestart, as the cause with which Run's context ends, leaves the processes serving for the next Run.
+var ErrRestart = errors.New("the node is to be started again")
+
 // Run runs a node until ctx ends, and then drains and ends all its processes.
 func Run(ctx context.Context, config Config) (err error) {
 	if err := config.check(); err != nil {
@@ -104,7 +107,8 @@ func Run(ctx context.Context, config Config) (err error) {
 
 	err = n.control(ctx)
 	n.naming.close()
-	switch dismissal, dismissed := errors.AsType[*cluster.Dismissal](err); {
+	dismissal, dismissed := errors.AsType[*cluster.Dismissal](err)
+	switch {
 	case errors.Is(err, upgrade.ErrLeaving):
 		if ctx.Err() == nil {
 			n.master.Detach()
@@ -120,6 +124,11 @@ func Run(ctx context.Context, config Config) (err error) {
 	default:
 		return fmt.Errorf("%w. Traffic is still served from the cache: mend that and start the node again, or end it with `lintel stop --data-dir %s`", err, config.DataDir)
 	}
+	if restarting(ctx) && !dismissed && !dir.Gone() {
+		config.Log.Info("leaving the workers serving, for the next `lintel node` to adopt")
+		n.master.Detach()
+		return nil
+	}
 	drain, cancel := context.WithTimeout(context.Background(), trafficDrain)
 	defer cancel()
 	err = n.master.Stop(drain)
@@ -128,6 +137,8 @@ func Run(ctx context.Context, config Config) (err error) {
 	}
 	return err
 }
+
+func restarting(stop context.Context) bool { return errors.Is(context.Cause(stop), ErrRestart) }
 
 func (n *node) identify() (err error) {
 	if n.identity, err = n.dir.Identity(); err != nil {
@@ -221,7 +232,9 @@ func (n *node) control(stop context.Context) error {
 
 	select {
 	case <-stop.Done():
-		n.linger(ctx, c)
+		if !restarting(stop) {
+			n.linger(ctx, c)
+		}
 		leader.StepDown(c)
 	case <-n.upgrade.Leaving():
 		leader.StepDown(c)
@@ -282,7 +295,9 @@ func (n *node) openCluster() (*cluster.Cluster, error) {
 	})
 }
 
+// announce waits for no quorum: a supervisor would give up on a node that serves from its cache.
 func (n *node) announce() {
+	n.config.Supervisor.Ready("running, with the admin API at " + n.Admin)
 	fmt.Fprintf(n.config.Out, "lintel %s: node %s, in %s\n  http     %s\n  https    %s\n  admin    %s\n  cluster  %s\n",
 		build.Version(), n.identity.Name, n.dir.Path, cmp.Or(n.HTTP, "none"), cmp.Or(n.HTTPS, "none"), n.Admin, n.Cluster)
 	if n.config.DNS != "" {

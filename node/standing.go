@@ -65,6 +65,7 @@ func (n *node) acceptDismissal(d *cluster.Dismissal) {
 // a supervisor start this process again and again, and perhaps end the workers with it.
 func (n *node) limp(stop context.Context, damage error) {
 	n.close()
+	n.config.Supervisor.Ready("serving from the cache, and getting no changes: raft/ is damaged")
 	advice := fmt.Sprintf("traffic is still served from the cache, but this node gets no changes. Stop it, move %s aside, and start it with --join; "+
 		"with no other member, restore a backup into a new cluster", n.dir.Raft())
 	for {

@@ -4,16 +4,20 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"os"
+	"os/signal"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/urfave/cli/v2"
 
 	"lintel/node"
 	"lintel/node/client"
 	"lintel/node/runner"
+	"lintel/node/service"
 	"lintel/node/upgrade"
 	"lintel/raftfsm"
 )
@@ -70,6 +74,10 @@ func runNode(c *cli.Context) error {
 	if c.Bool("verbose") {
 		level = slog.LevelDebug
 	}
+	log := slog.New(slog.NewTextHandler(c.App.ErrWriter, &slog.HandlerOptions{Level: level}))
+	if service.IsFirst() {
+		return runAsFirst(c, log)
+	}
 	trusted, err := parseNetworks(c.StringSlice("trusted-proxies"))
 	if err != nil {
 		return fmt.Errorf("--trusted-proxies: %w", err)
@@ -116,7 +124,7 @@ func runNode(c *cli.Context) error {
 	if accessLog == "-" {
 		out = c.App.ErrWriter // standard output is then nothing but JSON lines
 	}
-	ctx, release := untilStopped(c)
+	ctx, release := untilStoppedOrRestarted(c)
 	defer release()
 	return node.Run(ctx, node.Config{
 		DataDir:   c.String("data-dir"),
@@ -147,9 +155,39 @@ func runNode(c *cli.Context) error {
 		Luggage:    luggage,
 		NextSignal: func() (context.Context, func()) { return untilStopped(c) },
 
+		Supervisor: service.NewNotifier(log),
+
 		Out: out,
-		Log: slog.New(slog.NewTextHandler(c.App.ErrWriter, &slog.HandlerOptions{Level: level})),
+		Log: log,
 	})
+}
+
+// untilStoppedOrRestarted also ends on SIGUSR2, by which a supervisor says that it will start the node again.
+func untilStoppedOrRestarted(c *cli.Context) (context.Context, func()) {
+	stopped, release := untilStopped(c)
+	ctx, end := context.WithCancelCause(stopped)
+	restart := make(chan os.Signal, 1)
+	signal.Notify(restart, syscall.SIGUSR2)
+	go func() {
+		select {
+		case <-restart:
+			end(node.ErrRestart)
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, release
+}
+
+// runAsFirst is `lintel node` as a container's process 1.
+func runAsFirst(c *cli.Context, log *slog.Logger) error {
+	code, err := service.RunAsFirst(func() error {
+		_, err := node.Stop(c.Context, c.String("data-dir"))
+		return err
+	}, log)
+	if err == nil && code != 0 {
+		return cli.Exit("", code) // the node has said why
+	}
+	return err
 }
 
 // list drops what a trailing comma leaves. A flag with nothing else keeps it, to
