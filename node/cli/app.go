@@ -27,7 +27,7 @@ func App() *cli.App {
 		Name:         "lintel",
 		Usage:        "a multi-tenant edge that stops a bad change at the canary",
 		Version:      build.Version(),
-		Commands:     append(append(commands, doctorCommand(), backupCommand(), restoreCommand(), signCommand(), actionCommand()), roles.Commands()...),
+		Commands:     append(append(commands, doctorCommand(), backupCommand(), restoreCommand(), signCommand(), actionCommand(), drillCommand(), sweeperCommand()), roles.Commands()...),
 		OnUsageError: usageError,
 		Action: func(c *cli.Context) error {
 			if c.Args().Present() {
