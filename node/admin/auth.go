@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"lintel/node/api"
+	"lintel/node/console"
 	"lintel/raftfsm"
 )
 
@@ -65,6 +66,9 @@ func (a *API) guard(mux *http.ServeMux, isOpen map[string]bool) http.Handler {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		if err := refuseProxied(r); err != nil {
 			a.turnAway(w, r, err)
+			return
+		}
+		if console.Serve(w, r) { // its files hold no data
 			return
 		}
 		if _, pattern := mux.Handler(r); isOpen[pattern] {

@@ -1,0 +1,27 @@
+import { h } from "../lib/dom.js";
+import { count, date } from "../lib/format.js";
+import { badge, empty, heading, loaded, rolloutLink, some, table, tenantLink } from "../parts/basics.js";
+import { searchBox } from "../parts/search.js";
+
+const kept = 500;
+
+export function events(page) {
+  const trail = page.events(kept);
+  const filter = searchBox(page, "filter", "Filter these events", page.draw);
+  const matches = (e) => [e.type, e.author, e.rollout, e.message, ...(e.tenants ?? [])].join(" ").toLowerCase().includes(filter.text);
+
+  function list(all) {
+    const shown = all.filter(matches);
+    if (shown.length === 0) return empty(all.length > 0 ? `None of the last ${count(all.length)} events matches` : "No events yet", "New ones appear here as they happen.");
+    return table(shown, (e) => e.id, [
+      ["Time", (e) => h("time", { datetime: e.time }, date(e.time)), "tight muted"],
+      ["Event", (e) => badge(e.type), "tight"],
+      ["Tenants", (e) => some(e.tenants ?? [], 2, { show: tenantLink }), "name"],
+      ["Message", (e) => e.message],
+      ["By", (e) => e.author, "name muted"],
+      ["Rollout", (e) => e.rollout && rolloutLink(e.rollout), "tight"],
+    ]);
+  }
+
+  return () => [heading("Events", "The audit trail, live, with the newest first.", filter.view()), loaded(trail, list)];
+}

@@ -1,0 +1,50 @@
+// A tenant's history, and what each revision changed.
+
+import { query } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { indent } from "../lib/format.js";
+import { ago, badge, button, loaded, muted, rolloutLink } from "../parts/basics.js";
+import { differences } from "../parts/plan.js";
+import { rollBack, tenantHeading, watchStatus } from "../parts/tenant.js";
+
+const interval = 3000;
+
+export function revisions(page) {
+  const path = `/v1/tenants/${page.name}`;
+  const status = watchStatus(page);
+  const history = page.watch(`${path}/revisions`, interval);
+  let chosen = null;
+
+  // choose waits for the history, which says which revision is the newest and which are deletions.
+  function choose(all) {
+    const revision = all.find((r) => String(r.revision) === page.query.get("revision")) ?? all[0];
+    return {
+      ...revision,
+      diff: page.watch(`${path}/diff${query({ to: revision.revision })}`),
+      document: !revision.deleted && page.watch(path + query({ revision: revision.revision })),
+    };
+  }
+
+  const entry = (r) => h("li", { key: r.revision },
+    h("a", { href: `#/tenants/${page.name}/revisions?revision=${r.revision}`, "aria-current": r.revision === chosen.revision && "true" },
+      h("span", h("strong", `Revision ${r.revision}`), " ", badge(r.state), r.deleted && muted(" a deletion"), r.revision === status.data?.revision && muted(" wanted")),
+      muted(ago(r.created), r.author && ` by ${r.author}`)));
+
+  function detail({ revision, rollout, diff, document }) {
+    const since = diff.data && (diff.data.from > 0 ? `What it changed from revision ${diff.data.from}` : "What it began with");
+    return h("div.stack",
+      h("div.heading",
+        h("div", h("h2", `Revision ${revision}`), h("p.muted", since, rollout && [" · rollout ", rolloutLink(rollout)])),
+        h("div.actions", revision !== status.data?.revision && button(page, `Roll back to revision ${revision}`, () => rollBack(page, status.data, revision)))),
+      loaded(diff, (d) => differences(d.diff, d.diff_omitted)),
+      document && h("details", h("summary", "The whole document"), loaded(document, () => h("pre", indent(document.text)))));
+  }
+
+  return () => [
+    tenantHeading(page, status.data, "Revisions"),
+    loaded(history, ({ revisions: all }) => {
+      chosen ??= choose(all);
+      return h("div.history", h("ol.card", all.map(entry)), detail(chosen));
+    }),
+  ];
+}
