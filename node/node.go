@@ -29,6 +29,7 @@ import (
 	"lintel/node/rundir"
 	"lintel/node/self"
 	"lintel/node/steering"
+	"lintel/node/traffic"
 	"lintel/node/upgrade"
 	"lintel/proxy/block"
 	"lintel/proxy/httpcache/purge"
@@ -50,6 +51,7 @@ type node struct {
 	upgrade  *upgrade.Agent
 	purges   *purge.Writer
 	depot    *depot.Depot
+	traffic  *traffic.History
 	naming   naming
 	*sockets
 }
@@ -171,6 +173,7 @@ func (n *node) control(stop context.Context) error {
 		return err
 	}
 	n.depot = depot.New(n.dir.Path, n.master.Taste)
+	n.traffic = traffic.NewHistory(time.Now())
 	c, err := n.openCluster()
 	if err != nil {
 		return err
@@ -181,7 +184,11 @@ func (n *node) control(stop context.Context) error {
 	ctx, end := context.WithCancelCause(context.Background())
 	agent := reconcile.New(c, n.master, n.dir, n.config.Log)
 	peers := liaison.New(n.identity.Name, c, n.master, n.config.Log)
-	agent.Observed, peers.Await = peers.Observe, agent.Await
+	peers.Await = agent.Await
+	agent.Observed = func(seen master.Observation) {
+		peers.Observe(seen)
+		n.traffic.Record(seen.Tallies, time.Now())
+	}
 	liaison := &steering.Liaison{
 		Cluster: c, Port: n.port, Dir: rundir.Of(n.dir.Path), AuthorityFile: n.dir.AuthorityFile(), CaughtUp: takesSteered(c, agent), Log: n.config.Log,
 		Ready: func() bool { return agent.HasCaughtUp() && c.TurnedAway() == "" },
@@ -291,6 +298,8 @@ func (n *node) openCluster() (*cluster.Cluster, error) {
 		Taste:         n.master.Taste,
 		Depot:         n.depot,
 		Recent:        n.master.Recent,
+		Master:        n.master,
+		Traffic:       n.traffic,
 		Log:           n.config.Log,
 	})
 }

@@ -47,7 +47,7 @@ func (e *Engine) Step(c Cluster) Orders {
 		return watches[rollout]
 	}
 	if culprit, reason := e.harm.step(c, inUse(c.Rollouts, found)); reason != "" {
-		watchOf(culprit.Rollout).judge.member(culprit.Tenant).condemned = reason
+		watchOf(culprit.Rollout).judge.member(culprit.Tenant).condemn(OtherTenants, reason)
 	}
 
 	for _, r := range c.Rollouts {
@@ -58,6 +58,7 @@ func (e *Engine) Step(c Cluster) Orders {
 		ruling.withheld = e.harm.withholdsAnyOf(r.ID)
 		if d, ok := w.step(c, r, ruling); ok {
 			d.Rollout, d.Step = r.ID, r.Step
+			d.Stage.Reading = e.lastReading(c, r, w, found[r.ID], d.Action)
 			orders.Decisions = append(orders.Decisions, d)
 		}
 		orders.Divisions = append(orders.Divisions, ruling.divisions...)

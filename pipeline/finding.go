@@ -42,6 +42,9 @@ func merge(sum, e Evidence, node string) Evidence {
 	sum.Rollout, sum.Tenant, sum.Revision = e.Rollout, e.Tenant, e.Revision
 	sum.Comparable, sum.Unsure = sum.Comparable || e.Comparable, sum.Unsure || e.Unsure
 	sum.Traffic, sum.Paired = sum.Traffic.Plus(e.Traffic), sum.Paired.Plus(e.Paired)
+	if sum.Refusal == "" {
+		sum.Vetoed = e.Vetoed
+	}
 	sum.Refusal, sum.Death = cmp.Or(sum.Refusal, on(e.Refusal)), cmp.Or(on(e.Death), sum.Death)
 	sum.Deaths += e.Deaths
 	if e.Unreachable != "" && !sum.WasReachable {

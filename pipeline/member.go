@@ -45,6 +45,8 @@ type member struct {
 	proven     bool      // it has served enough, and was not worse
 	deaths     int
 	condemned  string
+	failed     Check
+	grounds    *gate.Traffic // nil unless it was condemned by its traffic
 }
 
 // suspicion is a comparison under way.
@@ -52,6 +54,17 @@ type suspicion struct {
 	gate         gate.Gate
 	began, heard time.Time
 	requests     uint64 // when last heard
+}
+
+func (m *member) condemn(failed Check, reason string) { m.failed, m.condemned = failed, reason }
+
+func (m *member) condemnOn(grounds gate.Traffic, g gate.Gate, preface string) {
+	reason := preface + g.Explain(grounds)
+	if g == gate.Collapse {
+		reason += "; if that is meant, send the change again with ?expect=errors"
+	}
+	m.condemn(CheckOf(g), reason)
+	m.grounds = &grounds
 }
 
 func (m *member) openWindow(e Evidence, now time.Time) {
@@ -67,13 +80,15 @@ func (m *member) weigh(e Evidence, soaking bool, now time.Time) {
 	}
 	switch {
 	case m.condemned != "":
+	case e.Vetoed:
+		m.condemn(Crashes, e.Refusal)
 	case e.Refusal != "":
-		m.condemned = e.Refusal
+		m.condemn(Loading, e.Refusal)
 	case e.Deaths >= fatalDeaths && !soaking:
-		m.condemned = fmt.Sprintf("processes died %d times while they held the new revision; the last time %s", e.Deaths, e.Death)
+		m.condemn(Crashes, fmt.Sprintf("processes died %d times while they held the new revision; the last time %s", e.Deaths, e.Death))
 	case !e.Comparable:
 	case e.WasReachable && !soaking:
-		m.condemned = e.Unreachable + ", while the old revision's origins answer"
+		m.condemn(Origins, e.Unreachable+", while the old revision's origins answer")
 	case m.suspicion != nil:
 		m.compare(e, soaking, now)
 	default:
@@ -118,7 +133,7 @@ func (m *member) compare(e Evidence, soaking bool, now time.Time) {
 	}
 	switch verdict := s.gate.Compare(paired, m.acquittals); {
 	case verdict == gate.Fail:
-		m.condemned = "served in turn on the same nodes, " + s.gate.Explain(paired)
+		m.condemnOn(paired, s.gate, "served in turn on the same nodes, ")
 	case verdict == gate.Pass && (!soaking || now.Sub(s.began) >= soakComparison):
 		m.suspicion, m.proven, m.paired = nil, true, gate.From(e.Paired)
 		m.acquittals, m.acquitted = m.acquittals+1, now
@@ -126,7 +141,7 @@ func (m *member) compare(e Evidence, soaking bool, now time.Time) {
 	case now.Sub(s.heard) < comparisonSilence && now.Sub(s.began) < maxComparison:
 	// Never in the soak, where a client that knows a failing path has minutes to try it.
 	case m.acquittals == 0 && !soaking && s.gate.Condemns(traffic, paired, m.examined):
-		m.condemned = s.gate.Explain(traffic)
+		m.condemnOn(traffic, s.gate, "")
 	default:
 		m.suspicion, m.examined = nil, s.gate.Bad(traffic)
 	}

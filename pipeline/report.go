@@ -42,8 +42,9 @@ type Evidence struct {
 	// Paired is the part of Traffic that the node gave to both revisions in turn.
 	Paired gate.Traffic `json:"paired,omitzero"`
 	// Refusal says why the node will not serve it: its taster or workers would
-	// not take it, or its shield has vetoed it.
+	// not take it, or its shield has Vetoed it.
 	Refusal string `json:"refusal,omitempty"`
+	Vetoed  bool   `json:"vetoed,omitempty"`
 	// Unsure is set while the node is still trying its origins, or suspects it of a crash.
 	Unsure bool `json:"unsure,omitempty"`
 	// Unreachable says which origins could not be reached, and WasReachable that

@@ -25,6 +25,7 @@ const (
 type watch struct {
 	judge   judge
 	reached ring.Ring
+	began   time.Time // when it was first seen to have reached that
 	// behindSince is when the rollout began to wait for a node, if it is waiting.
 	behindSince time.Time
 	batches     uint64 // of the nodes waited for, at that time
@@ -102,7 +103,7 @@ func (w *watch) follow(r Rollout, found findings, now time.Time) {
 	if w.reached >= ring.Canary {
 		w.judge.newRing(found, now)
 	}
-	w.reached, w.behindSince = r.Reached, time.Time{}
+	w.reached, w.began, w.behindSince = r.Reached, now, time.Time{}
 	w.restartBake()
 }
 

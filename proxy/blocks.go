@@ -87,8 +87,11 @@ func (s *Server) checkBlocks(p *passage) {
 		pr.conn.Drain()
 	}
 	s.config.Blocks.Count(block.Refused)
-	p.Failure = &exchange.Failure{Blame: exchange.BlameClient, Status: http.StatusForbidden, Kind: "http_request_denied", Detail: "this address is blocked"}
-	p.revision, p.blocked = nil, true
+	p.Failure, p.revision, p.blocked = blockedAddress(), nil, true
+}
+
+func blockedAddress() *exchange.Failure {
+	return &exchange.Failure{Blame: exchange.BlameClient, Status: http.StatusForbidden, Kind: "http_request_denied", Detail: "this address is blocked"}
 }
 
 // watchBlocks looks at each open connection once for each version of the table.

@@ -14,6 +14,7 @@ import (
 	"lintel/proxy/exchange"
 	"lintel/proxy/hostname"
 	"lintel/proxy/origin"
+	"lintel/proxy/rules"
 	"lintel/proxy/share"
 	"lintel/proxy/telemetry"
 	"lintel/proxy/witness"
@@ -32,6 +33,7 @@ type passage struct {
 	revision  *revision        // nil if this worker does not serve the request's tenant
 	group     *origin.Group    // where fetch sends it; nil if Lintel answers itself
 	standIn   *origin.Endpoint // takes the place of every origin, in a rehearsal
+	trace     *rules.Trace     // nil unless it is being explained
 	delivery  *delivery        // nil if its route only proxies
 	state     *deliveryState   // set with delivery
 	trip      origin.Trip

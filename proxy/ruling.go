@@ -13,6 +13,7 @@ import (
 func (s *Server) applyRequestRules(p *passage, program *rules.Program) {
 	run := &p.state.rules
 	run.Begin(&p.Exchange, s.clientOf(p))
+	run.Trace = p.trace
 	outcome := run.OnRequest(program, &p.state.caching)
 	p.chargeRules(run.WorstCost(), run.Memory())
 	switch {

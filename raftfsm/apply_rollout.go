@@ -28,6 +28,9 @@ func (a *applier) decide(d pipeline.Decision) {
 	case d.Action == pipeline.Finish:
 		a.finish(&rollout, d)
 	}
+	if d.Stage.Reading != nil && (rollout.Failed > before.Failed || d.Action == pipeline.Abandon && before.Awaits(d)) {
+		rollout.Setback = d.Stage.Reading
+	}
 	if onRecord {
 		a.save(before, rollout)
 	}

@@ -94,6 +94,11 @@ func (s *Scope) Select(list func(after string) iter.Seq2[string, Revision], afte
 	}
 }
 
+// Beginning keeps a listing, such as Select takes, to the names that begin with a prefix.
+func Beginning(prefix string, list func(after string) iter.Seq2[string, Revision], after string) iter.Seq2[string, Revision] {
+	return (&Scope{Tenants: []string{prefix + "*"}}).Select(list, after)
+}
+
 // justBefore sorts before name, and after every name that does.
 func justBefore(name string) string {
 	if name == "" {

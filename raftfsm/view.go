@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"iter"
 	"slices"
+	"strings"
 	"time"
 
 	"lintel/pipeline"
@@ -60,10 +61,18 @@ func (v View) TenantCount() int { return int(v.counter(tenantsKey)) }
 // their names, beginning after the name given.
 func (v View) Tenants(after string) iter.Seq2[string, Revision] {
 	return func(yield func(string, Revision) bool) {
-		for key, tenant := range tenants.scan(v.txn, nil, under(after)) {
-			name := string(key)
-			if wanted := v.Revision(name, tenant.Wanted()); wanted.Exists() && !IsShared(name) && !yield(name, wanted) {
-				return
+		for from := under(after); from != nil; {
+			entries := tenants.scan(v.txn, nil, from)
+			from = nil
+			for key, tenant := range entries {
+				name := string(key)
+				if folder, _, shared := strings.Cut(name, "/"); shared {
+					from = append([]byte(folder), '/'+1) // a folder may hold a certificate for every tenant
+					break
+				}
+				if wanted := v.Revision(name, tenant.Wanted()); wanted.Exists() && !yield(name, wanted) {
+					return
+				}
 			}
 		}
 	}

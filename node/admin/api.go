@@ -17,6 +17,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"lintel/cache/vault"
@@ -77,6 +78,8 @@ type API struct {
 	Log      *slog.Logger
 	// Token is this node's admin token. Without one, a caller that presents none may do everything.
 	Token string
+
+	explaining atomic.Int32
 }
 
 // Server returns a server for the API.

@@ -18,30 +18,43 @@ func (a *API) getHost(w http.ResponseWriter, r *http.Request) error {
 	if !ok {
 		return fail(http.StatusBadRequest, "invalid_host", "%.300q is not a host name or an IP address", r.PathValue("host"))
 	}
-	candidates := []string{host}
-	if label, parent, ok := strings.Cut(host, "."); ok && label != "*" {
-		candidates = append(candidates, "*."+parent)
-	}
-	var body api.Host
+	body := api.Host{Host: host}
 	if err := a.read(w, r, func(v raftfsm.View) error {
-		for _, candidate := range candidates {
-			if owner := v.HostOwner(candidate); owner != "" {
-				if !scopeOf(r).Has(owner) {
-					break
-				}
-				body = api.Host{Host: host, Tenant: owner, Matched: candidate}
-				return nil
-			}
-		}
-		nobody := "no tenant"
-		if scopeOf(r) != nil {
-			nobody += " in the token's scope"
-		}
-		return fail(http.StatusNotFound, string(raftfsm.NotFound), "%s has the host %s", nobody, strings.Join(candidates, " or "))
+		body.Tenant, body.Matched = ownerOf(v, host)
+		return nil
 	}); err != nil {
 		return err
 	}
+	if body.Tenant == "" || !scopeOf(r).Has(body.Tenant) {
+		return fail(http.StatusNotFound, string(raftfsm.NotFound), "%s", nobodyHas(scopeOf(r), host))
+	}
 	return answer(w, http.StatusOK, body)
+}
+
+// covering returns the entries that a host could be served by, the best first.
+func covering(host string) []string {
+	if label, parent, ok := strings.Cut(host, "."); ok && label != "*" {
+		return []string{host, "*." + parent}
+	}
+	return []string{host}
+}
+
+// ownerOf returns "" for a host that nobody has.
+func ownerOf(v raftfsm.View, host string) (owner, matched string) {
+	for _, entry := range covering(host) {
+		if owner := v.HostOwner(entry); owner != "" {
+			return owner, entry
+		}
+	}
+	return "", ""
+}
+
+func nobodyHas(scope *raftfsm.Scope, host string) string {
+	nobody := "no tenant"
+	if scope != nil {
+		nobody += " in the token's scope"
+	}
+	return nobody + " has the host " + strings.Join(covering(host), " or ")
 }
 
 // lookupSpelling does to a host what a browser and then a worker would. It lets a wildcard stand.

@@ -35,11 +35,7 @@ func parseSelector(r *http.Request) (raftfsm.Selector, error) {
 	return s, nil
 }
 
-// selection yields a scope's tenants that a selector picks, or with none all, after the one named.
-func selection(v raftfsm.View, scope *raftfsm.Scope, chosen raftfsm.Selector, after string) iter.Seq2[string, raftfsm.Revision] {
-	return scope.Select(func(after string) iter.Seq2[string, raftfsm.Revision] { return picked(v, chosen, after) }, after)
-}
-
+// picked yields the tenants that a selector picks, or with none all, after the one named.
 func picked(v raftfsm.View, chosen raftfsm.Selector, after string) iter.Seq2[string, raftfsm.Revision] {
 	if chosen == nil {
 		return v.Tenants(after)
@@ -54,7 +50,7 @@ func picked(v raftfsm.View, chosen raftfsm.Selector, after string) iter.Seq2[str
 }
 
 func (a *API) listTenants(w http.ResponseWriter, r *http.Request) error {
-	chosen, err := parseSelector(r)
+	listed, err := parseFilter(r)
 	if err != nil {
 		return err
 	}
@@ -63,18 +59,18 @@ func (a *API) listTenants(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	if strings.Contains(r.Header.Get("Accept"), ndjson) {
-		return a.exportTenants(w, r, chosen)
+		return a.exportTenants(w, r, listed)
 	}
 	page := api.TenantPage{Tenants: []api.TenantEntry{}}
 	if err := a.read(w, r, func(v raftfsm.View) error {
-		for name, wanted := range selection(v, scopeOf(r), chosen, r.URL.Query().Get("after")) {
+		for name, wanted := range listed.tenants(v, r.URL.Query().Get("after")) {
 			if len(page.Tenants) == limit {
 				page.Next = page.Tenants[limit-1].Name
 				break
 			}
 			page.Tenants = append(page.Tenants, api.TenantEntry{Name: name, Revision: wanted.Number, Hosts: wanted.Hosts, Labels: wanted.Labels})
 		}
-		page.Total = count(v, scopeOf(r), chosen)
+		page.Total, page.TotalCapped = listed.count(v)
 		return nil
 	}); err != nil {
 		return err
@@ -82,24 +78,8 @@ func (a *API) listTenants(w http.ResponseWriter, r *http.Request) error {
 	return answer(w, http.StatusOK, page)
 }
 
-func count(v raftfsm.View, scope *raftfsm.Scope, chosen raftfsm.Selector) (total int) {
-	switch {
-	case scope != nil:
-		for range selection(v, scope, chosen, "") {
-			total++
-		}
-	case chosen != nil:
-		for range v.Selected(chosen, "") {
-			total++
-		}
-	default:
-		total = v.TenantCount()
-	}
-	return total
-}
-
 // exportTenants streams documents in the form that an import takes.
-func (a *API) exportTenants(w http.ResponseWriter, r *http.Request, chosen raftfsm.Selector) error {
+func (a *API) exportTenants(w http.ResponseWriter, r *http.Request, listed filter) error {
 	if r.URL.Query().Has("limit") {
 		return badQuery("an export is not paged: leave out limit")
 	}
@@ -111,7 +91,7 @@ func (a *API) exportTenants(w http.ResponseWriter, r *http.Request, chosen raftf
 	var lines bytes.Buffer
 	for after, more := r.URL.Query().Get("after"), true; more; lines.Reset() {
 		err := a.Cluster.State.Read(func(v raftfsm.View) {
-			for name, wanted := range selection(v, scopeOf(r), chosen, after) {
+			for name, wanted := range listed.tenants(v, after) {
 				// A stored document is a JSON object on one line, and a name needs no escapes.
 				fmt.Fprintf(&lines, "{\"name\":%q,%s\n", name, v.MaskedDocument(name, wanted.Number)[1:])
 				if after = name; lines.Len() > exportChunk {

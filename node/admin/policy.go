@@ -24,6 +24,9 @@ func (a *API) getPolicy(w http.ResponseWriter, r *http.Request) error {
 	}); err != nil {
 		return err
 	}
+	if scopeOf(r) != nil {
+		policy.Backup = nil // where the cluster's keys are kept is no business of a tenant
+	}
 	return answer(w, http.StatusOK, masked(policy))
 }
 

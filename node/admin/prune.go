@@ -32,7 +32,7 @@ func parsePrune(r *http.Request, partial bool) (raftfsm.Selector, error) {
 func (im *importer) prune() error {
 	missing := func(v raftfsm.View, after string) iter.Seq2[string, raftfsm.Revision] {
 		return func(yield func(string, raftfsm.Revision) bool) {
-			for name, wanted := range selection(v, scopeOf(im.r), im.pruned, after) {
+			for name, wanted := range (filter{scope: scopeOf(im.r), chosen: im.pruned}).tenants(v, after) {
 				if _, listed := im.seen[name]; !listed && !v.IsStaged(im.Rollout, name) && !yield(name, wanted) {
 					return
 				}

@@ -33,7 +33,7 @@ func parseQuery(r *http.Request) (url.Values, error) {
 		return nil, badQuery("the query cannot be read: " + err.Error())
 	}
 	for name, values := range query {
-		if len(values) > 1 {
+		if len(values) > 1 && name != "header" {
 			return nil, badQuery(fmt.Sprintf("the parameter %q is given more than once", name))
 		}
 	}

@@ -3,6 +3,7 @@ package admin
 import (
 	"math"
 	"net/http"
+	"time"
 
 	"lintel/node/api"
 	"lintel/pipeline"
@@ -31,6 +32,7 @@ func describeStages(r pipeline.Rollout, nodes []raftfsm.Node) []api.Stage {
 	for i, passed := range r.Passed {
 		name := (ring.Canary + ring.Ring(i)).String()
 		stages = append(stages, api.Stage{Ring: name, State: "passed", Nodes: append([]string{}, passed.Nodes...), Note: passed.Note})
+		showReading(&stages[i], passed.Reading)
 	}
 	if r.State.Ended() && r.Reached > ring.None && len(r.Passed) == int(r.Reached) {
 		return stages
@@ -40,7 +42,12 @@ func describeStages(r pipeline.Rollout, nodes []raftfsm.Node) []api.Stage {
 		names[node.Ring] = append(names[node.Ring], node.Name)
 	}
 	for next := ring.Canary + ring.Ring(len(r.Passed)); names[next] != nil; next++ {
-		stages = append(stages, api.Stage{Ring: next.String(), State: stageState(r, next), Nodes: names[next]})
+		stage := api.Stage{Ring: next.String(), State: stageState(r, next), Nodes: names[next]}
+		if r.Live == 0 && r.Setback != nil && r.Setback.Ring == next {
+			showReading(&stage, r.Setback)
+			stage.BakeEnds = time.Time{}
+		}
+		stages = append(stages, stage)
 	}
 	return stages
 }
@@ -81,6 +88,7 @@ func (a *API) getRollout(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	a.addLiveGates(r.Context(), body)
 	return until.answer(w, body)
 }
 
@@ -114,5 +122,6 @@ func (a *API) listRollouts(w http.ResponseWriter, r *http.Request) error {
 	}); err != nil {
 		return err
 	}
+	a.addLiveGates(r.Context(), page.Rollouts...)
 	return answer(w, http.StatusOK, page)
 }

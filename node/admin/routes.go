@@ -9,7 +9,8 @@ import (
 	"lintel/raftfsm"
 )
 
-// route is closed to all but administrators, unless it says otherwise.
+// route is closed to all but administrators, unless it says otherwise. Each is described by a line
+// in node/schema/derive/operations.go.
 type route struct {
 	method, path string
 	needs        access
@@ -42,6 +43,7 @@ func (a *API) routes() []route {
 		a.clusterRoutes(),
 		a.memberRoutes(),
 		a.tenantRoutes(),
+		a.insightRoutes(),
 		a.backupRoutes(),
 		a.postureRoutes(),
 		a.subjectRoutes(""),
@@ -50,6 +52,7 @@ func (a *API) routes() []route {
 		a.datasetRoutes(),
 		a.blockRoutes(),
 		a.tokenRoutes(),
+		schemaRoutes(),
 	)
 }
 
@@ -79,7 +82,7 @@ func (a *API) tenantRoutes() []route {
 		{method: "GET", path: "/v1/requests/{id}", needs: reading, scoped: true, handle: a.getRequest},
 		{method: "GET", path: "/v1/hosts/{host}", needs: reading, scoped: true, handle: a.getHost},
 		{method: "GET", path: "/v1/node/tenants/{name}", needs: reading, scoped: true, handle: within("", a.getNodeTenant)},
-		{method: "GET", path: "/v1/tenants", needs: reading, scoped: true, parameters: paging("selector"), handle: a.listTenants},
+		{method: "GET", path: "/v1/tenants", needs: reading, scoped: true, parameters: paging("selector", "search"), handle: a.listTenants},
 		{method: "POST", path: "/v1/tenants", needs: writing, scoped: true, parameters: changing("partial", "prune", "selector", "confirm"), handle: a.importTenants},
 		{method: "POST", path: "/v1/tenants/{name}/purge", needs: writing, scoped: true, handle: within("", a.purgeTenant)},
 		{method: "POST", path: "/v1/tenants/{name}/quarantine", needs: writing, handle: within("", a.quarantineTenant)},
@@ -92,7 +95,17 @@ func (a *API) tenantRoutes() []route {
 		{method: "POST", path: "/v1/rollouts/{id}/pause", needs: writing, scoped: true, handle: a.steer(raftfsm.Pause)},
 		{method: "POST", path: "/v1/rollouts/{id}/resume", needs: writing, scoped: true, handle: a.steer(raftfsm.Resume)},
 		{method: "POST", path: "/v1/rollouts/{id}/abort", needs: writing, scoped: true, handle: a.steer(raftfsm.Abort)},
-		{method: "GET", path: "/v1/events", needs: reading, scoped: true, parameters: []string{"since"}, handle: a.streamEvents},
+		{method: "GET", path: "/v1/events", needs: reading, scoped: true, parameters: []string{"since", "follow"}, handle: a.streamEvents},
+	}
+}
+
+func (a *API) insightRoutes() []route {
+	return []route{
+		{method: "GET", path: "/v1/tenants/{name}/traffic", needs: reading, scoped: true, handle: within("", a.getTraffic)},
+		{method: "GET", path: "/v1/tenants/{name}/diff", needs: reading, scoped: true, parameters: []string{"from", "to"}, handle: within("", a.getDiff)},
+		{method: "GET", path: "/v1/profiles/{name}/diff", needs: reading, parameters: []string{"from", "to"}, handle: within(tenant.Profiles, a.getDiff)},
+		{method: "GET", path: "/v1/shards", needs: reading, parameters: []string{"tenant"}, handle: a.getShards},
+		{method: "GET", path: "/v1/explain", needs: reading, scoped: true, parameters: []string{"url", "method", "header", "client"}, handle: a.explain},
 	}
 }
 
@@ -101,8 +114,11 @@ func (a *API) tenantRoutes() []route {
 func (a *API) subjectRoutes(folder string) []route {
 	at := "/v1/" + cmp.Or(folder, "tenants") + "/{name}"
 	var forms []string
-	if folder == "" {
-		forms = []string{"effective"}
+	switch folder {
+	case "":
+		forms = []string{"effective", "revision"}
+	case tenant.Profiles:
+		forms = []string{"revision"}
 	}
 	routes := []route{
 		{method: "GET", path: at, needs: reading, parameters: forms, handle: a.getTenant},

@@ -18,10 +18,11 @@ const testToken = "0123456789abcdef0123456789abcdef"
 // These lists are kept apart from the route table, so that opening a route takes two edits.
 // What none of them has is for administrators alone.
 const (
-	openTo = `GET /healthz, GET /readyz`
+	openTo = `GET /healthz, GET /readyz, GET /openapi.json, GET /schema/tenant.json, GET /schema/profile.json`
 
 	scopedReaders = `GET /v1/ca.pem, GET /v1/policy, GET /v1/requests/x, GET /v1/hosts/x, GET /v1/node/tenants/x, GET /v1/tenants,
 		GET /v1/tenants/x, GET /v1/tenants/x/status, GET /v1/tenants/x/revisions, GET /v1/quarantine, GET /v1/rollouts, GET /v1/rollouts/x, GET /v1/events,
+		GET /v1/tenants/x/diff, GET /v1/tenants/x/traffic, GET /v1/explain,
 		GET /v1/blocks, GET /v1/blocks/x, GET /v1/blocks/x/status, GET /v1/blocks/x/revisions`
 	scopedWriters = `POST /v1/tenants, PUT /v1/tenants/x, DELETE /v1/tenants/x, POST /v1/tenants/x/rollback, POST /v1/tenants/x/purge,
 		POST /v1/rollouts/x/pause, POST /v1/rollouts/x/resume, POST /v1/rollouts/x/abort,
@@ -29,7 +30,7 @@ const (
 
 	readers = `GET /metrics, GET /v1/cluster, GET /v1/dns, GET /v1/node, GET /v1/checkpoints, GET /v1/backups, GET /v1/upgrade, GET /v1/posture,
 		GET /v1/datasets, GET /v1/datasets/x, GET /v1/datasets/x/file, GET /v1/datasets/x/status, GET /v1/datasets/x/revisions,
-		GET /v1/profiles, GET /v1/profiles/x, GET /v1/profiles/x/status, GET /v1/profiles/x/revisions,
+		GET /v1/profiles, GET /v1/profiles/x, GET /v1/profiles/x/status, GET /v1/profiles/x/revisions, GET /v1/profiles/x/diff, GET /v1/shards,
 		GET /v1/certificates, GET /v1/certificates/x, GET /v1/certificates/x/status, GET /v1/certificates/x/revisions`
 	writers = `POST /v1/tenants/x/quarantine, DELETE /v1/tenants/x/quarantine, PUT /v1/profiles/x, DELETE /v1/profiles/x, POST /v1/profiles/x/rollback,
 		PUT /v1/datasets/x, DELETE /v1/datasets/x, POST /v1/datasets/x/rollback,

@@ -32,7 +32,7 @@ func showRollout(scope *raftfsm.Scope, r pipeline.Rollout, nodes []raftfsm.Node)
 		Tenants: own, TenantCount: len(own), Stages: whole.Stages, Failed: []api.Failure{}, Superseded: scope.Among(r.Superseded), Good: min(r.Good, 1),
 	}
 	for i := range body.Stages {
-		body.Stages[i].Note = ""
+		body.Stages[i].Note, body.Stages[i].Gates = "", nil
 	}
 	for _, failure := range r.Failures {
 		if scope.Has(failure.Tenant) {

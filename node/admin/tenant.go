@@ -99,8 +99,8 @@ func (a *API) getTenant(w http.ResponseWriter, r *http.Request) error {
 		sample   taster.Sample
 	)
 	if err := a.read(w, r, func(v raftfsm.View) error {
-		if wanted = v.Wanted(name); !wanted.Exists() {
-			return noTenant(name)
+		if wanted, err = shownRevision(v, r, name); err != nil {
+			return err
 		}
 		document = v.MaskedDocument(name, wanted.Number)
 		if effective = effective && len(wanted.Uses) > 0; effective {

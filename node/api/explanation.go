@@ -39,7 +39,7 @@ type Explanation struct {
 
 	// Nodes are those that have the tenant.
 	Nodes      []ExplainedNode `json:"nodes"`
-	Unanswered []Unanswered    `json:"unanswered"`
+	Unanswered []Silence       `json:"unanswered"`
 }
 
 // ExplainedWAF is what a tenant's firewall makes of a request.

@@ -41,6 +41,14 @@ type Stage struct {
 	State string   `json:"state"`
 	Nodes []string `json:"nodes"`
 	Note  string   `json:"note,omitempty"`
+	// Started is when the ring was given the change. BakeEnds is the soonest that it can pass, or when
+	// it did; it is absent until its nodes all serve the change, and if it failed.
+	Started  time.Time `json:"started,omitzero"`
+	BakeEnds time.Time `json:"bake_ends,omitzero"`
+	// WaitingFor names the nodes that have yet to serve it, while the stage runs.
+	WaitingFor []string `json:"waiting_for,omitempty"`
+	// Gates are as they stand while the stage runs, and afterwards as they stood when it passed or failed.
+	Gates []Gate `json:"gates,omitempty"`
 }
 
 // Failure is a member of a rollout that was rolled back.

@@ -3,7 +3,7 @@ package api
 // Shards is each living node's workers, and the tenants that they hold.
 type Shards struct {
 	Nodes      []NodeShards `json:"nodes"`
-	Unanswered []Unanswered `json:"unanswered"`
+	Unanswered []Silence    `json:"unanswered"`
 }
 
 // NodeShards is one node's part of Shards.

@@ -12,7 +12,9 @@ import (
 type TenantPage struct {
 	Tenants []TenantEntry `json:"tenants"`
 	Total   int           `json:"total"`
-	Next    string        `json:"next"`
+	// TotalCapped is set if there are more than Total. A search, a selector or a scope is counted up to 10,000.
+	TotalCapped bool   `json:"total_capped,omitempty"`
+	Next        string `json:"next"`
 }
 
 // TenantEntry is a tenant in a list.

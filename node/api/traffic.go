@@ -8,7 +8,7 @@ type Traffic struct {
 	Step int `json:"step"`
 	// Points come oldest first, one for every step, from the first that any node has kept.
 	Points     []TrafficPoint `json:"points"`
-	Unanswered []Unanswered   `json:"unanswered"`
+	Unanswered []Silence      `json:"unanswered"`
 }
 
 // TrafficPoint is the step that begins at Time.

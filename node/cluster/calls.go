@@ -57,6 +57,7 @@ func (c *Cluster) routes() *http.ServeMux {
 	c.routeQuarantine(mux)
 	c.routePurges(mux)
 	c.routeDNS(mux)
+	c.routeInsight(mux)
 	return mux
 }
 

@@ -21,6 +21,7 @@ import (
 	"lintel/node/clusterport"
 	"lintel/node/depot"
 	"lintel/node/master"
+	"lintel/node/traffic"
 	"lintel/pipeline"
 	"lintel/proxy/sample"
 	"lintel/proxy/telemetry"
@@ -50,7 +51,10 @@ type Config struct {
 	Depot *depot.Depot
 	// Recent gives them its samples of tenants' requests.
 	Recent func(ctx context.Context, tenants []string) (sample.Set, error)
-	Log    *slog.Logger
+	// Master and Traffic answer them about its workers, and its tenants' recent past.
+	Master  *master.Client
+	Traffic *traffic.History
+	Log     *slog.Logger
 }
 
 // Cluster is the cluster as one node sees it.
@@ -72,6 +76,7 @@ type Cluster struct {
 	mu         sync.Mutex
 	reports    map[string]heardReport
 	divisions  []pipeline.Division
+	readings   func() (Readings, error)
 	vouched    map[string]time.Time // when each node last asked for a Voucher
 	turnedAway string
 	obstacle   string // to a rotation of the secret

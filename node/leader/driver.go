@@ -3,6 +3,7 @@ package leader
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"lintel/node/cluster"
@@ -18,12 +19,18 @@ const (
 	perEvidence = 20 * time.Microsecond
 	// maxSoaked bounds the soaks that one log entry ends.
 	maxSoaked = 256
+	// readingLife is how long the gates' readings are reused, so that many who ask cost no more than one.
+	readingLife = 250 * time.Millisecond
 )
 
 // driver runs the rollout engine.
 type driver struct {
 	*term
-	engine pipeline.Engine
+
+	mu       sync.Mutex // taken inside a read of the state
+	engine   pipeline.Engine
+	readings cluster.Readings
+	readAt   time.Time
 }
 
 func (d *driver) drive(ctx context.Context) (time.Duration, error) {
@@ -33,15 +40,12 @@ func (d *driver) drive(ctx context.Context) (time.Duration, error) {
 		pause  = idleTick
 	)
 	err := d.cluster.State.Read(func(v raftfsm.View) {
-		now := pipeline.Cluster{Now: time.Now(), Policy: v.Policy(), Rollouts: v.Running(), IsLive: v.IsLive, Progress: v.Progress}
-		evidence := 0
+		d.mu.Lock()
+		defer d.mu.Unlock()
 		members := d.cluster.MembersIn(v)
-		for _, m := range members {
-			if !m.Primary() {
-				continue
-			}
-			evidence += len(m.Report.Evidence)
-			now.Nodes = append(now.Nodes, asNode(m))
+		now, evidence := asCluster(v, members), 0
+		for _, n := range now.Nodes {
+			evidence += len(n.Report.Evidence)
 		}
 		orders = d.engine.Step(now)
 		soaked = slices.DeleteFunc(v.Soaked(now.Now, maxSoaked), func(id string) bool { return slices.Contains(orders.Unsure, id) })
@@ -63,6 +67,20 @@ func (d *driver) drive(ctx context.Context) (time.Duration, error) {
 	return pause, err
 }
 
+// read may be called from any goroutine. What it returns must not be changed.
+func (d *driver) read() (readings cluster.Readings, err error) {
+	err = d.cluster.State.Read(func(v raftfsm.View) {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		if time.Since(d.readAt) > readingLife {
+			d.readings = d.engine.Read(asCluster(v, d.cluster.MembersIn(v)))
+			d.readAt = time.Now()
+		}
+		readings = d.readings
+	})
+	return readings, err
+}
+
 func (d *driver) explain(decisions []pipeline.Decision) {
 	for _, decision := range decisions {
 		switch decision.Action {
@@ -75,6 +93,16 @@ func (d *driver) explain(decisions []pipeline.Decision) {
 			d.log.Debug("a ring passed", "rollout", decision.Rollout, "next", decision.Action, "note", decision.Stage.Note)
 		}
 	}
+}
+
+func asCluster(v raftfsm.View, members []cluster.Member) pipeline.Cluster {
+	c := pipeline.Cluster{Now: time.Now(), Policy: v.Policy(), Rollouts: v.Running(), IsLive: v.IsLive, Progress: v.Progress}
+	for _, m := range members {
+		if m.Primary() {
+			c.Nodes = append(c.Nodes, asNode(m))
+		}
+	}
+	return c
 }
 
 func asNode(m cluster.Member) pipeline.Node {

@@ -76,7 +76,9 @@ func (t *term) serve(ctx context.Context, errand func(context.Context)) {
 	t.log.Info("this node is the leader")
 	var duties sync.WaitGroup
 	duties.Go(func() { t.repeat(ctx, (&steward{term: t}).tend) })
-	duties.Go(func() { t.repeat(ctx, (&driver{term: t}).drive) })
+	driver := &driver{term: t}
+	t.cluster.SetReadings(driver.read)
+	duties.Go(func() { t.repeat(ctx, driver.drive) })
 	duties.Go(func() { t.repeat(ctx, t.sweep) })
 	duties.Go(func() { t.repeat(ctx, (&tidier{term: t}).tidy) })
 	duties.Go(func() { t.repeat(ctx, t.collect) })
@@ -84,6 +86,7 @@ func (t *term) serve(ctx context.Context, errand func(context.Context)) {
 	duties.Go(func() { errand(ctx) })
 	duties.Wait()
 	t.cluster.SetDivisions(nil)
+	t.cluster.SetReadings(nil)
 }
 
 // takeOver catches up with what earlier leaders committed. The first leader of

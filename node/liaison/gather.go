@@ -2,10 +2,7 @@ package liaison
 
 import (
 	"context"
-	"fmt"
 	"slices"
-	"strings"
-	"sync"
 
 	"lintel/gossip"
 	"lintel/node/cluster"
@@ -77,22 +74,11 @@ func (l *Liaison) canvass(
 	}
 	self := cluster.Member{}
 	self.ID, self.Name, self.Status = l.cluster.Self(), l.name, gossip.Alive // it may not have joined yet
-	members = slices.DeleteFunc(members, func(m cluster.Member) bool { return m.ID == self.ID || m.Witness || !concerned(m) })
-	members = append(members, self)
+	members = slices.DeleteFunc(members, func(m cluster.Member) bool { return m.ID == self.ID || !concerned(m) })
 
-	ctx, cancel := context.WithTimeout(ctx, answerPatience)
-	defer cancel()
-	answers := make([]Answer, len(members))
-	var calls sync.WaitGroup
-	for i, m := range members {
-		a := &answers[i]
-		if a.Node = m.Name; isLiving(m) {
-			calls.Go(func() { a.Dossier, a.Err = ask(ctx, m) })
-		} else {
-			a.Err = fmt.Errorf("its status is %s", m.Status)
-		}
+	var answers []Answer
+	for _, reply := range cluster.Canvass(ctx, append(members, self), ask) {
+		answers = append(answers, Answer{Node: reply.Member.Name, Dossier: reply.Answer, Err: reply.Err})
 	}
-	calls.Wait()
-	slices.SortFunc(answers, func(a, b Answer) int { return strings.Compare(a.Node, b.Node) })
 	return answers, nil
 }

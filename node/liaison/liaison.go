@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	answerPatience = 2 * time.Second
+	answerPatience = cluster.CanvassPatience
 	retryPause     = 500 * time.Millisecond
 )
 

@@ -40,6 +40,8 @@ func (m *master) accept(l *net.UnixListener) {
 		callConfine.Handle(onDuty(m, m.confine)),
 		callRelease.Handle(onDuty(m, m.release)),
 		callHear.Handle(onDuty(m, m.hear)),
+		callOccupancy.Handle(onDuty(m, m.occupancy)),
+		callExplain.Handle(onDuty(m, m.explain)),
 		callRecent.Handle(onDuty(m, m.recent)),
 		callSignatures.Handle(onDuty(m, m.signatures)),
 		callLift.Handle(onDuty(m, m.liftSignatures)),

@@ -142,7 +142,7 @@ func (l *ledger) recordStanding(v raftfsm.View, seen master.Observation) {
 	}
 	for _, veto := range seen.Vetoes {
 		if m := l.member(v, veto.Tenant, veto.Revision); m != nil {
-			m.Refusal = veto.Reason
+			m.Refusal, m.Vetoed = veto.Reason, true
 		}
 	}
 	for _, suspect := range seen.Suspects {

@@ -15,6 +15,8 @@ type Comparison struct {
 	Recent []sample.Entry
 	// Heirs names, for hosts of the recent requests, any other tenant that would serve them.
 	Heirs map[string]string
+	// FieldsOnly asks for the Diff alone, which needs none of what the documents use.
+	FieldsOnly bool
 }
 
 // Contrast is the answer to a Comparison.
@@ -35,11 +37,11 @@ type side struct {
 }
 
 func compare(stage proxy.Stage, s Sample, at *shelf) Verdict {
-	before, err := readSide(stage, s.Name, s.Previous, s.Comparison.Recent, at)
+	before, err := readSide(stage, s.Name, s.Previous, s.Comparison, at)
 	if err != nil {
 		return refuse(fmt.Errorf("the stored revision cannot be compared with: %s", err.Error()))
 	}
-	after, err := readSide(stage, s.Name, s.Document, s.Comparison.Recent, at)
+	after, err := readSide(stage, s.Name, s.Document, s.Comparison, at)
 	if err != nil {
 		return refuse(err)
 	}
@@ -49,21 +51,28 @@ func compare(stage proxy.Stage, s Sample, at *shelf) Verdict {
 	return Verdict{Name: s.Name, Contrast: contrast}
 }
 
-func readSide(stage proxy.Stage, name string, canonical []byte, recent []sample.Entry, at *shelf) (side, error) {
+func readSide(stage proxy.Stage, name string, canonical []byte, c *Comparison, at *shelf) (side, error) {
 	document := value{open: []byte("{}"), shown: []byte("{}")}
 	var flat []byte
 	if len(canonical) > 0 {
-		doc, err := tenant.ParseWith(tenant.Options{Name: name, Shared: at.find}, canonical)
+		options := tenant.Options{Name: name}
+		if !c.FieldsOnly {
+			options.Shared = at.find
+		}
+		doc, err := tenant.ParseWith(options, canonical)
 		if err != nil {
 			return side{}, err
 		}
 		document.open = doc.Canonical()
 		document.shown = doc.View(document.open)
+		if c.FieldsOnly {
+			return side{document: document}, nil
+		}
 		if flat, err = at.link(doc, translate.Tenant(doc, 0)); err != nil {
 			return side{}, err
 		}
 	}
-	fates, err := stage.Replay(flat, recent)
+	fates, err := stage.Replay(flat, c.Recent)
 	return side{document, fates}, err
 }
 

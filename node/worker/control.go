@@ -50,6 +50,8 @@ func (c *control) handlers() []ipc.Handler {
 		child.Reach.Handle(c.reach),
 		child.Recent.Handle(c.recent),
 		child.Warm.Handle(c.warm),
+		child.Explain.Handle(c.explain),
+		child.Occupancy.Handle(c.occupancy),
 	}
 }
 

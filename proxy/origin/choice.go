@@ -114,6 +114,19 @@ func (m *member) rank() uint32 {
 
 // best chooses among candidates, of which there is at least one.
 func (g *Group) best(candidates set, now time.Time) int {
+	candidates = g.ofFirstRank(candidates)
+	if slow := g.beyondBand(candidates); slow != (set{}) {
+		for i := range g.members {
+			if slow.has(i) {
+				candidates.remove(i)
+				g.remeasure(&g.members[i], now)
+			}
+		}
+	}
+	return g.byWeight(candidates)
+}
+
+func (g *Group) ofFirstRank(candidates set) set {
 	first := uint32(math.MaxUint32)
 	for i := range g.members {
 		if candidates.has(i) {
@@ -125,14 +138,14 @@ func (g *Group) best(candidates set, now time.Time) int {
 			candidates.remove(i)
 		}
 	}
-	if g.band >= 0 {
-		candidates = g.withinBand(candidates, now)
-	}
-	return g.byWeight(candidates)
+	return candidates
 }
 
-// withinBand keeps the origins that have not been measured, so that they will be.
-func (g *Group) withinBand(candidates set, now time.Time) set {
+// beyondBand spares the origins that have not been measured, so that they will be.
+func (g *Group) beyondBand(candidates set) (slow set) {
+	if g.band < 0 {
+		return slow
+	}
 	fastest, least := nobody, time.Duration(math.MaxInt64)
 	for i := range g.members {
 		if !candidates.has(i) {
@@ -145,11 +158,10 @@ func (g *Group) withinBand(candidates set, now time.Time) set {
 	for i := range g.members {
 		// The fastest stays even if it has just been measured again.
 		if candidates.has(i) && i != fastest && g.members[i].latency()-least > g.band {
-			candidates.remove(i)
-			g.remeasure(&g.members[i], now)
+			slow.add(i)
 		}
 	}
-	return candidates
+	return slow
 }
 
 // byWeight is a smooth round robin: each candidate earns its weight, and the richest pays for all.

@@ -13,7 +13,10 @@ import (
 )
 
 // Program is the rule sets of one route, in their order.
-type Program struct{ sets [][]rule }
+type Program struct {
+	sets  [][]rule
+	names []string
+}
 
 type rule struct {
 	test     Test
@@ -66,7 +69,7 @@ func (c *Compiler) Program(route *fb.Route) (*Program, error) {
 			}
 			c.sets[name] = set
 		}
-		program.sets = append(program.sets, c.sets[name])
+		program.sets, program.names = append(program.sets, c.sets[name]), append(program.names, name)
 	}
 	return program, nil
 }

@@ -10,6 +10,9 @@ import (
 // Run is the passage of one request through a Program. Its Facts must have begun.
 type Run struct {
 	Facts
+	// Trace is nil unless the request is being explained.
+	Trace *Trace
+
 	pending []match // the rules that have yet to see the response
 	calls   []int
 	offered int // the percentages of the choices so far
@@ -33,7 +36,7 @@ type Outcome struct {
 // Reset lets go of the request, and of all the text that was made for it.
 func (r *Run) Reset() {
 	r.Facts.Reset()
-	r.pending, r.calls, r.offered = emptied(r.pending), r.calls[:0], 0
+	r.pending, r.calls, r.offered, r.Trace = emptied(r.pending), r.calls[:0], 0, nil
 }
 
 func (r *Run) capturesOf(m match) []capture {
@@ -43,7 +46,7 @@ func (r *Run) capturesOf(m match) []capture {
 // OnRequest edits the exchange's request, and lays the rules' overrides over caching. It may fail the exchange.
 func (r *Run) OnRequest(program *Program, caching *httpcache.Policy) Outcome {
 	outcome := Outcome{Group: -1}
-	for _, set := range program.sets {
+	for n, set := range program.sets {
 		for i := range set {
 			m := match{&set[i], len(r.captures)}
 			if outcome.Status != 0 && len(m.rule.edits) == 0 && !m.rule.stop {
@@ -51,7 +54,10 @@ func (r *Run) OnRequest(program *Program, caching *httpcache.Policy) Outcome {
 			}
 			holds := m.rule.test.Holds(&r.Facts)
 			if holds {
-				r.take(m, &outcome, caching)
+				answered := outcome.Status != 0
+				if r.take(m, &outcome, caching); r.Trace != nil {
+					r.note(program.names[n], i, m.rule, answered, outcome)
+				}
 			}
 			if r.x.Failure != nil || holds && m.rule.stop && len(m.rule.test.late) == 0 {
 				return outcome

@@ -14,6 +14,10 @@ const (
 	Overloaded
 )
 
+func (l Level) String() string {
+	return [...]string{"calm", "strained", "overloaded"}[min(l, Overloaded)]
+}
+
 const (
 	// tolerableDelay is how long ready work may wait before the allowance falls.
 	tolerableDelay = time.Millisecond
