@@ -38,6 +38,21 @@ func Stop(ctx context.Context, dataDir string) (bool, error) {
 	return pid != 0 || orphans, err
 }
 
+// StopOrphans is Stop for what a `lintel node` has left behind. While another one has the directory,
+// or a command such as `lintel recover` does, it ends nothing.
+func StopOrphans(ctx context.Context, dataDir string) (bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, stopTimeout)
+	defer cancel()
+	dataDir, err := filepath.Abs(dataDir)
+	if err != nil {
+		return false, err
+	}
+	if pid, err := datadir.Holder(dataDir); err != nil || pid != 0 {
+		return false, err
+	}
+	return master.Stop(ctx, dataDir)
+}
+
 func stopNode(ctx context.Context, dataDir string, pid int) error {
 	if err := syscall.Kill(pid, syscall.SIGTERM); err != nil && !errors.Is(err, syscall.ESRCH) {
 		return fmt.Errorf("cannot stop the node with pid %d: %w", pid, err)

@@ -181,7 +181,7 @@ func untilStoppedOrRestarted(c *cli.Context) (context.Context, func()) {
 // runAsFirst is `lintel node` as a container's process 1.
 func runAsFirst(c *cli.Context, log *slog.Logger) error {
 	code, err := service.RunAsFirst(func() error {
-		_, err := node.Stop(c.Context, c.String("data-dir"))
+		_, err := node.StopOrphans(c.Context, c.String("data-dir"))
 		return err
 	}, log)
 	if err == nil && code != 0 {
