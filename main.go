@@ -3,15 +3,9 @@
 package main
 
 import (
-	"fmt"
 	"os"
 
 	"lintel/node/cli"
 )
 
-func main() {
-	if err := cli.App().Run(os.Args); err != nil {
-		fmt.Fprintln(os.Stderr, "lintel:", err)
-		os.Exit(cli.ExitCode(err))
-	}
-}
+func main() { os.Exit(cli.Run(os.Args[1:], os.Stdin, os.Stdout, os.Stderr)) }

@@ -88,12 +88,12 @@ func TestBackupMovesToAnotherCluster(t *testing.T) {
 	expectText(t, expectProblem(t, from.Do("POST", "/v1/restore", string(file)), 422, "encrypted_backup").Detail, "--identity")
 
 	restore := []string{"restore", "file", "--identity", "key", "--admin", to.Admin}
-	plan := succeed(t, dir, append(restore, "--tenant", "a7", "--dry-run")...)
+	plan := succeed(t, dir, append(restore, "--tenant", "a7", "--dry-run", "--json")...)
 	expectText(t, plan, `"create": 3`)
 	if strings.Contains(plan, "PRIVATE KEY") || strings.Contains(plan, "could not be compared") {
 		t.Errorf("the plan is %s", plan)
 	}
-	expectText(t, succeed(t, dir, restore...), "is complete", "1102")
+	expectText(t, succeed(t, dir, restore...), "is complete", "and 1097 more")
 	expect(t, "tenants", to.Tenants("").Total, 1100)
 	response, err := harness.TLSClient(t, to.HTTPS, ca.TLSConfig("a999.saas.test")).Get("https://a999.saas.test/")
 	if err != nil {

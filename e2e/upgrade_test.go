@@ -204,7 +204,7 @@ func TestAClusterChangesBuildsRingByRing(t *testing.T) {
 	expectText(t, expectProblem(t, policy(canary, `{"soak": "1s"}`), http.StatusConflict, "older_members").Detail, "needs format 2", oldVersion)
 	policy(canary, `{"canary_bake": "200ms"}`).Expect(t, http.StatusOK)
 	result := command.Wait()
-	expect(t, "exit code", result.Code, 1)
+	expect(t, "exit code", result.Code, 3)
 	expectText(t, result.Stderr, "rolled back", "on "+other.Name, "put the new build there")
 	awaitVersion(t, oldVersion, c.Nodes...)
 

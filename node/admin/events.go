@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"net/http"
 	"strconv"
 	"strings"
@@ -23,33 +24,41 @@ const (
 	eventsKeepAlive = 15 * time.Second
 )
 
-// streamEvents sends the audit trail as server-sent events, until the client leaves.
+// streamEvents sends the audit trail as server-sent events, until the client leaves, or with
+// ?follow=false as far as it goes now.
 func (a *API) streamEvents(w http.ResponseWriter, r *http.Request) error {
-	var after uint64
+	follow, err := flag(r, "follow")
+	if err != nil {
+		return err
+	}
+	after, last := uint64(0), uint64(math.MaxUint64)
 	if err := a.read(w, r, func(v raftfsm.View) (err error) {
+		if !follow && r.URL.Query().Has("follow") {
+			last = v.LastEvent()
+		}
 		after, err = firstEvent(v, cmp.Or(r.Header.Get("Last-Event-ID"), r.URL.Query().Get("since")))
 		return err
 	}); err != nil {
 		return err
 	}
-	a.follow(w, r, after)
+	a.follow(w, r, after, last)
 	return nil
 }
 
-// follow ends when the client leaves, its token ends or the node stops, none of which can be answered.
-func (a *API) follow(w http.ResponseWriter, r *http.Request, after uint64) {
+// follow ends after the event last, or when the client leaves, its token ends or the node stops, none of which can be answered.
+func (a *API) follow(w http.ResponseWriter, r *http.Request, after, last uint64) {
 	w.Header().Set("Content-Type", "text/event-stream")
 	w.Header().Set("Cache-Control", "no-store")
 	control := http.NewResponseController(w)
 	for chunk := new(bytes.Buffer); r.Method != http.MethodHead && r.Context().Err() == nil; {
 		_ = control.SetWriteDeadline(time.Now().Add(bodyTimeout))
-		if _, err := chunk.WriteTo(w); err != nil || control.Flush() != nil {
+		if _, err := chunk.WriteTo(w); err != nil || control.Flush() != nil || after >= last {
 			break
 		}
 		idle, cancel := context.WithTimeout(r.Context(), eventsKeepAlive)
 		err := a.Cluster.State.Await(idle, func(v raftfsm.View) bool {
 			after = appendEvents(chunk, v, scopeOf(r), after)
-			return chunk.Len() > 0
+			return chunk.Len() > 0 || after >= last
 		})
 		cancel()
 		if errors.Is(err, context.DeadlineExceeded) {

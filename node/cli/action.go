@@ -10,7 +10,6 @@ import (
 	"net/netip"
 	"net/url"
 	"os"
-	"strconv"
 	"strings"
 	"time"
 
@@ -18,6 +17,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"lintel/cache/tenant"
+	"lintel/node/cli/screen"
 	"lintel/node/runner/engine"
 	"lintel/node/taster"
 	"lintel/proxy/action"
@@ -59,19 +59,18 @@ func actionCommand() *cli.Command {
 			&cli.DurationFlag{Name: "timeout", Value: script.DefaultTimeout, Usage: "CPU `TIME` that the call may take"},
 			&cli.StringFlag{Name: "memory", Value: tenant.Size(script.DefaultMemory).String(), Usage: "`SIZE` of its heap"},
 		},
-		OnUsageError:    usageError,
-		HideHelpCommand: true,
-		Action:          func(c *cli.Context) error { return testAction(c, header.fields) },
+		ArgsUsage: "FILE",
+		Action:    func(c *cli.Context) error { return testAction(c, header.fields) },
 	}
 	return &cli.Command{
 		Name: "action", Usage: "try an edge action", UsageText: "lintel action test action.js",
-		Subcommands: []*cli.Command{test}, OnUsageError: usageError, HideHelpCommand: true,
+		Subcommands: []*cli.Command{test}, Before: takes(0, 0),
 	}
 }
 
 func testAction(c *cli.Context, header exchange.Header) error {
 	if c.NArg() != 1 {
-		return usageError(c, errors.New("give one file of JavaScript, after the flags"), true)
+		return usageError(c, errors.New("give one file of JavaScript"), true)
 	}
 	memory, err := parseSize(c.String("memory"))
 	if err != nil {
@@ -98,13 +97,13 @@ func testAction(c *cli.Context, header exchange.Header) error {
 	}
 	result, err := runOnce(&script.Script{Source: string(source), Timeout: timeout, Memory: int(memory)}, event)
 	for _, line := range result.Logs {
-		fmt.Fprintln(c.App.Writer, "log:", printable(line))
+		fmt.Fprintln(c.App.Writer, "log:", screen.Safe(line))
 	}
 	if err == nil {
 		err = printOutcome(c.App.Writer, event, result)
 	}
 	if err != nil {
-		return fmt.Errorf("%s: %s", file, printable(err.Error()))
+		return fmt.Errorf("%s: %s", file, screen.Safe(err.Error()))
 	}
 	return nil
 }
@@ -237,16 +236,8 @@ func printRequest(w io.Writer, event *action.Event, changes *action.Changes, x *
 }
 
 func printHead(w io.Writer, title string, header exchange.Header) {
-	fmt.Fprintln(w, printable(title))
+	fmt.Fprintln(w, screen.Safe(title))
 	for _, f := range header {
-		fmt.Fprintf(w, "  %s\n", printable(string(f.Name)+": "+string(f.Value)))
+		fmt.Fprintf(w, "  %s\n", screen.Safe(string(f.Name)+": "+string(f.Value)))
 	}
-}
-
-// printable quotes a text that could otherwise work the terminal.
-func printable(text string) string {
-	if strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsPrint(r) }) {
-		return strconv.Quote(text)
-	}
-	return text
 }

@@ -1,54 +1,81 @@
-// Package cli is the command line: its commands, flags and help. What each
-// command does lives in the package that it calls.
+// Package cli is the command line: its commands, flags, help and exit codes. What a command does to a
+// node lives in the package that it calls, and a cluster is reached through the admin API alone. The
+// packages below this one read files, follow rollouts and lay out screens.
+//
+// An App is for one run. A command that fails returns an error, which Run prints and gives a code.
 package cli
 
 import (
 	"context"
 	"fmt"
+	"io"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"github.com/urfave/cli/v2"
 
 	"lintel/node"
 	"lintel/node/build"
+	"lintel/node/cli/screen"
 	"lintel/node/demo"
 	"lintel/node/roles"
 )
 
-// App returns the lintel command.
-func App() *cli.App {
-	commands := []*cli.Command{initCommand(), nodeCommand(), rotateSecretCommand(), stopCommand(), upgradeCommand(), introduceCommand(), leaveCommand(), recoverCommand(), demoCommand(), shardsCommand(), versionCommand()}
-	for _, command := range commands {
-		command.OnUsageError, command.Before = usageError, refuseArguments
-		command.HideHelpCommand = true
+// Run runs a command line, without the program's name, and returns its exit code.
+func Run(words []string, in io.Reader, out, errOut io.Writer) int {
+	app := App()
+	app.Reader, app.Writer, app.ErrWriter = in, out, errOut
+	if err := app.Run(append([]string{app.Name}, arrange(app, words)...)); err != nil {
+		complain(screen.New(errOut), err)
+		return ExitCode(err)
 	}
+	return 0
+}
+
+// App returns the lintel command. It takes flags before arguments only, which Run sees to.
+func App() *cli.App {
 	return &cli.App{
-		Name:         "lintel",
-		Usage:        "a multi-tenant edge that stops a bad change at the canary",
-		Version:      build.Version(),
-		Commands:     append(append(commands, doctorCommand(), backupCommand(), restoreCommand(), signCommand(), actionCommand(), drillCommand(), sweeperCommand()), roles.Commands()...),
-		OnUsageError: usageError,
+		Name:     "lintel",
+		HelpName: "lintel",
+		Usage:    "a multi-tenant edge that stops a bad change at the canary",
+		Version:  build.Version(),
+		Commands: slices.Concat(
+			category("Change", applyCommand(), planCommand(), validateCommand(), deleteCommand(), rollbackCommand(), purgeCommand()),
+			category("Look", statusCommand(), getCommand(), rolloutsCommand(), eventsCommand(), explainCommand(), doctorCommand()),
+			category("Run nodes", bare(demoCommand()), bare(initCommand()), bare(nodeCommand()), bare(stopCommand()), bare(upgradeCommand()), bare(leaveCommand()), bare(recoverCommand())),
+			category("Look after a cluster", nodesCommand(), policyCommand(), tokenCommand(), bare(rotateSecretCommand()), backupCommand(), restoreCommand(), drillCommand()),
+			category("Tools", schemaCommand(), actionCommand(), signCommand(), bare(shardsCommand()), completionCommand(), bare(versionCommand())),
+			[]*cli.Command{bare(introduceCommand()), sweeperCommand(), completeCommand()},
+			roles.Commands(),
+		),
+		CustomAppHelpTemplate: appHelp,
+		OnUsageError:          usageError,
 		Action: func(c *cli.Context) error {
-			if c.Args().Present() {
-				return fmt.Errorf("there is no command %q; `lintel help` lists them", c.Args().First())
+			if word := c.Args().First(); c.Args().Present() {
+				return fmt.Errorf("there is no command %q%s; `lintel help` lists them", word, suggest(word, commandNames(c.App.Commands)))
 			}
 			return cli.ShowAppHelp(c)
 		},
 	}
 }
 
-// usageError is one line, where the library would print the whole help.
-func usageError(c *cli.Context, err error, _ bool) error {
-	return fmt.Errorf("%w; see `%s --help`", err, c.Command.HelpName)
+// category puts commands under a heading of the help, and gives them and theirs the manners that all share.
+func category(title string, commands ...*cli.Command) []*cli.Command {
+	for _, command := range commands {
+		command.Category, command.CustomHelpTemplate, command.HideHelpCommand = title, commandHelp, true
+		if command.OnUsageError == nil {
+			command.OnUsageError = usageError
+		}
+		category(title, command.Subcommands...)
+	}
+	return commands
 }
 
-// refuseArguments matters because the flags after a stray word would be ignored.
-func refuseArguments(c *cli.Context) error {
-	if c.Args().Present() {
-		return usageError(c, fmt.Errorf("unexpected argument %q", c.Args().First()), true)
-	}
-	return nil
+// bare has a command refuse arguments.
+func bare(command *cli.Command) *cli.Command {
+	command.Before = takes(0, 0)
+	return command
 }
 
 // untilStopped ends on Ctrl-C, SIGTERM, or the loss of the terminal.
@@ -65,15 +92,19 @@ func stopCommand() *cli.Command {
 		Name:      "stop",
 		Usage:     "drain and end all the processes of a node",
 		UsageText: "lintel stop --data-dir n1",
-		Flags:     []cli.Flag{dataDirFlag()},
+		Flags:     []cli.Flag{dataDirFlag(), &cli.BoolFlag{Name: "orphans", Usage: "end only what a node that has gone left serving"}},
 		Action: func(c *cli.Context) error {
-			switch found, err := node.Stop(c.Context, c.String("data-dir")); {
+			stop, nothing := node.Stop, "no node was running in"
+			if c.Bool("orphans") {
+				stop, nothing = node.StopOrphans, "no orphans were running in"
+			}
+			switch found, err := stop(c.Context, c.String("data-dir")); {
 			case err != nil:
 				return err
 			case found:
 				fmt.Fprintln(c.App.Writer, "stopped the node in", c.String("data-dir"))
 			default:
-				fmt.Fprintln(c.App.Writer, "no node was running in", c.String("data-dir"))
+				fmt.Fprintln(c.App.Writer, nothing, c.String("data-dir"))
 			}
 			return nil
 		},

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -15,45 +16,34 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"lintel/node/backup"
+	"lintel/node/cli/screen"
 	"lintel/node/client"
 )
 
 func backupCommand() *cli.Command {
-	return takingFile(&cli.Command{
-		Name:      "backup",
+	return &cli.Command{
+		Name: "backup", ArgsUsage: "FILE", Before: takes(1, 1),
 		Usage:     "save the cluster's configuration in a new file, or verify one",
-		UsageText: "lintel backup FILE --recipient age1…",
+		UsageText: "lintel backup edge.backup\nlintel backup edge.backup --recipient \"$(lintel backup keygen backup.key)\"",
 		Flags: append(client.Flags(),
-			&cli.StringSliceFlag{Name: "recipient", Usage: "age public `KEY` to encrypt to; repeat it, or use commas", DefaultText: "the policy's, or else the cluster's secret"}),
+			&cli.StringSliceFlag{Name: "recipient", Usage: "age public `KEY` to encrypt to; repeat it, or use commas", DefaultText: "the policy's, or else the cluster's secret"}, jsonFlag()),
+		Action: online(downloadBackup),
 		Subcommands: []*cli.Command{
-			takingFile(&cli.Command{
-				Name:      "verify",
+			{
+				Name: "verify", ArgsUsage: "FILE", Before: takes(1, 1),
 				Usage:     "check a backup, without a cluster, and say what it holds",
-				UsageText: "lintel backup verify FILE --identity KEYFILE",
-				Flags:     backupKeyFlags(),
-			}, verifyBackup),
-			takingFile(&cli.Command{
-				Name:      "keygen",
+				UsageText: "lintel backup verify edge.backup --identity backup.key",
+				Flags:     append(backupKeyFlags(), jsonFlag()),
+				Action:    verifyBackup,
+			},
+			{
+				Name: "keygen", ArgsUsage: "KEYFILE", Before: takes(1, 1),
 				Usage:     "write a new age private key to a file, and print its public key",
-				UsageText: "lintel backup keygen KEYFILE",
-			}, makeBackupKey),
+				UsageText: "lintel backup keygen backup.key",
+				Action:    makeBackupKey,
+			},
 		},
-	}, downloadBackup)
-}
-
-// takingFile completes a command whose one argument is a file. The library stops reading flags there.
-func takingFile(command *cli.Command, action func(c *cli.Context, path string) error) *cli.Command {
-	command.OnUsageError, command.HideHelpCommand = usageError, true
-	command.Action = func(c *cli.Context) error {
-		if !c.Args().Present() {
-			return usageError(c, errors.New("name a file"), true)
-		}
-		if err := setFlags(c, c.Args().Tail()); err != nil {
-			return usageError(c, err, true)
-		}
-		return action(c, c.Args().First())
 	}
-	return command
 }
 
 func setFlags(c *cli.Context, words []string) error {
@@ -81,47 +71,44 @@ func setFlags(c *cli.Context, words []string) error {
 	return nil
 }
 
-func downloadBackup(c *cli.Context, path string) error {
-	api, err := client.From(c)
-	if err != nil {
-		return err
-	}
+func downloadBackup(s *session) error {
 	query := url.Values{}
-	if c.IsSet("recipient") {
+	if s.IsSet("recipient") {
 		// Checked here too, so that a private key given by mistake is not sent.
-		if _, err := backup.ParseRecipients(list(c, "recipient")); err != nil {
+		if _, err := backup.ParseRecipients(list(s.Context, "recipient")); err != nil {
 			return fmt.Errorf("--recipient: %w", err)
 		}
-		query.Set("recipient", strings.Join(list(c, "recipient"), ","))
+		query.Set("recipient", strings.Join(list(s.Context, "recipient"), ","))
 	}
-	ctx, release := untilStopped(c)
+	ctx, release := untilStopped(s.Context)
 	defer release()
+	path := s.Args().First()
 	size, err := backup.Create(path, func(file io.Writer) error {
-		response, err := api.Do(ctx, http.MethodGet, "/v1/backup?"+query.Encode(), nil)
+		response, err := s.admin.Do(ctx, http.MethodGet, "/v1/backup?"+query.Encode(), nil)
 		if err != nil {
 			return err
 		}
 		defer response.Body.Close()
-		if response.Header.Get("Lintel-Stale") != "" {
-			fmt.Fprintln(c.App.ErrWriter, "warning: the node has no leader, so the backup may lack the latest changes")
-		}
 		if _, err := io.Copy(file, response.Body); err != nil {
 			return fmt.Errorf("the backup broke off, and was not kept: %w", err)
 		}
 		return nil
 	})
-	if err == nil {
-		fmt.Fprintf(c.App.Writer, "wrote %s, %d bytes\n", path, size)
+	if err != nil {
+		return err
 	}
-	return err
+	return s.show(struct {
+		File string `json:"file"`
+		Size int64  `json:"size"`
+	}{path, size}, screen.Sprintf("wrote %s, %d bytes", path, size))
 }
 
-func makeBackupKey(c *cli.Context, path string) error {
+func makeBackupKey(c *cli.Context) error {
 	identity, err := age.GenerateX25519Identity()
 	if err != nil {
 		return err
 	}
-	if _, err := backup.Create(path, func(file io.Writer) error {
+	if _, err := backup.Create(c.Args().First(), func(file io.Writer) error {
 		_, err := fmt.Fprintf(file, "# public key: %s\n%s\n", identity.Recipient(), identity)
 		return err
 	}); err != nil {
@@ -164,36 +151,57 @@ func readBackup(file *os.File, keys backup.Keys) (*backup.Reader, error) {
 	if err == nil {
 		err = source.Finish()
 	}
+	if err != nil {
+		return nil, unreadableBackup(file, err)
+	}
+	return source, nil
+}
+
+// unreadableBackup names the file, and the flag that would open it.
+func unreadableBackup(file *os.File, err error) error {
 	switch {
-	case err == nil:
-		return source, nil
 	case errors.Is(err, backup.ErrEncrypted):
 		err = fmt.Errorf("%w: name its private key's file with --identity", err)
 	case errors.Is(err, backup.ErrSealed):
 		err = fmt.Errorf("%w: give that with --secret-file", err)
 	}
-	return nil, fmt.Errorf("%s: %w", file.Name(), err)
+	return fmt.Errorf("%s: %w", file.Name(), err)
 }
 
-func verifyBackup(c *cli.Context, path string) error {
+// withBackup opens the file that a command's argument names, with the keys that its flags name.
+func withBackup(c *cli.Context, use func(*os.File, backup.Keys) error) error {
 	keys, err := backupKeys(c)
 	if err != nil {
 		return err
 	}
-	file, err := os.Open(path)
+	file, err := os.Open(c.Args().First())
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	source, err := readBackup(file, keys)
-	if err != nil {
-		return err
-	}
-	h := source.Header
-	fmt.Fprintf(c.App.Writer, "%s is whole: %v, and the policy\nmade at %s by the node %q (lintel %q) of cluster %q, at log index %d, in format %d\n",
-		path, source.Counts, h.Created.Format(time.RFC3339), h.Node, h.Version, h.Cluster, h.Index, h.Format)
-	if h.Stale {
-		fmt.Fprintln(c.App.Writer, "it is stale: the node had no leader, so it may lack the latest changes")
-	}
-	return nil
+	return use(file, keys)
+}
+
+func verifyBackup(c *cli.Context) error {
+	return withBackup(c, func(file *os.File, keys backup.Keys) error {
+		source, err := readBackup(file, keys)
+		if err != nil {
+			return err
+		}
+		h, out := source.Header, screen.New(c.App.Writer)
+		if c.Bool("json") {
+			return out.JSON(struct {
+				backup.Header
+				// Policy hides the header's, which may hold a secret.
+				Policy json.RawMessage `json:"policy,omitempty"`
+				Counts backup.Counts   `json:"counts"`
+			}{Header: h, Counts: source.Counts})
+		}
+		out.Linef("%s is whole: %v, and the policy", file.Name(), source.Counts)
+		out.Linef("made at %s by the node %q (lintel %q) of cluster %q, at log index %d, in format %d", h.Created.Format(time.RFC3339), h.Node, h.Version, h.Cluster, h.Index, h.Format)
+		if h.Stale {
+			out.Linef("it is stale: the node had no leader, so it may lack the latest changes")
+		}
+		return out.Err()
+	})
 }

@@ -3,50 +3,33 @@ package cli
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"strings"
-	"time"
 
 	"github.com/urfave/cli/v2"
 
+	"lintel/node/cli/screen"
 	"lintel/node/client"
 	"lintel/node/posture"
 	"lintel/pipeline"
 )
 
-const (
-	// doctorTimeout outlasts all of the API's own waits.
-	doctorTimeout  = time.Minute
-	maxPostureSize = 4 << 20
-)
-
-// unasked is a failure of doctor that says nothing of the cluster.
-type unasked struct{ error }
-
-// ExitCode returns the one for a command's error.
-func ExitCode(err error) int {
-	if _, is := errors.AsType[unasked](err); is {
-		return 2
-	}
-	return 1
-}
+const maxPostureSize = 4 << 20
 
 func doctorCommand() *cli.Command {
 	return &cli.Command{
 		Name:        "doctor",
-		Usage:       "say whether the cluster would survive the loss that is its goal, and what to mend",
+		Usage:       "say whether the cluster would survive a loss, and what to mend",
 		UsageText:   "lintel doctor --admin 127.0.0.1:7400\nlintel doctor --goal zone --json",
 		Description: "It changes nothing. It exits with 0 if the goal is met, with 1 if it is not or that could not be evaluated, and with 2 if it could not ask.",
 		Flags: append(client.Flags(),
 			&cli.StringFlag{Name: "goal", Usage: "judge by the loss of a node, a zone or a region: the `GOAL`", DefaultText: "the policy's"},
 			&cli.BoolFlag{Name: "json", Usage: "print the API's answer"},
 		),
-		HideHelpCommand: true,
-		OnUsageError:    func(c *cli.Context, err error, _ bool) error { return unasked{usageError(c, err, true)} },
-		Action:          doctor,
+		OnUsageError: func(c *cli.Context, err error, _ bool) error { return unasked{usageError(c, err, true)} },
+		Action:       doctor,
 	}
 }
 
@@ -68,7 +51,7 @@ func doctor(c *cli.Context) error {
 }
 
 func askForPosture(c *cli.Context) (report posture.Report, text []byte, err error) {
-	if err := refuseArguments(c); err != nil {
+	if err := takes(0, 0)(c); err != nil {
 		return report, nil, err
 	}
 	path := "/v1/posture"
@@ -82,7 +65,7 @@ func askForPosture(c *cli.Context) (report posture.Report, text []byte, err erro
 	if err != nil {
 		return report, nil, err
 	}
-	ctx, cancel := context.WithTimeout(c.Context, doctorTimeout)
+	ctx, cancel := context.WithTimeout(c.Context, callTimeout)
 	defer cancel()
 	response, err := api.Do(ctx, http.MethodGet, path, nil)
 	if err != nil {
@@ -102,8 +85,8 @@ func spell(status posture.Status) string { return strings.ReplaceAll(string(stat
 
 // postureScreen wraps nothing, so that each command can be copied whole.
 func postureScreen(report posture.Report) string {
-	var screen strings.Builder
-	line := func(format string, args ...any) { fmt.Fprintf(&screen, format+"\n", args...) }
+	var text strings.Builder
+	line := func(format string, args ...any) { fmt.Fprintf(&text, format+"\n", args...) }
 	line("Goal: survive the loss of a %s. It is %s.", report.Goal, spell(report.Status))
 	if report.Stale {
 		line("This node cannot reach a leader, so what it knows may be stale.")
@@ -117,14 +100,14 @@ func postureScreen(report posture.Report) string {
 				line("Advice")
 			}
 		}
-		line("  %-13s  %-12s  %s", spell(part.Status), part.Name, printable(part.Found)) // it may hold an authority's words
+		line("  %-13s  %-12s  %s", spell(part.Status), part.Name, screen.Safe(part.Found)) // it may hold an authority's words
 		if part.Fix != "" {
 			line("      fix:  %s", part.Fix)
 			line("      cost: %s", part.Cost)
 		}
 		for _, command := range part.Commands {
-			line("      run:  %s", printable(command))
+			line("      run:  %s", screen.Safe(command))
 		}
 	}
-	return screen.String()
+	return text.String()
 }

@@ -1,9 +1,6 @@
 package cli
 
 import (
-	"bytes"
-	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -65,7 +62,8 @@ func rotateSecret(c *cli.Context) error {
 		return err
 	}
 	for begun, said := false, ""; ; begun = true {
-		done, waitingFor, err := askRotation(c.Context, admin, secret)
+		rotation, err := client.SendJSON[api.Rotation](c.Context, admin, http.MethodPut, "/v1/cluster/secret", api.RotationRequest{Secret: secret})
+		waitingFor := rotation.WaitingFor
 		// Once it has begun, an election or a restart only delays it.
 		if problem, ok := errors.AsType[*client.Problem](err); ok && begun && problem.Status == http.StatusServiceUnavailable {
 			waitingFor, err = problem.Detail, nil
@@ -73,7 +71,7 @@ func rotateSecret(c *cli.Context) error {
 		switch {
 		case err != nil:
 			return err
-		case done:
+		case rotation.State == "complete":
 			fmt.Fprintln(c.App.Writer, "Every member uses the new secret, and no other. Now put it in each node's --secret-file or --secret.")
 			return nil
 		case waitingFor != "" && waitingFor != said:
@@ -82,19 +80,4 @@ func rotateSecret(c *cli.Context) error {
 		}
 		time.Sleep(rotationPoll)
 	}
-}
-
-func askRotation(ctx context.Context, admin *client.Client, secret string) (done bool, waitingFor string, err error) {
-	body, err := json.Marshal(api.RotationRequest{Secret: secret})
-	if err != nil {
-		return false, "", err
-	}
-	response, err := admin.Do(ctx, http.MethodPut, "/v1/cluster/secret", bytes.NewReader(body))
-	if err != nil {
-		return false, "", err
-	}
-	defer response.Body.Close()
-	var rotation api.Rotation
-	err = json.NewDecoder(response.Body).Decode(&rotation)
-	return rotation.State == "complete", rotation.WaitingFor, err
 }

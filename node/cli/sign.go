@@ -27,15 +27,14 @@ func signCommand() *cli.Command {
 			secret, secretFile,
 			&cli.StringFlag{Name: "expires", Value: "1h", Usage: "`WHEN` it stops working: a duration, a time such as 2030-01-31T12:00:00Z, or Unix seconds"},
 		},
-		OnUsageError:    usageError,
-		HideHelpCommand: true,
-		Action:          sign,
+		ArgsUsage: "URL",
+		Action:    sign,
 	}
 }
 
 func sign(c *cli.Context) error {
 	if c.NArg() != 1 {
-		return usageError(c, errors.New("give one URL or path, after the flags"), true)
+		return usageError(c, errors.New("give one URL or path"), true)
 	}
 	secret, err := readSecret(c, "key-secret")
 	if err != nil {

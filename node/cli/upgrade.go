@@ -3,10 +3,10 @@ package cli
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -17,6 +17,8 @@ import (
 
 	"lintel/node/api"
 	"lintel/node/client"
+	"lintel/node/credential"
+	"lintel/node/datadir"
 	"lintel/node/upgrade"
 	"lintel/raftfsm"
 )
@@ -31,9 +33,10 @@ func upgradeCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "upgrade",
 		Usage: "move a running node, or a whole cluster, to a new build",
-		UsageText: "lintel upgrade --data-dir n1 [--binary PATH]\n" +
-			"lintel upgrade --cluster [--binary PATH | --follow | --abort]",
-		Description: "With --cluster, first put the new build on every machine, at the path that its node was started from.",
+		UsageText: "lintel upgrade --data-dir n1 --binary ./lintel-new\n" +
+			"lintel upgrade --cluster --data-dir /var/lib/lintel\nlintel upgrade --cluster --abort",
+		Description: "With --cluster, first put the new build on every machine, at the path that its node was started from.\n" +
+			"Unless a token is given, it is the one in --data-dir.",
 		Flags: append([]cli.Flag{
 			dataDirFlag(),
 			&cli.StringFlag{Name: "binary", Usage: "`PATH` of the new build", DefaultText: "this program"},
@@ -68,7 +71,7 @@ func runUpgrade(c *cli.Context) error {
 	if !c.Bool("cluster") {
 		return upgrade.Local(c.Context, c.String("data-dir"), binary, c.App.Writer)
 	}
-	admin, err := client.From(c)
+	admin, err := clientNear(c)
 	if err != nil {
 		return err
 	}
@@ -85,9 +88,23 @@ func runUpgrade(c *cli.Context) error {
 		err = u.follow(c.Context, admin, c.App.Writer)
 	}
 	if err == nil && u.State != raftfsm.UpgradeComplete && !c.Bool("abort") {
-		err = fmt.Errorf("the upgrade was rolled back: %s", u.Reason)
+		err = undone{fmt.Errorf("the upgrade was rolled back: %s", u.Reason)}
 	}
 	return err
+}
+
+// clientNear is client.From, but for falling back on the token in the data directory, as a node does.
+func clientNear(c *cli.Context) (*client.Client, error) {
+	token, err := client.Token(c)
+	if token == "" && err == nil {
+		if token, err = credential.ReadFile(filepath.Join(c.String("data-dir"), datadir.TokenFile)); errors.Is(err, fs.ErrNotExist) {
+			err = nil
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return client.New(c.String("admin"), token, c.String("admin-ca"))
 }
 
 type clusterUpgrade struct{ api.Upgrade }
@@ -108,12 +125,11 @@ func (u *clusterUpgrade) begin(ctx context.Context, admin *client.Client, binary
 func (u *clusterUpgrade) fetch(ctx context.Context, admin *client.Client, method, path string, body io.Reader) error {
 	ctx, cancel := context.WithTimeout(ctx, upgradeSilence)
 	defer cancel()
-	response, err := admin.Do(ctx, method, path, body)
-	if err != nil {
-		return err
+	latest, err := client.Send[api.Upgrade](ctx, admin, method, path, body)
+	if err == nil {
+		u.Upgrade = latest
 	}
-	defer response.Body.Close()
-	return json.NewDecoder(response.Body).Decode(&u.Upgrade)
+	return err
 }
 
 // follow prints each step, and returns when the upgrade has ended.
