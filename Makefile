@@ -1,6 +1,6 @@
 # Everything here needs only Go, except lint (golangci-lint), race (a C compiler) and bench.
 
-.PHONY: build dist demo test race lint chaos bench fuzz
+.PHONY: build dist demo test race lint drills chaos bench fuzz schemas
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o lintel .
@@ -30,6 +30,11 @@ lint:
 	GOOS=darwin GOARCH=arm64 go vet ./...
 	golangci-lint run ./...
 
+# Some hold Lintel to time limits, so give them a quiet machine. DRILLS='hang --json' narrows it.
+DRILLS ?= --all
+drills: build
+	./lintel drill $(DRILLS)
+
 # On loopback and, given root, ip and nft, between network namespaces too. A run prints its SEED.
 SEED ?= 0
 FAULTS ?= 200
@@ -49,3 +54,7 @@ fuzz:
 			go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) $$package; \
 		done; \
 	done
+
+# /openapi.json and the JSON Schemas, after a change to a route, a body or a field of a tenant.
+schemas:
+	go test -count=1 -run PublishedFiles ./node/admin -update

@@ -22,8 +22,12 @@ const datasetBakes = 3
 
 // Policy is the pace of a cluster's rollouts.
 type Policy struct {
+	// CanaryBake is how long a change is watched at the canary.
 	CanaryBake Duration `json:"canary_bake"`
-	WaveBake   Duration `json:"wave_bake"`
+	// WaveBake is how long it is watched in each later ring.
+	WaveBake Duration `json:"wave_bake"`
+	// DatasetBake takes the place of both bakes for a dataset that is in use. By default, it is a multiple of them.
+	//
 	// DatasetBake takes the place of both for a dataset that is in use. If it is 0, they are multiplied by datasetBakes.
 	DatasetBake Duration `json:"dataset_bake,omitempty"`
 	// Soak is how long a revision must have been complete to be last known good.
@@ -32,12 +36,20 @@ type Policy struct {
 	FallbackLag Duration `json:"fallback_lag"`
 	// Frozen refuses new changes, and holds those that have begun in the ring that they are in. Rollbacks go on.
 	Frozen bool `json:"frozen"`
+	// Goal is the loss that the cluster is meant to survive. By default, that of a node.
+	//
 	// Goal is empty in a policy that was stored without one, which means SurviveNode.
 	Goal Goal `json:"goal,omitempty"`
+	// Backup says where backups are kept, and who can read them.
+	//
 	// Backup is nil if nothing is said of backups. It is never changed in place.
 	Backup *BackupPolicy `json:"backup,omitempty"`
+	// ACME says where certificates are ordered.
+	//
 	// ACME is nil if nothing is said of certificates. It is never changed in place.
 	ACME *ACMEPolicy `json:"acme,omitempty"`
+	// DNS says what the nodes answer for the cluster's name.
+	//
 	// DNS is nil if the cluster has no name. It is never changed in place.
 	DNS *DNSPolicy `json:"dns,omitempty"`
 }

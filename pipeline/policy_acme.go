@@ -17,18 +17,23 @@ const (
 
 // ACMEPolicy says where a cluster orders certificates. Nothing is ordered without a Directory.
 type ACMEPolicy struct {
-	Directory       string           `json:"directory,omitempty"`
+	// Directory is the URL of the authority's.
+	Directory string `json:"directory,omitempty"`
+	// Email is where the authority may write.
 	Email           string           `json:"email,omitempty"`
 	ExternalAccount *ExternalAccount `json:"external_account,omitempty"`
 	// CA is PEM. It takes the place of the system's roots, for the directory's own certificate.
 	CA string `json:"ca,omitempty"`
-	// Challenges are tried in their order. Nil is both.
+	// Challenges are tried in their order. By default, both.
 	Challenges []string `json:"challenges,omitempty"`
 }
 
 // ExternalAccount is what an authority has given its customer.
 type ExternalAccount struct {
+	// KeyID names the customer's key.
 	KeyID string `json:"key_id"`
+	// HMACKey is that key. The API shows it masked.
+	//
 	// HMACKey is sealed in the log and the state.
 	HMACKey string `json:"hmac_key"`
 }

@@ -10,6 +10,7 @@ const minBackupInterval = Duration(time.Second)
 
 // BackupPolicy says where a cluster keeps its backups, and who can read them.
 type BackupPolicy struct {
+	// Directory is an absolute path, on the node that stores a backup.
 	Directory string `json:"directory,omitempty"`
 	// Recipients are age public keys.
 	Recipients []string `json:"recipients,omitempty"`

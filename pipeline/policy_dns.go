@@ -21,8 +21,11 @@ const (
 
 // DNSPolicy says what the nodes that answer DNS answer for. Names are in lower case, with no final dot.
 type DNSPolicy struct {
-	Name        string   `json:"name"`
-	TTL         Duration `json:"ttl"`
+	// Name is the cluster's.
+	Name string `json:"name"`
+	// TTL is that of the answers.
+	TTL Duration `json:"ttl"`
+	// Nameservers are the names that NS records give.
 	Nameservers []string `json:"nameservers,omitempty"`
 	// Networks and Countries say, by region, which clients are nearest to it.
 	Networks  map[string][]netip.Prefix `json:"networks,omitempty"`

@@ -16,19 +16,24 @@ import (
 
 // Fate is what a revision does with a request. Either Lintel answers it, with Status, or it goes to OriginGroup.
 type Fate struct {
-	Status   int    `json:"status,omitempty"`
+	// Status is that of Lintel's own answer.
+	Status int `json:"status,omitempty"`
+	// Location is where that redirects to.
 	Location string `json:"location,omitempty"`
 	// BlockedBy is the WAF's custom rule, or its managed ones.
 	BlockedBy string `json:"blocked_by,omitempty"`
 	// UnknownHost says that the tenant does not have the request's host.
 	UnknownHost bool `json:"-"`
 
-	Route       string `json:"route,omitempty"`
+	// Route is the name of the one that the request takes.
+	Route string `json:"route,omitempty"`
+	// OriginGroup is the name of the one that it goes to.
 	OriginGroup string `json:"origin_group,omitempty"`
 	// Origins are the URLs of those that are enabled, sorted.
 	Origins []string `json:"origins,omitempty"`
 	// Terms differs if the origins' priorities, weights, regions, Host headers or protocols do.
-	Terms      string `json:"-"`
+	Terms string `json:"-"`
+	// OriginPath is the path that the origin is asked for.
 	OriginPath string `json:"origin_path,omitempty"`
 	// Needs names what the request must show first, such as "a signed URL".
 	Needs string `json:"needs,omitempty"`

@@ -15,21 +15,30 @@ const backupsKey = "backups"
 
 // Backup is what came of an attempt to store one. It has a Name if a file was written.
 type Backup struct {
-	Time      time.Time `json:"time"`
-	Node      string    `json:"node"`
-	Directory string    `json:"directory"`
-	Name      string    `json:"name,omitempty"`
-	Size      int64     `json:"size,omitempty"`
-	Tenants   int       `json:"tenants"`
-	Error     string    `json:"error,omitempty"`
+	// Time is when it was made.
+	Time time.Time `json:"time"`
+	// Node is the name of the one that made it.
+	Node string `json:"node"`
+	// Directory is where, on that node.
+	Directory string `json:"directory"`
+	// Name is the file's.
+	Name string `json:"name,omitempty"`
+	// Size is the file's, in bytes.
+	Size int64 `json:"size,omitempty"`
+	// Tenants counts those in it.
+	Tenants int `json:"tenants"`
+	// Error says what went wrong.
+	Error string `json:"error,omitempty"`
 }
 
 // Backups is the record of those stored in the policy's directory.
 type Backups struct {
+	// Last is the latest that was stored.
 	Last *Backup `json:"last"`
 	// Failure is the latest attempt, if that failed.
-	Failure  *Backup `json:"failure"`
-	Failures uint64  `json:"failures"`
+	Failure *Backup `json:"failure"`
+	// Failures counts the attempts that have failed.
+	Failures uint64 `json:"failures"`
 }
 
 // Backups returns the record.

@@ -24,14 +24,19 @@ const (
 // tells of, so every node has the same trail, and nothing is missing from it.
 type Event struct {
 	// ID counts from 1.
-	ID   uint64    `json:"id"`
+	ID uint64 `json:"id"`
+	// Time is when it happened.
 	Time time.Time `json:"time"`
-	Type string    `json:"type"`
+	// Type is the kind of thing that did.
+	Type string `json:"type"`
 	// Author is empty for what the cluster decided by itself.
-	Author  string   `json:"author,omitempty"`
-	Rollout string   `json:"rollout,omitempty"`
+	Author string `json:"author,omitempty"`
+	// Rollout is the id of the one that it concerns.
+	Rollout string `json:"rollout,omitempty"`
+	// Tenants names the first of those that it concerns.
 	Tenants []string `json:"tenants,omitempty"`
-	Message string   `json:"message"`
+	// Message says it for people.
+	Message string `json:"message"`
 }
 
 // LastEvent is the id of the newest event.

@@ -10,10 +10,14 @@ const MaxOrders = 256
 
 // Order keeps a tenant in quarantine on every node, until it is released or deleted.
 type Order struct {
-	Tenant string    `json:"tenant"`
-	Reason string    `json:"reason,omitempty"`
-	Author string    `json:"author,omitempty"`
-	Since  time.Time `json:"since"`
+	// Tenant is the one that is held.
+	Tenant string `json:"tenant"`
+	// Reason is the operator's.
+	Reason string `json:"reason,omitempty"`
+	// Author is who gave the order.
+	Author string `json:"author,omitempty"`
+	// Since is when.
+	Since time.Time `json:"since"`
 }
 
 // Ruling says that a tenant enters or leaves quarantine.

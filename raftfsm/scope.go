@@ -14,6 +14,8 @@ type Scope struct {
 	Tenants []string `json:"tenants"`
 	// Hosts are names, or "*." and a suffix. Without any, every host is allowed.
 	Hosts []string `json:"hosts,omitempty"`
+	// Origins are where its tenants may send requests. By default, ["public"].
+	//
 	// Origins become the Fence of each revision that the token writes.
 	Origins []string `json:"origins"`
 	// Profiles, Certificates and Datasets name the shared things that its documents may use, as Tenants does.

@@ -17,11 +17,16 @@ const (
 
 // EdgeAction is a script, which routes and rules call by its name.
 type EdgeAction struct {
-	JavaScript string    `json:"javascript" tenant:"required"`
-	OnError    string    `json:"on_error,omitempty"`
-	Timeout    *Duration `json:"timeout,omitempty"`
-	Memory     *Size     `json:"memory,omitempty"`
-	Hooks      []string  `json:"hooks,omitempty"`
+	// JavaScript is source that defines a global function handler(event).
+	JavaScript string `json:"javascript" tenant:"required"`
+	// OnError says what becomes of a request if the script fails. By default, continue. A script that guards something needs reject.
+	OnError string `json:"on_error,omitempty"`
+	// Timeout is the CPU time of one call. By default, 10ms.
+	Timeout *Duration `json:"timeout,omitempty"`
+	// Memory is the size of its heap. By default, 16MiB.
+	Memory *Size `json:"memory,omitempty"`
+	// Hooks are where the handler is called. By default, at both.
+	Hooks []string `json:"hooks,omitempty"`
 }
 
 // Rejects reports whether a request fails if the script does.

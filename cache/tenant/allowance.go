@@ -2,19 +2,28 @@ package tenant
 
 // Limits are what each node allows a tenant: an Allowance for all of its traffic, and one for each client.
 type Limits struct {
-	RequestsPerSecond *int       `json:"requests_per_second,omitempty"`
-	Burst             *int       `json:"burst,omitempty"`
-	Connections       *int       `json:"connections,omitempty"`
-	RequestsInFlight  *int       `json:"requests_in_flight,omitempty"`
-	PerClient         *Allowance `json:"per_client,omitempty"`
+	// RequestsPerSecond is the steady rate on each node. By default, there is no limit.
+	RequestsPerSecond *int `json:"requests_per_second,omitempty"`
+	// Burst is how many requests may come at once. By default, one second's worth.
+	Burst *int `json:"burst,omitempty"`
+	// Connections bounds those that are open and have made a request.
+	Connections *int `json:"connections,omitempty"`
+	// RequestsInFlight bounds those whose reply has not ended.
+	RequestsInFlight *int `json:"requests_in_flight,omitempty"`
+	// PerClient is the same limits, for each client's address.
+	PerClient *Allowance `json:"per_client,omitempty"`
 }
 
 // Allowance bounds some traffic. What is nil has no bound.
 type Allowance struct {
+	// RequestsPerSecond is the steady rate on each node. By default, there is no limit.
 	RequestsPerSecond *int `json:"requests_per_second,omitempty"`
-	Burst             *int `json:"burst,omitempty"`
-	Connections       *int `json:"connections,omitempty"`
-	RequestsInFlight  *int `json:"requests_in_flight,omitempty"`
+	// Burst is how many requests may come at once. By default, one second's worth.
+	Burst *int `json:"burst,omitempty"`
+	// Connections bounds those that are open and have made a request.
+	Connections *int `json:"connections,omitempty"`
+	// RequestsInFlight bounds those whose reply has not ended.
+	RequestsInFlight *int `json:"requests_in_flight,omitempty"`
 }
 
 // Total is the allowance of all clients together.

@@ -21,14 +21,16 @@ const (
 
 // Block is a block's document.
 type Block struct {
+	// CIDRs are networks or single addresses.
 	CIDRs []string `json:"cidrs,omitempty"`
-	// Lists are names of datasets, without their folder.
+	// Lists are names of datasets that list addresses.
 	Lists []string `json:"lists,omitempty"`
-	// Tenant is empty if the block is for everyone.
+	// Tenant is the one that the block is for. Without it, the block is for everyone.
 	Tenant string `json:"tenant,omitempty"`
-	// Expires is a time in UTC, once the document has been parsed, or empty.
+	// Expires is when it ends: a time (RFC 3339), or a duration such as 24h, which is stored as a time in UTC.
 	Expires string `json:"expires,omitempty"`
-	Reason  string `json:"reason,omitempty"`
+	// Reason is for whoever reads the block. Clients never see it.
+	Reason string `json:"reason,omitempty"`
 }
 
 // Block is nil unless the document is a block's.

@@ -17,13 +17,18 @@ const MaxQueryArgs = 64
 
 // RouteCache says how a route's answers are cached, or what a rule changes of that. A nil field was left out.
 type RouteCache struct {
+	// Enabled says whether answers are cached. By default, true.
 	Enabled *bool `json:"enabled,omitempty" tenant:"short"`
-	// DefaultTTL is for answers that state no lifetime, and TTL for all of them.
+	// DefaultTTL is the lifetime of an answer that states none. By default, 0s.
 	DefaultTTL *Duration `json:"default_ttl,omitempty"`
-	TTL        *Duration `json:"ttl,omitempty"`
-	MaxTTL     *Duration `json:"max_ttl,omitempty"`
-	Query      string    `json:"query,omitempty"`
-	QueryArgs  []string  `json:"query_args,omitempty"`
+	// TTL is the lifetime of every answer, whatever the origin says.
+	TTL *Duration `json:"ttl,omitempty"`
+	// MaxTTL is the longest lifetime.
+	MaxTTL *Duration `json:"max_ttl,omitempty"`
+	// Query says how much of the query is in the key. By default, all.
+	Query string `json:"query,omitempty"`
+	// QueryArgs are the names of the arguments to include or exclude.
+	QueryArgs []string `json:"query_args,omitempty"`
 }
 
 func (c *RouteCache) check(r *report, at *place) {

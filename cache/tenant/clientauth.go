@@ -7,7 +7,7 @@ const maxClientRoots = 32
 type ClientAuth struct {
 	// CA is PEM: the authorities of which one must have issued it.
 	CA string `json:"ca" tenant:"required"`
-	// Mode is "require", which is the default, or "optional".
+	// Mode says whether a client must show a certificate. By default, require.
 	Mode string `json:"mode,omitempty"`
 }
 

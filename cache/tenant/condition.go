@@ -16,11 +16,17 @@ type Text string
 
 // Condition tests one field of a request or its response. It holds if any of its values matches.
 type Condition struct {
-	Field      string   `json:"field" tenant:"required"`
-	Name       string   `json:"name,omitempty"`
-	Op         string   `json:"op" tenant:"required"`
-	Values     []Text   `json:"values,omitempty"`
-	Negate     bool     `json:"negate,omitempty"`
+	// Field is the part of the request, or of its response, that is tested.
+	Field string `json:"field" tenant:"required"`
+	// Name says which header, cookie, argument or GeoIP database.
+	Name string `json:"name,omitempty"`
+	// Op is how it is compared with the values.
+	Op string `json:"op" tenant:"required"`
+	// Values are what it is compared with, of which any may match. The op exists takes none.
+	Values []Text `json:"values,omitempty"`
+	// Negate has the condition hold if no value matches.
+	Negate bool `json:"negate,omitempty"`
+	// Transforms are done to the field before it is compared, in their order.
 	Transforms []string `json:"transforms,omitempty"`
 
 	regexSize int

@@ -13,10 +13,12 @@ const Datasets = "datasets"
 type Manifest struct {
 	// Kind is "geoip" or "list".
 	Kind string `json:"kind" tenant:"required"`
-	// Size and SHA256 are of the file as it was sent.
-	Size    int    `json:"size" tenant:"required"`
-	SHA256  string `json:"sha256" tenant:"required"`
-	Entries int    `json:"entries"`
+	// Size is the file's, in bytes, as it was sent.
+	Size int `json:"size" tenant:"required"`
+	// SHA256 is the digest of the file as it was sent.
+	SHA256 string `json:"sha256" tenant:"required"`
+	// Entries counts the file's networks.
+	Entries int `json:"entries"`
 }
 
 // Manifest is nil unless the document is a dataset's.

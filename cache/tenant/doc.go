@@ -9,7 +9,8 @@
 // To add a field, give it a place in a struct, with a json tag for its name, and put its rules
 // in that struct's check method. A type that can judge its own text implements
 // encoding.TextUnmarshaler instead. A field that must never be shown has the type Secret.
-// One that a profile may have also needs its line in Document.merged, and in translate.Link.
+// The first paragraph of its comment is what editors show, once `make schemas` has run.
+// A field that a profile may have also needs its line in Document.merged, and in translate.Link.
 //
 // The package keeps no state, so every function is safe for concurrent use. Bad input comes back
 // as Errors, which lists all that is wrong at once. Only the taster calls Parse; CheckName and

@@ -10,25 +10,41 @@ import (
 // Document is a tenant, a profile or a certificate, as its name says. One that comes from Parse is valid,
 // and its values are in canonical spelling.
 type Document struct {
+	// Name is required in an import, and otherwise comes from the URL or the file's name.
 	Name string `json:"name,omitempty"`
-	// Profile is a name without its folder.
+	// Profile names a profile, which supplies what the tenant leaves out.
 	Profile string `json:"profile,omitempty"`
+	// Hosts are the names, IP addresses and wildcards that the tenant serves, with no scheme, port or path.
+	//
 	// Hosts are distinct, and in lower-case ASCII. A wildcard is "*.example.com", and an IPv6
 	// address has brackets.
 	Hosts []string `json:"hosts,omitempty"`
+	// Origins are the servers that requests go to. This is short for origin_groups.default.origins.
+	//
 	// Origins and OriginGroups are as they were written. Group puts them together.
-	Origins      []Origin               `json:"origins,omitempty"`
+	Origins []Origin `json:"origins,omitempty"`
+	// OriginGroups are sets of origins, by name. A route chooses one.
 	OriginGroups map[string]OriginGroup `json:"origin_groups,omitempty"`
-	Routes       []Route                `json:"routes,omitempty"`
-	RuleSets     map[string][]Rule      `json:"rule_sets,omitempty"`
-	Actions      map[string]EdgeAction  `json:"actions,omitempty"`
-	WAF          *WAF                   `json:"waf,omitempty"`
-	TLS          *TLS                   `json:"tls,omitempty"`
-	Limits       *Limits                `json:"limits,omitempty"`
-	ShardSize    *int                   `json:"shard_size,omitempty"`
-	Labels       map[string]string      `json:"labels,omitempty"`
-	Placement    *Placement             `json:"placement,omitempty"`
-	Fault        *Fault                 `json:"fault,omitempty"`
+	// Routes are where requests go, by protocol, host and path. They have no order. By default, one takes everything.
+	Routes []Route `json:"routes,omitempty"`
+	// RuleSets are lists of rules, by name. A set runs on the routes that name it.
+	RuleSets map[string][]Rule `json:"rule_sets,omitempty"`
+	// Actions are scripts, by name, which routes and rules call.
+	Actions map[string]EdgeAction `json:"actions,omitempty"`
+	// WAF refuses requests before they are routed.
+	WAF *WAF `json:"waf,omitempty"`
+	// TLS says which certificate clients are shown. By default, one from the cluster's own authority.
+	TLS *TLS `json:"tls,omitempty"`
+	// Limits are what each node allows the tenant.
+	Limits *Limits `json:"limits,omitempty"`
+	// ShardSize is how many of a node's workers serve the tenant. By default, it is automatic.
+	ShardSize *int `json:"shard_size,omitempty"`
+	// Labels are names and texts, by which lists and imports select tenants.
+	Labels map[string]string `json:"labels,omitempty"`
+	// Placement is the only regions that load and serve the tenant. By default, all do.
+	Placement *Placement `json:"placement,omitempty"`
+	// Fault makes Lintel's own processes fail, as a drill. It needs nodes with --allow-faults.
+	Fault *Fault `json:"fault,omitempty"`
 
 	hasSecrets bool
 	datasets   []string // the whole names of those that it reads, sorted

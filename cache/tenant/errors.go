@@ -11,7 +11,8 @@ type FieldError struct {
 	// Path is such as `origins[1]` or `labels.team`, and empty for the document as a whole.
 	Path string `json:"path"`
 	// Line counts from 1.
-	Line    int    `json:"line"`
+	Line int `json:"line"`
+	// Message says what is wrong, and often how to mend it.
 	Message string `json:"message"`
 }
 

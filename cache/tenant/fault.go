@@ -6,8 +6,11 @@ const maxFaultDelay = Duration(time.Hour)
 
 // Fault asks for a real failure of the processes that handle a revision, as a drill.
 type Fault struct {
-	Kind  string    `json:"kind" tenant:"required"`
-	When  string    `json:"when" tenant:"required"`
+	// Kind is how the process fails.
+	Kind string `json:"kind" tenant:"required"`
+	// When is the step at which it fails. With request, that is a request for /fault.
+	When string `json:"when" tenant:"required"`
+	// After delays the failure. By default, it comes at once.
 	After *Duration `json:"after,omitempty"`
 }
 

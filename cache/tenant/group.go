@@ -10,11 +10,16 @@ const DefaultGroup = "default"
 
 // OriginGroup is a set of origins that serve the same thing. A nil field was left out.
 type OriginGroup struct {
-	Origins     []Origin  `json:"origins,omitempty"`
-	Probe       *Probe    `json:"probe,omitempty"`
+	// Origins are the group's servers: URLs, or objects.
+	Origins []Origin `json:"origins,omitempty"`
+	// Probe has each origin asked for its health. {} turns that on, with the defaults.
+	Probe *Probe `json:"probe,omitempty"`
+	// LatencyBand keeps requests to the origins that are within this of the fastest. By default, latency is not considered.
 	LatencyBand *Duration `json:"latency_band,omitempty"`
-	Affinity    *bool     `json:"affinity,omitempty"`
-	Timeout     *Duration `json:"timeout,omitempty"`
+	// Affinity keeps a client on one origin, with a cookie.
+	Affinity *bool `json:"affinity,omitempty"`
+	// Timeout is the longest silence from an origin, never the total. By default, 60s.
+	Timeout *Duration `json:"timeout,omitempty"`
 }
 
 func (g *OriginGroup) check(r *report, at *place) {
@@ -27,9 +32,12 @@ func (g *OriginGroup) check(r *report, at *place) {
 
 // Probe is a request that is sent to each origin of a group, to learn its health and latency.
 type Probe struct {
-	Path     string    `json:"path,omitempty"`
+	// Path is what is asked for, and may have a query. By default, /.
+	Path string `json:"path,omitempty"`
+	// Interval is the time between probes. By default, 5s.
 	Interval *Duration `json:"interval,omitempty"`
-	Timeout  *Duration `json:"timeout,omitempty"`
+	// Timeout is how long one may take. By default, the interval, or 5s if that is shorter.
+	Timeout *Duration `json:"timeout,omitempty"`
 }
 
 func (p *Probe) check(r *report, at *place) {

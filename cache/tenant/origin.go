@@ -11,15 +11,22 @@ import (
 
 // Origin is a server that a tenant's requests go to. A nil field was left out.
 type Origin struct {
-	URL        OriginURL `json:"url" tenant:"required,short"`
-	Priority   *int      `json:"priority,omitempty"`
-	Weight     *int      `json:"weight,omitempty"`
-	Enabled    *bool     `json:"enabled,omitempty"`
-	Region     string    `json:"region,omitempty"`
-	HostHeader string    `json:"host_header,omitempty"`
-	// Protocol is "auto", "http1", "http2" or empty.
-	Protocol string     `json:"protocol,omitempty"`
-	TLS      *OriginTLS `json:"tls,omitempty"`
+	// URL is http://, https:// or h2c://, a host, and a port if it is not the scheme's.
+	URL OriginURL `json:"url" tenant:"required,short"`
+	// Priority ranks the origins: the lowest that is healthy is used. By default, 1.
+	Priority *int `json:"priority,omitempty"`
+	// Weight is its share among origins of the same priority. By default, 50.
+	Weight *int `json:"weight,omitempty"`
+	// Enabled says whether it gets requests. By default, true.
+	Enabled *bool `json:"enabled,omitempty"`
+	// Region has the nodes with this --region prefer it. By default, it is near every node.
+	Region string `json:"region,omitempty"`
+	// HostHeader is the Host that it is sent, with a port if need be. By default, the client's.
+	HostHeader string `json:"host_header,omitempty"`
+	// Protocol is the version of HTTP that is spoken to it. By default, auto.
+	Protocol string `json:"protocol,omitempty"`
+	// TLS says how an https origin is verified, and what it is shown.
+	TLS *OriginTLS `json:"tls,omitempty"`
 }
 
 func (o *Origin) check(r *report, at *place) {

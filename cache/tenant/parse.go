@@ -3,9 +3,13 @@ package tenant
 import (
 	"errors"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 )
+
+// SchemaKey is where a document may tell an editor of its JSON Schema. It is dropped as the document is read.
+const SchemaKey = "$schema"
 
 // Options are the circumstances in which a document is read.
 type Options struct {
@@ -146,6 +150,7 @@ func readObject(folder, text string) (*node, Errors) {
 	case tree.kind != kindObject:
 		return nil, refusal(tree.line, "the document must be an object with %s, not %s", needs, tree.describe())
 	}
+	tree.members = slices.DeleteFunc(tree.members, func(m member) bool { return m.key == SchemaKey && m.value.kind == kindString })
 	return tree, nil
 }
 

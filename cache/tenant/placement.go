@@ -9,6 +9,8 @@ const maxRegions = 32
 
 // Placement is the regions whose nodes may load a tenant and serve it.
 type Placement struct {
+	// Regions are spelt as in the --region of their nodes.
+	//
 	// Regions are sorted and distinct.
 	Regions []string `json:"regions" tenant:"required,short"`
 

@@ -10,20 +10,32 @@ import (
 
 // Route says where the requests for some protocols, hosts and paths go.
 type Route struct {
+	// Name tells the route apart in logs and plans.
 	Name string `json:"name,omitempty"`
-	// Hosts are spelt as the tenant's are. None means all of those.
-	Hosts         []string    `json:"hosts,omitempty"`
-	Paths         []string    `json:"paths,omitempty"`
-	Protocols     []string    `json:"protocols,omitempty"`
-	OriginGroup   string      `json:"origin_group,omitempty"`
-	OriginPath    string      `json:"origin_path,omitempty"`
-	HTTPSRedirect bool        `json:"https_redirect,omitempty"`
-	CaseSensitive bool        `json:"case_sensitive,omitempty"`
-	RuleSets      []string    `json:"rule_sets,omitempty"`
-	Action        string      `json:"action,omitempty"`
-	Cache         *RouteCache `json:"cache,omitempty"`
-	Compress      bool        `json:"compress,omitempty"`
-	SignedURLs    *SignedURLs `json:"signed_urls,omitempty"`
+	// Hosts are some of the tenant's, or names under one of its wildcards. By default, all of the tenant's.
+	Hosts []string `json:"hosts,omitempty"`
+	// Paths are whole, such as /login, or prefixes, such as /api/*. By default, /*.
+	Paths []string `json:"paths,omitempty"`
+	// Protocols are those that the route takes. By default, both.
+	Protocols []string `json:"protocols,omitempty"`
+	// OriginGroup names the group that gets its requests. By default, the one named default, or else the only one.
+	OriginGroup string `json:"origin_group,omitempty"`
+	// OriginPath replaces the literal part of the pattern that matched. By default, the path is kept.
+	OriginPath string `json:"origin_path,omitempty"`
+	// HTTPSRedirect answers plain requests with 308, to the same URL over HTTPS.
+	HTTPSRedirect bool `json:"https_redirect,omitempty"`
+	// CaseSensitive has the case of ASCII letters count in its paths.
+	CaseSensitive bool `json:"case_sensitive,omitempty"`
+	// RuleSets names the rule sets that it runs, in their order.
+	RuleSets []string `json:"rule_sets,omitempty"`
+	// Action names the edge action that it calls.
+	Action string `json:"action,omitempty"`
+	// Cache has its answers cached. By default, nothing is.
+	Cache *RouteCache `json:"cache,omitempty"`
+	// Compress has its answers compressed for the clients that accept that.
+	Compress bool `json:"compress,omitempty"`
+	// SignedURLs refuses every request whose URL has not been signed.
+	SignedURLs *SignedURLs `json:"signed_urls,omitempty"`
 }
 
 // Takes reports whether the route is for a protocol, "http" or "https".

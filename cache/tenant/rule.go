@@ -25,9 +25,12 @@ const (
 
 // Rule takes its actions on a request for which all of its conditions hold.
 type Rule struct {
+	// When is the conditions, all of which must hold. With none, the rule always acts.
 	When []Condition `json:"when,omitempty"`
-	Then []Action    `json:"then,omitempty"`
-	Stop bool        `json:"stop,omitempty"`
+	// Then is the actions, in their order. Each item has one field.
+	Then []Action `json:"then,omitempty"`
+	// Stop skips the rules that follow, if this one acts.
+	Stop bool `json:"stop,omitempty"`
 }
 
 func (rule *Rule) check(r *report, at *place) {

@@ -16,14 +16,22 @@ import (
 
 // Action is one thing that a rule does. Exactly one field is set.
 type Action struct {
-	RequestHeader  *HeaderEdit  `json:"request_header,omitempty"`
-	ResponseHeader *HeaderEdit  `json:"response_header,omitempty"`
-	Redirect       *Redirect    `json:"redirect,omitempty"`
-	Rewrite        *Rewrite     `json:"rewrite,omitempty"`
-	Respond        *Answer      `json:"respond,omitempty"`
-	OriginGroup    *GroupChoice `json:"origin_group,omitempty"`
-	Cache          *RouteCache  `json:"cache,omitempty"`
-	Action         string       `json:"action,omitempty"`
+	// RequestHeader changes a header on its way to the origin.
+	RequestHeader *HeaderEdit `json:"request_header,omitempty"`
+	// ResponseHeader changes a header on its way to the client.
+	ResponseHeader *HeaderEdit `json:"response_header,omitempty"`
+	// Redirect answers with a Location. The parts that it leaves out are the request's.
+	Redirect *Redirect `json:"redirect,omitempty"`
+	// Rewrite changes the target that the origin is asked for.
+	Rewrite *Rewrite `json:"rewrite,omitempty"`
+	// Respond answers without asking an origin.
+	Respond *Answer `json:"respond,omitempty"`
+	// OriginGroup sends the request, or a part of such requests, to another group.
+	OriginGroup *GroupChoice `json:"origin_group,omitempty"`
+	// Cache lays settings over those of the route's cache.
+	Cache *RouteCache `json:"cache,omitempty"`
+	// Action names an edge action, which is called once all the rules have run.
+	Action string `json:"action,omitempty"`
 }
 
 // kinds names the fields that are set.
@@ -53,9 +61,12 @@ func (a *Action) check(r *report, at *place) {
 
 // HeaderEdit changes one header.
 type HeaderEdit struct {
-	Op    string `json:"op" tenant:"required"`
-	Name  string `json:"name" tenant:"required"`
-	Value *Text  `json:"value,omitempty"`
+	// Op is what is done to the header.
+	Op string `json:"op" tenant:"required"`
+	// Name is the header's.
+	Name string `json:"name" tenant:"required"`
+	// Value is a text, with variables such as {client_ip}. The op delete takes none.
+	Value *Text `json:"value,omitempty"`
 }
 
 func (h *HeaderEdit) check(r *report, at *place) {
@@ -87,12 +98,18 @@ func CheckEditable(name string) error {
 
 // Redirect answers with a Location. The parts that it leaves out are the request's.
 type Redirect struct {
-	Status   *int    `json:"status,omitempty"`
-	Scheme   string  `json:"scheme,omitempty"`
-	Host     string  `json:"host,omitempty"`
-	Path     string  `json:"path,omitempty"`
-	Query    *string `json:"query,omitempty"`
-	Fragment string  `json:"fragment,omitempty"`
+	// Status is the answer's. By default, 302.
+	Status *int `json:"status,omitempty"`
+	// Scheme is the new one. By default, the request's.
+	Scheme string `json:"scheme,omitempty"`
+	// Host is the new one, with a port if need be. It may have variables.
+	Host string `json:"host,omitempty"`
+	// Path is the new one. It may have variables, such as {path}.
+	Path string `json:"path,omitempty"`
+	// Query is the new one, without the "?". An empty one drops the request's.
+	Query *string `json:"query,omitempty"`
+	// Fragment is what follows the "#".
+	Fragment string `json:"fragment,omitempty"`
 }
 
 func (d *Redirect) check(r *report, at *place) {
@@ -107,7 +124,9 @@ func (d *Redirect) check(r *report, at *place) {
 
 // Rewrite changes the target that the origin is asked for.
 type Rewrite struct {
-	Path  string  `json:"path,omitempty"`
+	// Path is the one that the origin gets. It may have variables, such as {1}.
+	Path string `json:"path,omitempty"`
+	// Query is the one that the origin gets, without the "?". An empty one drops the request's.
 	Query *string `json:"query,omitempty"`
 }
 
@@ -119,10 +138,14 @@ func (w *Rewrite) check(r *report, at *place) {
 
 // Answer is a reply that comes from no origin.
 type Answer struct {
-	Status      *int            `json:"status,omitempty"`
-	Body        Text            `json:"body,omitempty"`
-	ContentType string          `json:"content_type,omitempty"`
-	Headers     map[string]Text `json:"headers,omitempty"`
+	// Status is the answer's. By default, 200.
+	Status *int `json:"status,omitempty"`
+	// Body is a text, with variables such as {request_id}.
+	Body Text `json:"body,omitempty"`
+	// ContentType is the body's, and decides how its variables are escaped. By default, plain text.
+	ContentType string `json:"content_type,omitempty"`
+	// Headers are more of the answer's, by name.
+	Headers map[string]Text `json:"headers,omitempty"`
 }
 
 func (a *Answer) check(r *report, at *place) {
@@ -151,8 +174,10 @@ func (a *Answer) HeaderNames() []string { return slices.Sorted(maps.Keys(a.Heade
 
 // GroupChoice sends requests, or a part of them, to another origin group than their route's.
 type GroupChoice struct {
-	Name    string `json:"name" tenant:"required,short"`
-	Percent *int   `json:"percent,omitempty"`
+	// Name is the origin group's.
+	Name string `json:"name" tenant:"required,short"`
+	// Percent is the part of the requests that go there. By default, all.
+	Percent *int `json:"percent,omitempty"`
 }
 
 func (g *GroupChoice) check(r *report, at *place) {

@@ -17,14 +17,17 @@ const (
 
 // SignedURLs has a route refuse every request but those whose URL one of the keys has signed.
 type SignedURLs struct {
+	// Keys are those of which one must have signed the URL.
 	Keys []SigningKey `json:"keys" tenant:"required"`
-	// UnsignedParameters may follow the signature, with any value.
+	// UnsignedParameters are those that may follow the signature, with any value.
 	UnsignedParameters []string `json:"unsigned_parameters,omitempty"`
 }
 
 // SigningKey is known by its ID throughout a document.
 type SigningKey struct {
-	ID     string `json:"id" tenant:"required"`
+	// ID is how a signed URL names the key.
+	ID string `json:"id" tenant:"required"`
+	// Secret is one line of 32 characters or more. The API shows it as (masked), which may be sent back.
 	Secret Secret `json:"secret" tenant:"required"`
 }
 

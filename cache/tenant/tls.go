@@ -13,10 +13,12 @@ import (
 type TLS struct {
 	// Certificate is PEM: the chain, leaf first.
 	Certificate string `json:"certificate,omitempty"`
-	Key         Secret `json:"key,omitempty"`
-	// CertificateRef names a shared certificate, without its folder, in place of those two.
-	CertificateRef string      `json:"certificate_ref,omitempty"`
-	ClientAuth     *ClientAuth `json:"client_auth,omitempty"`
+	// Key is PEM: the certificate's private key. The API shows it as (masked), which may be sent back.
+	Key Secret `json:"key,omitempty"`
+	// CertificateRef names a shared certificate, in place of certificate and key.
+	CertificateRef string `json:"certificate_ref,omitempty"`
+	// ClientAuth has clients asked for a certificate.
+	ClientAuth *ClientAuth `json:"client_auth,omitempty"`
 	// ACME has the cluster order a certificate for each host.
 	ACME *bool `json:"acme,omitempty"`
 
@@ -96,11 +98,14 @@ func quoteSome(names []string) string {
 
 // OriginTLS says how an https origin is verified, and what it is shown.
 type OriginTLS struct {
+	// ServerName is the name to send as SNI and to verify.
 	ServerName string `json:"server_name,omitempty"`
 	// CA is PEM. It takes the place of the system's roots.
-	CA          string `json:"ca,omitempty"`
+	CA string `json:"ca,omitempty"`
+	// Certificate is PEM: a client certificate to show the origin.
 	Certificate string `json:"certificate,omitempty"`
-	Key         Secret `json:"key,omitempty"`
+	// Key is PEM: that certificate's private key. The API shows it as (masked), which may be sent back.
+	Key Secret `json:"key,omitempty"`
 }
 
 func (t *OriginTLS) check(r *report, at *place) {

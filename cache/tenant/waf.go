@@ -23,9 +23,13 @@ const ManagedRules = "managed"
 
 // WAF says which requests are refused before they are routed.
 type WAF struct {
-	Mode      string     `json:"mode,omitempty"`
-	Managed   *Managed   `json:"managed,omitempty"`
-	Rules     []WAFRule  `json:"rules,omitempty"`
+	// Mode says whether it refuses requests, or only logs what it would have done. By default, prevention.
+	Mode string `json:"mode,omitempty"`
+	// Managed turns the OWASP Core Rule Set on, and tunes it. By default, it is off.
+	Managed *Managed `json:"managed,omitempty"`
+	// Rules are the tenant's own, which run in their order, before the managed ones.
+	Rules []WAFRule `json:"rules,omitempty"`
+	// BlockPage is what a blocked request gets.
 	BlockPage *BlockPage `json:"block_page,omitempty"`
 }
 
@@ -75,11 +79,16 @@ func mergeWAFs(own, under WAF) WAF {
 
 // WAFRule takes its action on a request for which all of its conditions hold.
 type WAFRule struct {
-	Name      string      `json:"name" tenant:"required"`
-	When      []Condition `json:"when,omitempty"`
-	Action    string      `json:"action" tenant:"required"`
-	Redirect  *Redirect   `json:"redirect,omitempty"`
-	RateLimit *RateLimit  `json:"rate_limit,omitempty"`
+	// Name tells the rule apart in the log.
+	Name string `json:"name" tenant:"required"`
+	// When is the conditions, all of which must hold. With none, the rule always acts.
+	When []Condition `json:"when,omitempty"`
+	// Action is what happens to the request.
+	Action string `json:"action" tenant:"required"`
+	// Redirect is where it is sent, with the action redirect.
+	Redirect *Redirect `json:"redirect,omitempty"`
+	// RateLimit is how many may pass, with the action rate_limit.
+	RateLimit *RateLimit `json:"rate_limit,omitempty"`
 }
 
 func (rule *WAFRule) check(r *report, at *place) {
@@ -118,11 +127,16 @@ func (rule *WAFRule) checkDetails(r *report, at *place, action string, given boo
 
 // RateLimit lets so many requests pass in a window, for each client or for each value of a header or a cookie.
 type RateLimit struct {
-	Requests        *int      `json:"requests" tenant:"required"`
-	Window          *Duration `json:"window,omitempty"`
-	By              string    `json:"by,omitempty"`
-	Name            string    `json:"name,omitempty"`
-	ValuesPerClient *int      `json:"values_per_client,omitempty"`
+	// Requests is how many may pass in a window.
+	Requests *int `json:"requests" tenant:"required"`
+	// Window is the time in which they are counted. By default, 1m.
+	Window *Duration `json:"window,omitempty"`
+	// By is what they are counted for. By default, client.
+	By string `json:"by,omitempty"`
+	// Name is the header's or the cookie's.
+	Name string `json:"name,omitempty"`
+	// ValuesPerClient is how many different values of it one client may use in a window. By default, 16.
+	ValuesPerClient *int `json:"values_per_client,omitempty"`
 }
 
 func (l *RateLimit) check(r *report, at *place) {
@@ -146,9 +160,12 @@ func (l *RateLimit) check(r *report, at *place) {
 
 // BlockPage is what a blocked request gets. Its body is a template.
 type BlockPage struct {
-	Status      *int   `json:"status,omitempty"`
+	// Status is the answer's. By default, 403.
+	Status *int `json:"status,omitempty"`
+	// ContentType is the body's, and decides how its variables are escaped. By default, plain text.
 	ContentType string `json:"content_type,omitempty"`
-	Body        Text   `json:"body,omitempty"`
+	// Body is a text, with variables such as {request_id}. Double any other brace.
+	Body Text `json:"body,omitempty"`
 }
 
 func (p *BlockPage) check(r *report, at *place) {

@@ -19,15 +19,24 @@ const (
 
 // Managed turns the Core Rule Set on or off, and tunes it. A nil field was left out.
 type Managed struct {
+	// Enabled says whether the managed rules run. By default, true.
+	//
 	// Enabled is never nil in a parsed document.
-	Enabled          *bool       `json:"enabled,omitempty" tenant:"short"`
-	ParanoiaLevel    *int        `json:"paranoia_level,omitempty"`
-	AnomalyThreshold *int        `json:"anomaly_threshold,omitempty"`
-	DisabledRules    []int       `json:"disabled_rules,omitempty"`
-	Exclusions       []Exclusion `json:"exclusions,omitempty"`
-	BodyLimit        *Size       `json:"body_limit,omitempty"`
-	OversizeBody     string      `json:"oversize_body,omitempty"`
-	OpaqueTypes      []string    `json:"opaque_types,omitempty"`
+	Enabled *bool `json:"enabled,omitempty" tenant:"short"`
+	// ParanoiaLevel adds rules, and false alarms, as it rises. By default, 1.
+	ParanoiaLevel *int `json:"paranoia_level,omitempty"`
+	// AnomalyThreshold is the score at which a request is blocked. By default, 5.
+	AnomalyThreshold *int `json:"anomaly_threshold,omitempty"`
+	// DisabledRules are the ids of rules that do not run.
+	DisabledRules []int `json:"disabled_rules,omitempty"`
+	// Exclusions hide headers, cookies and arguments from the rules.
+	Exclusions []Exclusion `json:"exclusions,omitempty"`
+	// BodyLimit is how much of a body is inspected. By default, 128KiB.
+	BodyLimit *Size `json:"body_limit,omitempty"`
+	// OversizeBody says what becomes of a request with a longer one. By default, inspect_start.
+	OversizeBody string `json:"oversize_body,omitempty"`
+	// OpaqueTypes are content types whose bodies pass uninspected, such as application/pdf or image/*.
+	OpaqueTypes []string `json:"opaque_types,omitempty"`
 }
 
 func (m *Managed) check(r *report, at *place) {
@@ -68,9 +77,12 @@ func checkManagedRules(r *report, at *place, ids []int) {
 
 // Exclusion hides a header, a cookie or an argument from some of the managed rules, or from all.
 type Exclusion struct {
+	// Field is the kind of thing that is hidden.
 	Field string `json:"field" tenant:"required"`
-	Name  string `json:"name" tenant:"required"`
-	Rules []int  `json:"rules,omitempty"`
+	// Name is that of the header, cookie or argument, in any case.
+	Name string `json:"name" tenant:"required"`
+	// Rules are the ids of those that it is hidden from. By default, all.
+	Rules []int `json:"rules,omitempty"`
 }
 
 func (e *Exclusion) check(r *report, at *place) {

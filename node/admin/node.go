@@ -55,7 +55,7 @@ func (a *API) getNodeTenant(w http.ResponseWriter, r *http.Request) error {
 	if !found {
 		return fail(http.StatusNotFound, string(raftfsm.NotFound), "this node does not serve a tenant %q", r.PathValue("name"))
 	}
-	return answer(w, http.StatusOK, api.Placement{Revision: placement.Revision, Loaded: placement.Loaded, Shard: placement.Shard, Quarantined: placement.Quarantined, Serves: placement.PassesTo == nil, PassesTo: placement.PassesTo})
+	return answer(w, http.StatusOK, api.Placement{Revision: placement.Revision, Loaded: placement.Loaded, Shard: append([]int{}, placement.Shard...), Quarantined: placement.Quarantined, Serves: placement.PassesTo == nil, PassesTo: placement.PassesTo})
 }
 
 func (a *API) healthz(w http.ResponseWriter, _ *http.Request) error {

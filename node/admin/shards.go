@@ -52,5 +52,5 @@ func describeWorker(w master.Worker) api.Worker {
 }
 
 func describeShard(p master.Placement) api.TenantShard {
-	return api.TenantShard{Revision: p.Revision, Shard: p.Shard, Quarantined: p.Quarantined, PassesTo: p.PassesTo}
+	return api.TenantShard{Revision: p.Revision, Shard: append([]int{}, p.Shard...), Quarantined: p.Quarantined, PassesTo: p.PassesTo}
 }

@@ -2,8 +2,10 @@ package api
 
 // Explanation is what would become of a request. It has only the parts that the request would come to.
 type Explanation struct {
+	// Method is the request's.
 	Method string `json:"method"`
-	URL    string `json:"url"`
+	// URL is the request's.
+	URL string `json:"url"`
 	// Client is the address that the request is taken to come from.
 	Client string `json:"client"`
 	// Outcome is proxied, answered (by a rule or a redirect), refused, no_route or no_tenant.
@@ -14,10 +16,11 @@ type Explanation struct {
 	Status   int    `json:"status,omitempty"`
 	Location string `json:"location,omitempty"`
 
+	// Tenant is the one that has the URL's host.
 	Tenant string `json:"tenant,omitempty"`
 	// Matched is the entry of the tenant's hosts that covers the URL's: the same, or a wildcard.
 	Matched string `json:"matched,omitempty"`
-	// Node is where the request was tried, on Revision. Origins' health is as that node finds it.
+	// Node is where the request was tried, on Revision.
 	Node     string `json:"node,omitempty"`
 	Revision uint64 `json:"revision,omitempty"`
 
@@ -32,10 +35,12 @@ type Explanation struct {
 	// Cache says what the response cache would do, if it is on.
 	Cache string `json:"cache,omitempty"`
 
+	// OriginGroup names the one that the request goes to.
 	OriginGroup string `json:"origin_group,omitempty"`
 	// OriginPath is the target that the origin gets, with its query.
-	OriginPath string            `json:"origin_path,omitempty"`
-	Origins    []ExplainedOrigin `json:"origins,omitempty"`
+	OriginPath string `json:"origin_path,omitempty"`
+	// Origins are the group's, with their health as that node finds it.
+	Origins []ExplainedOrigin `json:"origins,omitempty"`
 
 	// Nodes are those that have the tenant.
 	Nodes      []ExplainedNode `json:"nodes"`
@@ -56,23 +61,30 @@ type ExplainedWAF struct {
 
 // ExplainedRoute is the route that a request takes.
 type ExplainedRoute struct {
+	// Name is the route's.
 	Name string `json:"name"`
-	Why  string `json:"why"`
+	// Why says what makes it the one.
+	Why string `json:"why"`
 }
 
 // ExplainedRule is a rule that fires.
 type ExplainedRule struct {
+	// Set is the name of its rule set.
 	Set string `json:"set"`
 	// Index is its place in the set, from 0.
-	Index int      `json:"index"`
-	Does  []string `json:"does"`
+	Index int `json:"index"`
+	// Does is its actions, in words.
+	Does []string `json:"does"`
 }
 
 // ExplainedOrigin is one of the origin group's.
 type ExplainedOrigin struct {
-	URL     string `json:"url"`
-	Enabled bool   `json:"enabled"`
-	Healthy bool   `json:"healthy"`
+	// URL is where it is.
+	URL string `json:"url"`
+	// Enabled is as in the document.
+	Enabled bool `json:"enabled"`
+	// Healthy is as its probes and requests have found it.
+	Healthy bool `json:"healthy"`
 	// Reason says why it is not healthy.
 	Reason string `json:"reason,omitempty"`
 	// Share is the part of such requests that would try it first, from 0 to 1.
@@ -81,6 +93,7 @@ type ExplainedOrigin struct {
 
 // ExplainedNode is how one node serves the request's tenant.
 type ExplainedNode struct {
+	// Name is the node's.
 	Name string `json:"name"`
 	TenantShard
 }

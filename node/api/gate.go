@@ -18,8 +18,10 @@ type Gate struct {
 
 // Share is some among all.
 type Share struct {
+	// Count is the part.
 	Count uint64 `json:"count"`
-	Of    uint64 `json:"of"`
+	// Of is the whole.
+	Of uint64 `json:"of"`
 }
 
 // GateVerdict is how a gate stands. While its stage runs, any but a failure may still change.

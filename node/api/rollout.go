@@ -10,19 +10,29 @@ import (
 
 // Rollout is a change on its way through the rings, or what became of it.
 type Rollout struct {
-	ID       string         `json:"id,omitempty"`
-	Changed  bool           `json:"changed"`
-	State    pipeline.State `json:"state"`
-	Stage    string         `json:"stage,omitempty"`
-	Reason   string         `json:"reason"`
-	Author   string         `json:"author,omitempty"`
-	Warnings []string       `json:"warnings,omitempty"`
-	Soaking  bool           `json:"soaking"`
-	Created  time.Time      `json:"created,omitzero"`
-	Ended    time.Time      `json:"ended,omitzero"`
+	// ID is absent if nothing changed, and no rollout is on record for it.
+	ID string `json:"id,omitempty"`
+	// Changed is false if the documents were already the wanted ones.
+	Changed bool           `json:"changed"`
+	State   pipeline.State `json:"state"`
+	// Stage is the furthest ring that it has reached.
+	Stage string `json:"stage,omitempty"`
+	// Reason says why it stands as it does.
+	Reason string `json:"reason"`
+	// Author is who made the change.
+	Author string `json:"author,omitempty"`
+	// Warnings say what an operator should know, though it did not stop the change.
+	Warnings []string `json:"warnings,omitempty"`
+	// Soaking is true while it is complete, but still watched.
+	Soaking bool `json:"soaking"`
+	// Created is when it began.
+	Created time.Time `json:"created,omitzero"`
+	// Ended is when it did.
+	Ended time.Time `json:"ended,omitzero"`
 	// Tenants and Failed name the first of TenantCount and FailedCount.
-	Tenants     []string  `json:"tenants"`
-	TenantCount int       `json:"tenant_count"`
+	Tenants     []string `json:"tenants"`
+	TenantCount int      `json:"tenant_count"`
+	// Stages are the rings, in their order.
 	Stages      []Stage   `json:"stages"`
 	Failed      []Failure `json:"failed"`
 	FailedCount int       `json:"failed_count"`
@@ -37,10 +47,14 @@ type Rollout struct {
 
 // Stage is one ring's part in a rollout.
 type Stage struct {
-	Ring  string   `json:"ring"`
-	State string   `json:"state"`
+	// Ring is such as canary or wave-1.
+	Ring string `json:"ring"`
+	// State is pending, passed, failed, skipped or superseded, or else the rollout's while it is here.
+	State string `json:"state"`
+	// Nodes are the ring's, by name.
 	Nodes []string `json:"nodes"`
-	Note  string   `json:"note,omitempty"`
+	// Note is a remark on how it passed.
+	Note string `json:"note,omitempty"`
 	// Started is when the ring was given the change. BakeEnds is the soonest that it can pass, or when
 	// it did; it is absent until its nodes all serve the change, and if it failed.
 	Started  time.Time `json:"started,omitzero"`
@@ -53,27 +67,34 @@ type Stage struct {
 
 // Failure is a member of a rollout that was rolled back.
 type Failure struct {
-	Name   string `json:"name"`
+	// Name is the member's.
+	Name string `json:"name"`
+	// Reason says how it failed.
 	Reason string `json:"reason"`
 }
 
 // RolloutPage lists rollouts, the newest first.
 type RolloutPage struct {
 	Rollouts []*Rollout `json:"rollouts"`
-	Next     string     `json:"next"`
+	// Next is what to pass as `after` for the next page. It is empty on the last.
+	Next string `json:"next"`
 }
 
 // Checkpoint is a moment to which every tenant can be taken back.
 type Checkpoint struct {
-	ID       string    `json:"id"`
-	Created  time.Time `json:"created"`
-	Rollouts []string  `json:"rollouts"`
+	// ID is what a restore names.
+	ID string `json:"id"`
+	// Created is when it was made.
+	Created time.Time `json:"created"`
+	// Rollouts are the ids of those whose soak it ended.
+	Rollouts []string `json:"rollouts"`
 }
 
 // CheckpointPage lists checkpoints, the newest first.
 type CheckpointPage struct {
 	Checkpoints []Checkpoint `json:"checkpoints"`
-	Next        string       `json:"next"`
+	// Next is what to pass as `after` for the next page. It is empty on the last.
+	Next string `json:"next"`
 }
 
 // Event is an entry of the audit trail.

@@ -8,6 +8,7 @@ type Shards struct {
 
 // NodeShards is one node's part of Shards.
 type NodeShards struct {
+	// Name is the node's.
 	Name string `json:"name"`
 	// Workers are all the ordinary ones, and then those of quarantine that are running.
 	Workers []Worker `json:"workers"`
@@ -18,15 +19,17 @@ type NodeShards struct {
 // Worker is a process that serves tenants.
 type Worker struct {
 	// Role is worker or quarantine.
-	Role  string `json:"role"`
-	Index int    `json:"index"`
+	Role string `json:"role"`
+	// Index tells apart the workers of one role.
+	Index int `json:"index"`
 	// PID is 0 while it is being replaced.
 	PID int `json:"pid"`
 	// Healthy is false if it did not answer in time. The fields below are then empty.
 	Healthy bool `json:"healthy"`
 	// Load is calm, strained or overloaded.
-	Load        string `json:"load,omitempty"`
-	Connections int    `json:"connections"`
+	Load string `json:"load,omitempty"`
+	// Connections counts those that it has open.
+	Connections int `json:"connections"`
 	// Tenants names the first of the TenantCount that it has loaded.
 	Tenants     []string `json:"tenants"`
 	TenantCount int      `json:"tenant_count"`
@@ -34,6 +37,7 @@ type Worker struct {
 
 // TenantShard is how one node serves one tenant.
 type TenantShard struct {
+	// Revision is the one that the node serves.
 	Revision uint64 `json:"revision"`
 	// Shard is the indexes of the tenant's ordinary workers.
 	Shard []int `json:"shard"`

@@ -13,8 +13,10 @@ type Traffic struct {
 
 // TrafficPoint is the step that begins at Time.
 type TrafficPoint struct {
-	Time     time.Time `json:"time"`
-	Requests uint64    `json:"requests"`
+	// Time is when it begins.
+	Time time.Time `json:"time"`
+	// Requests counts those that ended in it.
+	Requests uint64 `json:"requests"`
 	// Errors are 5xx and broken replies.
 	Errors uint64 `json:"errors"`
 	// P50 and P99 are upper bounds on the wait for a reply's head, in milliseconds: 25, 50, 100, 200,

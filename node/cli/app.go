@@ -67,6 +67,11 @@ func category(title string, commands ...*cli.Command) []*cli.Command {
 		if command.OnUsageError == nil {
 			command.OnUsageError = usageError
 		}
+		for _, flag := range command.Flags {
+			if toggle, ok := flag.(*cli.BoolFlag); ok && !toggle.Value {
+				toggle.DisableDefaultText = true
+			}
+		}
 		category(title, command.Subcommands...)
 	}
 	return commands

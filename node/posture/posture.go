@@ -36,16 +36,20 @@ type Report struct {
 
 // Part is one thing that is judged.
 type Part struct {
+	// Name says which.
 	Name string `json:"name"`
 	// Required is false for advice, which never fails the goal.
 	Required bool   `json:"required"`
 	Status   Status `json:"status"`
-	Found    string `json:"found"`
+	// Found is what was seen, in a sentence.
+	Found string `json:"found"`
 	// Count is how many nodes, tenants or certificates are at fault, and Names has the first of them.
 	Count int      `json:"count,omitempty"`
 	Names []string `json:"names,omitempty"`
-	Fix   string   `json:"fix,omitempty"`
-	Cost  string   `json:"cost,omitempty"`
+	// Fix says what to do about it.
+	Fix string `json:"fix,omitempty"`
+	// Cost says what that takes.
+	Cost string `json:"cost,omitempty"`
 	// Commands are lines for a POSIX shell, with placeholders such as <DATA_DIR>.
 	Commands []string `json:"commands,omitempty"`
 }

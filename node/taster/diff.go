@@ -17,9 +17,12 @@ const (
 
 // Difference is a field that changes. From is null if it is new, and To if it goes.
 type Difference struct {
-	Path string          `json:"path"`
+	// Path is the field's, such as origins[1].weight.
+	Path string `json:"path"`
+	// From is its old value, or null if it is new.
 	From json.RawMessage `json:"from"`
-	To   json.RawMessage `json:"to"`
+	// To is its new value, or null if it goes.
+	To json.RawMessage `json:"to"`
 	// SecretChanged says that the field is a secret, so that both sides show the mask.
 	SecretChanged bool `json:"secret_changed,omitempty"`
 }

@@ -19,10 +19,12 @@ const (
 
 // Finding is one way in which some of the recent requests would fare differently.
 type Finding struct {
+	// Kind is what sort of difference it is.
 	Kind string `json:"kind"`
 	// Share is of all the recent requests, from 0 to 1.
-	Share    float64 `json:"share"`
-	Sentence string  `json:"sentence"`
+	Share float64 `json:"share"`
+	// Sentence says it for people.
+	Sentence string `json:"sentence"`
 	// Example is the commonest such request, and From and To are its fates.
 	Example Example    `json:"example"`
 	From    proxy.Fate `json:"from"`
@@ -31,10 +33,14 @@ type Finding struct {
 
 // Example is a request, fit to be shown.
 type Example struct {
+	// Scheme is http or https.
 	Scheme string `json:"scheme"`
+	// Method is the request's.
 	Method string `json:"method"`
-	Host   string `json:"host"`
-	Path   string `json:"path"`
+	// Host is without its port.
+	Host string `json:"host"`
+	// Path is without its query.
+	Path string `json:"path"`
 }
 
 // effect is what the requests of one finding have in common. Its clause follows "would now".

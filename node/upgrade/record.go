@@ -31,8 +31,10 @@ func (s State) active() bool      { return s.onProbation() || s == Returning || 
 
 // Build is a program that a node has run, or was asked to.
 type Build struct {
+	// Version is what the program says of itself.
 	Version string `json:"version,omitempty"`
-	SHA256  string `json:"sha256,omitempty"`
+	// SHA256 is the digest of its file.
+	SHA256 string `json:"sha256,omitempty"`
 	// Format is the newest state that it reads.
 	Format int `json:"format,omitempty"`
 	// Path is where the node looks for the next build while it runs this one.
@@ -41,18 +43,23 @@ type Build struct {
 
 // Record is a node's latest upgrade. Both builds read it, so its fields may only be added to.
 type Record struct {
-	State  State  `json:"state"`
+	State State `json:"state"`
+	// Reason says why it was refused or rolled back.
 	Reason string `json:"reason,omitempty"`
-	From   Build  `json:"from"`
-	To     Build  `json:"to"`
+	// From is the build that the node ran before.
+	From Build `json:"from"`
+	// To is the new one.
+	To Build `json:"to"`
 	// Cluster is the id of the cluster's upgrade that this is part of, if any.
-	Cluster string    `json:"cluster,omitempty"`
+	Cluster string `json:"cluster,omitempty"`
+	// Started is when it began.
 	Started time.Time `json:"started"`
 	Before  Baseline  `json:"before"`
 }
 
 // Baseline is how the old build did, which the new one is held to.
 type Baseline struct {
+	// Ready says whether the node could serve traffic.
 	Ready bool `json:"ready"`
 	// ErrorShare is the part of the requests that failed through Lintel's own fault.
 	ErrorShare float64 `json:"error_share"`

@@ -24,10 +24,14 @@ type circuit struct {
 
 // Status describes a breaker that is open.
 type Status struct {
-	Feature  string    `json:"feature"`
-	Optional bool      `json:"optional"`
-	Since    time.Time `json:"since"`
-	Reason   string    `json:"reason"`
+	// Feature is what the breaker guards.
+	Feature string `json:"feature"`
+	// Optional says that requests go on without it.
+	Optional bool `json:"optional"`
+	// Since is when it opened.
+	Since time.Time `json:"since"`
+	// Reason says why.
+	Reason string `json:"reason"`
 }
 
 // Decide is asked before the work. Unless it is to run, cause is its last failure, if that is why.

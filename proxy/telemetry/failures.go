@@ -17,26 +17,44 @@ const (
 
 // FailedRequest is why a request failed. Its texts are valid UTF-8.
 type FailedRequest struct {
-	ID         string    `json:"id"`
-	Time       time.Time `json:"time"`
-	Worker     int       `json:"worker"`
-	Client     string    `json:"client"`
-	Method     string    `json:"method"`
-	Scheme     string    `json:"scheme"`
-	Host       string    `json:"host"`
-	Target     string    `json:"target"`
-	Protocol   string    `json:"protocol"`
-	Status     int       `json:"status"`
-	DurationMS float64   `json:"duration_ms"`
-	Tenant     string    `json:"tenant,omitempty"`
-	Revision   uint64    `json:"revision,omitempty"`
-	Route      string    `json:"route,omitempty"`
-	Origin     string    `json:"origin,omitempty"`
+	// ID is the reply's X-Request-Id.
+	ID string `json:"id"`
+	// Time is when the request came.
+	Time time.Time `json:"time"`
+	// Worker is the index of the one that had it.
+	Worker int `json:"worker"`
+	// Client is the address that it came from.
+	Client string `json:"client"`
+	// Method is the request's.
+	Method string `json:"method"`
+	// Scheme is http or https.
+	Scheme string `json:"scheme"`
+	// Host is the one that it asked for.
+	Host string `json:"host"`
+	// Target is what it asked for there.
+	Target string `json:"target"`
+	// Protocol is its version of HTTP.
+	Protocol string `json:"protocol"`
+	// Status is that of the reply.
+	Status int `json:"status"`
+	// DurationMS is how long it took, in milliseconds.
+	DurationMS float64 `json:"duration_ms"`
+	// Tenant is the one that it was for.
+	Tenant string `json:"tenant,omitempty"`
+	// Revision is the one that served it.
+	Revision uint64 `json:"revision,omitempty"`
+	// Route is the name of the one that it took.
+	Route string `json:"route,omitempty"`
+	// Origin is the last that was tried.
+	Origin string `json:"origin,omitempty"`
 
-	Kind   string         `json:"error"`
-	Blame  exchange.Blame `json:"blame"`
-	Detail string         `json:"detail"`
-	Cause  string         `json:"cause,omitempty"`
+	// Kind is the sort of failure, as in the access log.
+	Kind  string         `json:"error"`
+	Blame exchange.Blame `json:"blame"`
+	// Detail says what happened, for people.
+	Detail string `json:"detail"`
+	// Cause is the error behind it.
+	Cause string `json:"cause,omitempty"`
 
 	WAF *Screening `json:"waf,omitempty"`
 }

@@ -35,21 +35,26 @@ var (
 
 // Screening is what the WAF found in a request. It has none of the request's values.
 type Screening struct {
+	// Mode is prevention or detection.
 	Mode   string `json:"mode"`
 	Ruling Ruling `json:"result"`
 	// Rule is the custom rule that decided, or "managed".
-	Rule    string  `json:"rule,omitempty"`
+	Rule string `json:"rule,omitempty"`
+	// Score is the sum of the managed rules' anomaly scores.
 	Score   int     `json:"score,omitempty"`
 	Matches []Match `json:"matches,omitempty"`
-	// Omitted counts the matches beyond MaxMatches.
+	// Omitted counts the matches that there was no room for.
 	Omitted int `json:"omitted,omitempty"`
 }
 
 // Match is a custom rule, by its name, or a managed one, by its id.
 type Match struct {
-	Rule    string `json:"rule"`
+	// Rule is that name or id.
+	Rule string `json:"rule"`
+	// Message is a managed rule's.
 	Message string `json:"message,omitempty"`
-	Where   string `json:"where,omitempty"`
+	// Where is the part of the request that matched.
+	Where string `json:"where,omitempty"`
 }
 
 // Add notes a match.
