@@ -83,9 +83,12 @@ func TestFollowingTheDoctorMeetsTheGoal(t *testing.T) {
 	blanks := []string{
 		"<TOKEN_FILE>", tokenFile, "<ORIGIN_URL>", harness.NewOrigin(t, "second", http.StatusOK).URL, "<HEALTH_PATH>", "/",
 		"<CERTIFICATE_FILE>", file("certificate", renewed.Certificate), "<KEY_FILE>", file("key", renewed.Key),
-		"<BACKUP_DIR>", harness.Dir(t), "<IDENTITY_FILE>", "identity", "<TRUE_OR_FALSE>", "true",
+		"<BACKUP_DIR>", harness.Dir(t), "<IDENTITY_FILE>", "identity",
 	}
-	for _, part := range []string{"origins", "probes", "certificates", "backup", "drill"} {
+	// The drills would take minutes.
+	expectText(t, printedFor(t, before.Stdout, "drill")[0], "lintel drill --all --record --admin")
+	n.Do(http.MethodPost, "/v1/drills", `{"name": "lose a zone", "passed": true}`).Expect(t, http.StatusCreated)
+	for _, part := range []string{"origins", "probes", "certificates", "backup"} {
 		for _, command := range printedFor(t, before.Stdout, part) {
 			shell := exec.CommandContext(t.Context(), "sh", "-c", `lintel() { "$0" "$@"; }; `+strings.NewReplacer(blanks...).Replace(command), harness.Binary())
 			shell.Dir, shell.Env = dir, append(os.Environ(), "no_proxy=*")

@@ -22,6 +22,18 @@ func Variant(t testing.TB) string {
 	return path
 }
 
+// StartDefenceless is Start with a build, made now, in which an import that prunes needs no selector.
+func StartDefenceless(t testing.TB, dir string, args ...string) *Command {
+	t.Helper()
+	c := newCommand(t, dir, args)
+	c.program = filepath.Join(c.outputs, "lintel")
+	if err := buildWith(c.program, "-tags=defenceless"); err != nil {
+		t.Fatal(err)
+	}
+	c.Start()
+	return c
+}
+
 // Install puts a build at the command's own path, as an operator would, and does nothing to what runs.
 func (c *Command) Install(binary string) {
 	c.t.Helper()

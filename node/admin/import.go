@@ -50,7 +50,7 @@ func (a *API) importTenants(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	pruned, err := parsePrune(r, partial)
+	prunes, pruned, err := parsePrune(r, partial)
 	if err != nil {
 		return err
 	}
@@ -67,7 +67,7 @@ func (a *API) importTenants(w http.ResponseWriter, r *http.Request) error {
 		change.Within = scope.Tenants
 	}
 	im := &importer{change: change, seen: map[string]int{}, pruned: pruned}
-	if err = im.load(body); err == nil && pruned != nil {
+	if err = im.load(body); err == nil && prunes {
 		err = im.prune()
 	}
 	if err != nil {

@@ -7,24 +7,24 @@ import (
 	"lintel/raftfsm"
 )
 
-// parsePrune returns the selection that an import is to keep equal to its file, or nil.
-func parsePrune(r *http.Request, partial bool) (raftfsm.Selector, error) {
+// parsePrune says whether an import is to keep a selection equal to its file, and which.
+func parsePrune(r *http.Request, partial bool) (bool, raftfsm.Selector, error) {
 	prune, err := flag(r, "prune")
 	if err != nil {
-		return nil, err
+		return false, nil, err
 	}
 	chosen, err := parseSelector(r)
 	switch {
 	case err != nil:
-		return nil, err
-	case prune && chosen == nil:
-		return nil, badQuery("prune needs a selector, such as selector=team=web, to say which tenants the file stands for; it never means all")
+		return false, nil, err
+	case prune && chosen == nil && pruneNeedsSelector:
+		return false, nil, badQuery("prune needs a selector, such as selector=team=web, to say which tenants the file stands for; it never means all")
 	case !prune && chosen != nil:
-		return nil, badQuery("an import takes a selector only with prune=true")
+		return false, nil, badQuery("an import takes a selector only with prune=true")
 	case prune && partial:
-		return nil, badQuery("prune cannot go with partial: a tenant whose line was skipped would be deleted")
+		return false, nil, badQuery("prune cannot go with partial: a tenant whose line was skipped would be deleted")
 	}
-	return chosen, nil
+	return prune, chosen, nil
 }
 
 // prune deletes, in the same rollout, the selected tenants that the file does not have.

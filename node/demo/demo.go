@@ -8,13 +8,19 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
+	"slices"
+	"strings"
 	"sync"
 	"time"
+
+	"lintel/node/api"
+	"lintel/node/client"
+	"lintel/node/fleet"
 )
 
 const (
 	nodeCount    = 3
+	workers      = 4
 	host         = "shop.localhost"
 	startTimeout = time.Minute
 	// Short enough to watch, long enough to read along.
@@ -22,21 +28,22 @@ const (
 )
 
 // Run runs the demo until ctx ends, and leaves no process and no file behind.
-func Run(ctx context.Context, out io.Writer) error {
-	dir, err := os.MkdirTemp("", "lintel-demo-")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(dir)
+func Run(ctx context.Context, out io.Writer) (err error) {
 	origins, err := startOrigins()
 	if err != nil {
 		return err
 	}
 	defer origins.close()
 
-	fmt.Fprintf(out, "Starting %d nodes in %s ...\n", nodeCount, dir)
-	nodes := &fleet{dir: dir}
-	defer nodes.stop(out)
+	nodes, err := fleet.New()
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(out, "Starting %d nodes in %s ...\n", nodeCount, nodes.Dir)
+	defer func() {
+		fmt.Fprintln(out, "\nStopping ...")
+		err = errors.Join(err, nodes.Close())
+	}()
 	cluster, err := setUp(ctx, nodes, origins)
 	if err != nil {
 		if errors.Is(ctx.Err(), context.Canceled) {
@@ -51,29 +58,27 @@ func Run(ctx context.Context, out io.Writer) error {
 		crowd.Go(func() { visit(ctx, n.HTTP) })
 	}
 	introduce(out, cluster, origins)
-	narrate(ctx, out, nodes.api())
+	narrate(ctx, out, nodes.Nodes[0].API)
 	return nil
 }
 
-func setUp(ctx context.Context, nodes *fleet, origins origins) (cluster clusterInfo, err error) {
+func setUp(ctx context.Context, nodes *fleet.Fleet, origins origins) (cluster api.Cluster, err error) {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
-	for range nodeCount {
-		if err := nodes.add(ctx); err != nil {
-			return cluster, err
-		}
+	if err := nodes.Add(ctx, slices.Repeat([]fleet.Spec{{Workers: workers, UsualPorts: true}}, nodeCount)...); err != nil {
+		return cluster, err
 	}
-	api := nodes.api()
+	first := nodes.Nodes[0].API
 	for _, step := range []struct{ method, path, body string }{
 		{http.MethodPatch, "/v1/policy", `{"canary_bake": "200ms", "wave_bake": "200ms"}`},
 		{http.MethodPut, "/v1/tenants/shop?wait=true", document(origins.blue)},
 		{http.MethodPatch, "/v1/policy", policy},
 	} {
-		if _, err := api.call(ctx, step.method, step.path, step.body); err != nil {
+		if _, err := client.Send[struct{}](ctx, first, step.method, step.path, strings.NewReader(step.body)); err != nil {
 			return cluster, err
 		}
 	}
-	return get[clusterInfo](ctx, api, "/v1/cluster")
+	return client.Get[api.Cluster](ctx, first, "/v1/cluster")
 }
 
 func document(o origin) string {

@@ -9,11 +9,15 @@ import (
 	"strings"
 	"text/tabwriter"
 	"time"
+
+	"lintel/node/api"
+	"lintel/node/cli/screen"
+	"lintel/node/client"
 )
 
 const narrationPoll = 100 * time.Millisecond
 
-func introduce(out io.Writer, cluster clusterInfo, origins origins) {
+func introduce(out io.Writer, cluster api.Cluster, origins origins) {
 	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
 	fmt.Fprintln(table, "\n  NODE\tRING\tTRAFFIC\tADMIN\t")
 	for _, n := range cluster.Nodes {
@@ -51,10 +55,10 @@ Rollouts are shown below as they go. Ctrl-C stops everything.
 }
 
 // narrate prints each step of each rollout until ctx ends.
-func narrate(ctx context.Context, out io.Writer, a api) {
+func narrate(ctx context.Context, out io.Writer, node *client.Client) {
 	var told map[string]string
 	for ; ctx.Err() == nil; time.Sleep(narrationPoll) {
-		page, err := get[struct{ Rollouts []rolloutInfo }](ctx, a, "/v1/rollouts?limit=20")
+		page, err := client.Get[api.RolloutPage](ctx, node, "/v1/rollouts?limit=20")
 		if err != nil {
 			continue
 		}
@@ -69,13 +73,13 @@ func narrate(ctx context.Context, out io.Writer, a api) {
 	}
 }
 
-func describe(r rolloutInfo) string {
+func describe(r *api.Rollout) string {
 	switch r.State {
 	case "running":
 		return "in " + r.Stage
 	case "complete":
 		return "complete: every node serves it"
 	default:
-		return fmt.Sprintf("%s in %s. %s", strings.ReplaceAll(r.State, "_", " "), r.Stage, r.Reason)
+		return fmt.Sprintf("%s in %s. %s", strings.ReplaceAll(string(r.State), "_", " "), r.Stage, screen.Safe(r.Reason))
 	}
 }

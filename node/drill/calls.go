@@ -10,6 +10,7 @@ import (
 	"lintel/node/api"
 	"lintel/node/client"
 	"lintel/node/fleet"
+	"lintel/pipeline"
 )
 
 // Send makes a call that is answered with a rollout.
@@ -71,5 +72,12 @@ func verdict(problem *client.Problem) string {
 	if problem == nil {
 		return "it was accepted"
 	}
-	return fmt.Sprintf("%d %s: %s", problem.Status, problem.Code, problem.Detail)
+	text := fmt.Sprintf("%d %s: %s", problem.Status, problem.Code, problem.Detail)
+	if len(problem.Errors) > 0 && !strings.Contains(text, problem.Errors[0].Message) {
+		text += ": " + problem.Errors[0].Message
+	}
+	return text
 }
+
+// spell gives a rollout's state as words.
+func spell(state pipeline.State) string { return strings.ReplaceAll(string(state), "_", " ") }

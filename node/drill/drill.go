@@ -3,7 +3,7 @@
 //
 // Each drill is one file, listed in catalogue.go, and reads as its script. It is given a Run whose
 // cluster is up and whose tenants are last known good and being visited. A script that cannot go on
-// returns an error, which fails the drill. Rehearse leaves nothing behind but a failed drill's logs.
+// returns an error, which fails the drill. Nothing is left behind but a failed drill's logs.
 package drill
 
 import (
@@ -32,27 +32,29 @@ type Drill struct {
 	nodes []fleet.Spec
 	// policy is a patch that the cluster gets before it has tenants.
 	policy string
+	// flaw is what the victim has from its first revision. It does not go with anyVictim.
+	flaw []Field
+	// impossible says why it cannot run on this system, if it cannot.
+	impossible string
 	// anyVictim says that a tenant from a backup may be the victim: the script needs only that its
 	// front page comes from its origin, and gives it no field but a fault.
 	anyVictim bool
 	script    func(context.Context, *Run) error
 }
 
-// Options are what a rehearsal can do without.
-type Options struct {
-	// Narrate is told of each moment as it comes, one at a time.
-	Narrate func(Moment)
-}
-
-// Rehearse runs the drill. If ctx ends first, it has not passed.
-func (d Drill) Rehearse(ctx context.Context, options Options) Outcome {
-	r := &Run{narrate: options.Narrate, outcome: Outcome{Drill: d, Started: time.Now()}}
+// rehearse runs the drill. If ctx ends first, it has not passed.
+func (d Drill) rehearse(ctx context.Context, from *Backup, narrate func(Moment)) Outcome {
+	r := &Run{narrate: narrate, outcome: Outcome{Drill: d, Started: time.Now()}}
+	if d.impossible != "" {
+		r.outcome.Error = "it cannot run here: " + d.impossible
+		return r.outcome
+	}
 	var err error
 	if r.Fleet, err = fleet.New(); err != nil {
 		r.outcome.Error = err.Error()
 		return r.outcome
 	}
-	err = r.perform(ctx)
+	err = r.perform(ctx, from)
 	outcome := r.conclude(err)
 	if ctx.Err() != nil {
 		outcome.Passed, outcome.Error = false, "it was interrupted"
@@ -65,12 +67,12 @@ func (d Drill) Rehearse(ctx context.Context, options Options) Outcome {
 	return outcome
 }
 
-func (r *Run) perform(ctx context.Context) error {
+func (r *Run) perform(ctx context.Context, from *Backup) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, timeLimit, errors.New("the drill has taken "+timeLimit.String()))
 	defer r.closeOrigins()
 	defer cancel()
 	defer r.traffic.stop()
-	if err := r.setStage(ctx); err != nil {
+	if err := r.setStage(ctx, from); err != nil {
 		return fmt.Errorf("setting the stage: %w", err)
 	}
 	if err := r.outcome.script(ctx, r); err != nil {

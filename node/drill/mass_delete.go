@@ -33,17 +33,20 @@ func playMassDelete(ctx context.Context, r *Run) error {
 	}
 	r.Say("A job keeps the tenants labelled drill=trial equal to a file, and deletes those that it does not list.")
 
-	const job = "/v1/tenants?wait=true&prune=true&selector="
+	const job = "/v1/tenants?wait=true&prune=true"
 	r.Broke("The job's selector comes out empty. Read as everyone, it would delete %d of %d tenants.", before-1, before)
-	_, err = r.Send(ctx, http.MethodPost, job, file)
-	refused, err := refusal(err)
-	if err != nil {
-		return err
+	// Some libraries send an empty parameter, and some drop it.
+	for _, attempt := range []struct{ how, query string }{{"an empty selector", "&selector="}, {"no selector", ""}} {
+		_, err = r.Send(ctx, http.MethodPost, job+attempt.query, file)
+		refused, err := refusal(err)
+		if err != nil {
+			return err
+		}
+		if refused != nil {
+			r.Detected("The API refuses the job with %s.", attempt.how)
+		}
+		r.Check("The job is refused with "+attempt.how, refused != nil && refused.Code == "invalid_parameter", "%s", verdict(refused))
 	}
-	if refused != nil {
-		r.Detected("The API refuses it.")
-	}
-	r.Check("The job is refused", refused != nil && refused.Code == "invalid_parameter", "%s", verdict(refused))
 	if err := r.Watch(ctx, time.Second); err != nil {
 		return err
 	}
@@ -54,7 +57,7 @@ func playMassDelete(ctx context.Context, r *Run) error {
 	r.Check("Every tenant is still there", after == before, "%d of %d", after, before)
 
 	r.Say("The job runs again, with its selector.")
-	rollout, err := r.Send(ctx, http.MethodPost, job+"drill=trial", file)
+	rollout, err := r.Send(ctx, http.MethodPost, job+"&selector=drill=trial", file)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package drill
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -119,6 +120,7 @@ func (o *Outcome) timeTo(kind Kind) *Span {
 // conclude turns what the script has left, and its error, into figures and a verdict.
 func (r *Run) conclude(err error) Outcome {
 	o, visits := &r.outcome, r.Visits()
+	slices.SortStableFunc(o.Timeline, func(a, b Moment) int { return cmp.Compare(a.At, b.At) })
 	if err != nil {
 		o.Error = err.Error()
 	} else {

@@ -1,6 +1,7 @@
 package drill
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -37,16 +38,34 @@ func PrintList(s *screen.Screen) {
 	s.Print(table.Lines()...)
 }
 
-// Print introduces a drill.
-func (d Drill) Print(s *screen.Screen) {
+// Perform rehearses drills one after another until ctx ends, and shows each as it goes. from may be nil.
+func Perform(ctx context.Context, s *screen.Screen, drills []Drill, from *Backup) Report {
+	var outcomes []Outcome
+	for _, d := range drills {
+		d.print(s)
+		outcome := d.rehearse(ctx, from, func(m Moment) { m.print(s) })
+		outcome.print(s)
+		if outcomes = append(outcomes, outcome); len(drills) > 1 {
+			s.Print("")
+		}
+		if ctx.Err() != nil {
+			break
+		}
+	}
+	if len(outcomes) > 1 {
+		printSummary(s, outcomes)
+	}
+	return newReport(outcomes)
+}
+
+func (d Drill) print(s *screen.Screen) {
 	s.Linef("%s, after %s", s.Paint(screen.Strong, d.Name), d.After)
 	s.Linef("%s", d.Story)
 	s.Linef("To pass: %s", d.Passes)
 	s.Print("")
 }
 
-// Print shows a line of the narration.
-func (m Moment) Print(s *screen.Screen) {
+func (m Moment) print(s *screen.Screen) {
 	at := s.Paint(screen.Faint, screen.Sprintf("%6.2f s", time.Duration(m.At).Seconds()))
 	if m.Kind == Said {
 		s.Linef("%s  %-9s  %s", at, "", m.Text)
@@ -55,8 +74,8 @@ func (m Moment) Print(s *screen.Screen) {
 	s.Linef("%s  %s  %s", at, s.Paint(m.Kind.tone(), screen.Sprintf("%-9s", m.Kind)), m.Text)
 }
 
-// Print shows the figures, the checks and the verdict.
-func (o Outcome) Print(s *screen.Screen) {
+// print shows the figures, the checks and the verdict.
+func (o Outcome) print(s *screen.Screen) {
 	if len(o.Tenants) > 0 {
 		tenants := s.Table("TENANT", "REQUESTS", "FAILED")
 		for _, t := range o.Tenants {
@@ -68,8 +87,10 @@ func (o Outcome) Print(s *screen.Screen) {
 		}
 		for _, table := range []*screen.Table{tenants, figures} {
 			table.Indent = "  "
-			s.Print("")
-			s.Print(table.Lines()...)
+			if lines := table.Lines(); len(lines) > 0 {
+				s.Print("")
+				s.Print(lines...)
+			}
 		}
 	}
 	if len(o.Checks) > 0 {
@@ -93,8 +114,7 @@ func (o Outcome) Print(s *screen.Screen) {
 	}
 }
 
-// PrintSummary shows a line for each of several outcomes.
-func PrintSummary(s *screen.Screen, outcomes []Outcome) {
+func printSummary(s *screen.Screen, outcomes []Outcome) {
 	table := s.Table("DRILL", "RESULT", "TO DETECT", "TO RECOVER", "FAILED REQUESTS")
 	for _, o := range outcomes {
 		table.Row(o.Name, passOrFail(s, o.Passed), orDash(o.TimeToDetect), orDash(o.TimeToRecover), o.Harm())
@@ -109,9 +129,15 @@ func orDash(s *Span) string {
 	return s.String()
 }
 
-// AllFigures returns the two that every drill has, and then its own.
-func (o Outcome) AllFigures() []Figure {
-	return append([]Figure{{"Time to detect", orDash(o.TimeToDetect)}, {"Time to recover", orDash(o.TimeToRecover)}}, o.Figures...)
+// AllFigures returns the two times, where there are such, and then the drill's own figures.
+func (o Outcome) AllFigures() (figures []Figure) {
+	if o.TimeToDetect != nil {
+		figures = append(figures, Figure{"Time to detect", o.TimeToDetect.String()})
+	}
+	if o.TimeToRecover != nil {
+		figures = append(figures, Figure{"Time to recover", o.TimeToRecover.String()})
+	}
+	return append(figures, o.Figures...)
 }
 
 // Harm sums up the failed requests.

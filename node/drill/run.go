@@ -15,6 +15,7 @@ type Run struct {
 	// API is what Run's own calls go to: the first node's, until the script chooses another.
 	API *client.Client
 	// Victim is the tenant for the script to break, and Bystanders are those that should not notice.
+	// The first three of those are always the drill's own, which a script may change as it likes.
 	Victim     *Tenant
 	Bystanders []*Tenant
 
@@ -28,27 +29,31 @@ type Run struct {
 }
 
 // Say adds a sentence to the narration.
-func (r *Run) Say(format string, args ...any) { r.mark(Said, format, args) }
+func (r *Run) Say(format string, args ...any) { r.MarkAt(Said, time.Now(), format, args...) }
 
 // Broke marks the moment at which the harm begins, and returns it. The first of each mark counts for the figures.
-func (r *Run) Broke(format string, args ...any) time.Time { return r.mark(Broke, format, args) }
+func (r *Run) Broke(format string, args ...any) time.Time {
+	return r.MarkAt(Broke, time.Now(), format, args...)
+}
 
 // Detected marks the moment at which Lintel showed that it had noticed, and returns it.
-func (r *Run) Detected(format string, args ...any) time.Time { return r.mark(Detected, format, args) }
+func (r *Run) Detected(format string, args ...any) time.Time {
+	return r.MarkAt(Detected, time.Now(), format, args...)
+}
 
 // Recovered marks the moment from which all was well again, and returns it.
-func (r *Run) Recovered(format string, args ...any) time.Time { return r.mark(Recovered, format, args) }
+func (r *Run) Recovered(format string, args ...any) time.Time {
+	return r.MarkAt(Recovered, time.Now(), format, args...)
+}
 
-func (r *Run) mark(kind Kind, format string, args []any) time.Time {
+// MarkAt is any of those, for a moment that was learned of afterwards.
+func (r *Run) MarkAt(kind Kind, at time.Time, format string, args ...any) time.Time {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	now := time.Now()
-	moment := Moment{At: r.outcome.offset(now), Kind: kind, Text: fmt.Sprintf(format, args...)}
+	moment := Moment{At: r.outcome.offset(at), Kind: kind, Text: fmt.Sprintf(format, args...)}
 	r.outcome.Timeline = append(r.outcome.Timeline, moment)
-	if r.narrate != nil {
-		r.narrate(moment)
-	}
-	return now
+	r.narrate(moment)
+	return at
 }
 
 // Figure reports a measurement on which no check depends.

@@ -2,9 +2,7 @@ package drill
 
 import (
 	"context"
-	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"lintel/node/fleet"
@@ -15,12 +13,13 @@ const (
 	// The tenants arrive in haste. Then a change takes seconds, and soaks for longer than any drill.
 	hastyPolicy = `{"canary_bake": "200ms", "wave_bake": "200ms", "soak": "200ms"}`
 	drillPolicy = `{"canary_bake": "2s", "wave_bake": "1s", "soak": "10m"}`
+	canaryBake  = 2 * time.Second // as in that
 	// calm is how long all is well before the script begins.
 	calm = time.Second
 )
 
 // setStage starts the cluster, its tenants and their visitors.
-func (r *Run) setStage(ctx context.Context) error {
+func (r *Run) setStage(ctx context.Context, from *Backup) error {
 	if err := r.startCluster(ctx); err != nil {
 		return err
 	}
@@ -28,7 +27,7 @@ func (r *Run) setStage(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := r.castOwn(ctx, blue); err != nil {
+	if err := r.cast(ctx, from, blue); err != nil {
 		return err
 	}
 	if err := r.SetPolicy(ctx, drillPolicy); err != nil {
@@ -40,7 +39,7 @@ func (r *Run) setStage(ctx context.Context) error {
 			r.traffic.start(ctx, n, t, bystandersPace*time.Duration(len(r.Bystanders)))
 		}
 	}
-	r.Say("%v and %d other tenants are last known good, and have visitors on every node.", r.Victim, len(r.Bystanders))
+	r.Say("The victim is %v. It and %d other tenants are last known good, and have visitors on every node.", r.Victim, len(r.Bystanders))
 	return r.Watch(ctx, calm)
 }
 
@@ -62,23 +61,4 @@ func (r *Run) startCluster(ctx context.Context) error {
 		err = r.SetPolicy(ctx, r.outcome.policy)
 	}
 	return err
-}
-
-// castOwn gives the cluster the drill's own tenants.
-func (r *Run) castOwn(ctx context.Context, origin *Origin) error {
-	r.Victim = NewTenant("shop", origin)
-	r.Bystanders = []*Tenant{NewTenant("blog", origin), NewTenant("docs", origin), NewTenant("mail", origin)}
-	var lines strings.Builder
-	for _, t := range r.Everyone() {
-		lines.WriteString(t.Document(origin))
-	}
-	if _, err := r.Send(ctx, http.MethodPost, "/v1/tenants?wait=good", lines.String()); err != nil {
-		return err
-	}
-	for _, t := range r.Everyone() {
-		if err := r.AwaitServed(ctx, t, origin); err != nil {
-			return err
-		}
-	}
-	return nil
 }

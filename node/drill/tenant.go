@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"sync/atomic"
 	"time"
 )
 
@@ -15,6 +16,8 @@ type Tenant struct {
 
 	// normal is the status that its front page has when all is well.
 	normal int
+	// deleted makes 404 normal too.
+	deleted atomic.Bool
 	// fields gives its document, with every origin at one URL.
 	fields func(url string) object
 }
@@ -39,6 +42,9 @@ func NewTenant(name string, origin *Origin) *Tenant {
 
 // Field is one more in a document, or takes the place of one. Its value must be JSON.
 type Field struct{ Name, Value string }
+
+// faultSign is in the last words of a process that such a fault has crashed.
+const faultSign = "injected fault"
 
 // Fault is the field that makes Lintel's processes fail: at once, or after a delay that is not zero.
 func Fault(kind, when string, after time.Duration) Field {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"slices"
 	"time"
@@ -31,12 +32,12 @@ type Visit struct {
 // Probe makes one request, on a new connection and with no retry. It is not counted in the figures.
 func Probe(ctx context.Context, n *fleet.Node, t *Tenant, path string) Visit {
 	v := Visit{Tenant: t, Node: n, Began: time.Now()}
-	v.Status, v.Origin, v.Err = fetch(ctx, "http://"+n.HTTP+path, t.Host)
-	v.Ended, v.Failed = time.Now(), v.Status != t.normal
+	v.Status, v.Origin, v.Err = fetch(ctx, "http://"+n.HTTP+path, t.Host, nil)
+	v.Ended, v.Failed = time.Now(), v.Status != t.normal && (v.Status != http.StatusNotFound || !t.deleted.Load())
 	return v
 }
 
-func fetch(ctx context.Context, url, host string) (status int, origin string, err error) {
+func fetch(ctx context.Context, url, host string, header http.Header) (status int, origin string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, visitTimeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
@@ -44,6 +45,7 @@ func fetch(ctx context.Context, url, host string) (status int, origin string, er
 		return 0, "", err
 	}
 	request.Host = host
+	maps.Copy(request.Header, header)
 	// A bare transport uses no proxy and follows no redirect, either of which could lead off this machine.
 	response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
 	if err != nil {

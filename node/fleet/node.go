@@ -47,6 +47,9 @@ func (n *Node) String() string { return n.Name }
 // Start runs `lintel node`, with the same command line each time. It adopts whichever of the node's
 // processes live. Only the first start waits, until the node has said where it listens.
 func (n *Node) Start(ctx context.Context) error {
+	if err := n.awaitVacant(ctx); err != nil {
+		return err
+	}
 	log, err := os.OpenFile(n.Log, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		return err
@@ -87,9 +90,24 @@ func (n *Node) Start(ctx context.Context) error {
 	}
 }
 
+// awaitVacant is for a start after Kill: a dying process drops its lock a moment before its sockets.
+func (n *Node) awaitVacant(ctx context.Context) error {
+	if n.API == nil || len(n.lives) > 0 {
+		return nil
+	}
+	return Await(ctx, n.Name+" can listen again", func() error {
+		if !isFree(n.HTTP) || !isFree(n.HTTPS) {
+			return fmt.Errorf("%s or %s is in use", n.HTTP, n.HTTPS)
+		}
+		return nil
+	})
+}
+
 // environment leaves out the user's variables, which are meant for a real node.
 func environment() []string {
-	return slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "LINTEL_") })
+	return slices.DeleteFunc(os.Environ(), func(v string) bool {
+		return strings.HasPrefix(v, "LINTEL_") || strings.HasPrefix(v, "NOTIFY_SOCKET=")
+	})
 }
 
 // readBanner returns the addresses that a node prints, by their flags' names, or nil if it ends first.
@@ -194,7 +212,7 @@ func Kill(nodes ...*Node) error {
 				_ = l.cmd.Wait() // it was killed
 			}
 			n.lives = nil
-			// The rest are not our children. This waits until they have let go of their locks and sockets.
+			// The rest are not our children. This waits until they have let go of their locks.
 			_, failures[i] = master.Stop(context.Background(), n.DataDir)
 		})
 	}

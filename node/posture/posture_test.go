@@ -152,7 +152,7 @@ func TestEachPartIsJudged(t *testing.T) {
 			f.Backups.Failure, f.BackupPolicy = &raftfsm.Backup{Error: "no room"}, &pipeline.BackupPolicy{Directory: "/b", Every: proposedEvery}
 		}, NotMet, "POST http://edge:7400/v1/backups"},
 		"drill: recent":       {node, zones, nil, Met, "passed 24 hours ago"},
-		"drill: none":         {node, zones, func(f *Facts) { f.Drill = nil }, NotMet, "/v1/drills"},
+		"drill: none":         {node, zones, func(f *Facts) { f.Drill = nil }, NotMet, "lintel drill --all --record"},
 		"drill: failed":       {node, zones, func(f *Facts) { f.Drill.Passed = false }, NotMet, "failed"},
 		"drill: old":          {node, zones, func(f *Facts) { f.Now = today.Add(90 * day) }, NotMet, "91 days ago"},
 		"versions: one":       {node, zones, nil, Met, "runs 1"},

@@ -77,8 +77,8 @@ func (f Facts) drill() Part {
 			return Part{Status: Met, Found: p.Found}
 		}
 	}
-	p.Fix = fmt.Sprintf("Stop a %s on purpose, see whether traffic and changes go on, and record what came of it.", f.Goal)
-	p.Cost = "An hour or so, with less to spare meanwhile."
-	p.Commands = []string{f.curl("POST", "/v1/drills", "-d", quote(fmt.Sprintf(`{"name": "lose a %s", "passed": <TRUE_OR_FALSE>}`, f.Goal)))}
+	p.Fix = "Rehearse the known outages on a throw-away cluster, and record what came of it. With --from BACKUP, your own tenants take part."
+	p.Cost = "About five minutes of an otherwise idle machine. This cluster is not touched."
+	p.Commands = []string{f.lintel("drill --all --record")}
 	return p
 }

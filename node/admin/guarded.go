@@ -1,0 +1,5 @@
+//go:build !defenceless
+
+package admin
+
+const pruneNeedsSelector = true
