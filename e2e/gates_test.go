@@ -96,7 +96,7 @@ func TestARemovedRouteIsStopped(t *testing.T) {
 	n, good := workingShop(t)
 	harness.StartTraffic(t, shop, n).Await(n, good.Answer(), 30)
 	rollout := n.Put("shop", fmt.Sprintf("{hosts: [%s], origins: [%q], routes: [{paths: [/api/*]}]}", shop, good.URL))
-	expectStopped(t, n, rollout, good.Answer(), "no successful answer")
+	expectStopped(t, n, rollout, good.Answer(), "no successful answer", "?expect=errors")
 }
 
 func TestASlowOrSilentOriginIsStopped(t *testing.T) {

@@ -139,6 +139,9 @@ func (w *world) play(t *testing.T, words []string) {
 		w.frozen = verb == "freeze"
 	case "refuses":
 		w.node(args[0]).about(args[1]).Refusal = "the taster died"
+	case "vetoes":
+		e := w.node(args[0]).about(args[1])
+		e.Refusal, e.Vetoed = "it crashed a worker", true
 	case "worker-dies":
 		e := w.node(args[0]).about(args[1])
 		e.Deaths, e.Death = e.Deaths+1, "worker 1 (killed)"
@@ -170,8 +173,7 @@ func (n *testNode) about(tenant string) *Evidence {
 	return n.evidence[tenant]
 }
 
-func (w *world) tick() {
-	w.now = w.now.Add(tick)
+func (w *world) cluster() Cluster {
 	cluster := Cluster{
 		Now: w.now, Policy: DefaultPolicy().With(PolicyPatch{Frozen: &w.frozen}),
 		IsLive:   func(tenant string, _ uint64) bool { return slices.Contains(w.live, tenant) },
@@ -181,12 +183,19 @@ func (w *world) tick() {
 		cluster.Rollouts = []Rollout{w.rollout}
 	}
 	for _, n := range w.nodes {
+		cluster.Nodes = append(cluster.Nodes, n.Node)
+	}
+	return cluster
+}
+
+func (w *world) tick() {
+	w.now = w.now.Add(tick)
+	for _, n := range w.nodes {
 		if !n.mute {
 			w.report(n)
 		}
-		cluster.Nodes = append(cluster.Nodes, n.Node)
 	}
-	orders := w.engine.Step(cluster)
+	orders := w.engine.Step(w.cluster())
 	if !slices.Equal(orders.Divisions, w.divided) && len(orders.Decisions) == 0 {
 		var how []string
 		for _, d := range orders.Divisions {
@@ -258,6 +267,7 @@ func (w *world) record(d Decision) {
 		}
 		fallthrough
 	case Revert:
+		w.rollout.Setback = d.Stage.Reading
 		for _, f := range d.Failures {
 			say(fmt.Sprintf("%s goes back from %v: %s", f.Tenant, w.rollout.Reached, f.Reason))
 			w.rollout.Fail(f, w.index)

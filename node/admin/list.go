@@ -70,7 +70,9 @@ func (a *API) listTenants(w http.ResponseWriter, r *http.Request) error {
 			}
 			page.Tenants = append(page.Tenants, api.TenantEntry{Name: name, Revision: wanted.Number, Hosts: wanted.Hosts, Labels: wanted.Labels})
 		}
-		page.Total, page.TotalCapped = listed.count(v)
+		if page.Total = len(page.Tenants); page.Next != "" || r.URL.Query().Get("after") != "" {
+			page.Total, page.TotalCapped = listed.count(v)
+		}
 		return nil
 	}); err != nil {
 		return err

@@ -89,8 +89,10 @@ func (l *ledger) record(v raftfsm.View, seen master.Observation, self ring.Ring,
 func (l *ledger) count(v raftfsm.View, tally proxy.Tally, counts gate.Counts, self ring.Ring) bool {
 	tenant := v.Tenant(tally.Tenant)
 	served := tenant.Complete
-	if rollout, _ := v.Rollout(tenant.Rollout); tenant.Pending != 0 && self <= rollout.Reached {
-		served = tenant.Pending
+	if tenant.Pending != 0 {
+		if rollout, _ := v.Rollout(tenant.Rollout); self <= rollout.Reached {
+			served = tenant.Pending
+		}
 	}
 	for _, revision := range []uint64{tenant.Pending, tenant.Complete} {
 		_, watched := l.members[master.Trial{Tenant: tenant.Name, Revision: revision}]

@@ -110,10 +110,12 @@ func (h *History) turnTo(step int64) {
 	h.step, h.weakest = step, nil
 }
 
-// admit makes room by dropping a tenant with a lower rate that nobody has asked about of late.
-func (h *History) admit(name string, rate float64) *record {
+// admit makes room by dropping a tenant that nobody has asked about of late, if the newcomer had more
+// requests in one tally than that has in a step. So equals do not keep replacing each other.
+func (h *History) admit(name string, requests float64) *record {
+	rate := requests * Step.Seconds() // a tally covers a second at most
 	if len(h.kept) < maxKept {
-		h.kept[name] = &record{name: name, since: h.whole}
+		h.kept[name] = &record{name: name, since: h.whole, rate: rate}
 		return h.kept[name]
 	}
 	if h.weakest == nil {
@@ -121,18 +123,18 @@ func (h *History) admit(name string, rate float64) *record {
 	}
 	h.whole = h.step + 1
 	last := len(h.weakest) - 1
-	if last < 0 || h.isWatched(h.weakest[last]) || h.weakest[last].rate >= rate {
+	if last < 0 || h.isWatched(h.weakest[last]) || h.weakest[last].rate >= requests {
 		return nil
 	}
 	r := h.weakest[last]
 	h.weakest = h.weakest[:last]
-	return h.replace(r, name)
+	return h.replace(r, name, rate)
 }
 
-func (h *History) replace(r *record, name string) *record {
+func (h *History) replace(r *record, name string, rate float64) *record {
 	delete(h.kept, r.name)
 	h.whole = h.step + 1
-	*r = record{name: name, since: h.whole}
+	*r = record{name: name, since: h.whole, rate: rate}
 	h.kept[name] = r
 	return r
 }
@@ -155,7 +157,7 @@ func (h *History) Of(name string) Series {
 	if r == nil && len(h.kept) < maxKept {
 		r = h.admit(name, 0)
 	} else if r == nil {
-		r = h.replace(slices.MinFunc(slices.Collect(maps.Values(h.kept)), h.compareClaims), name)
+		r = h.replace(slices.MinFunc(slices.Collect(maps.Values(h.kept)), h.compareClaims), name, 0)
 	}
 	r.asked, h.weakest = h.step, nil
 
