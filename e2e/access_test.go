@@ -84,10 +84,8 @@ func onlySignedURLsAreServed(t *testing.T, n *harness.Node, api harness.API) {
 }
 
 func signAsDocumented(t *testing.T, secret, expires string) string {
-	page, err := os.ReadFile("../docs/signed-urls.md")
-	mustWork(t, err)
-	_, section, _ := strings.Cut(string(page), "## Signing in your own code")
-	shell := exec.CommandContext(t.Context(), "sh", "-c", strings.TrimPrefix(strings.Split(section, "```")[1], "sh"))
+	listings := readPage(t, "docs/signed-urls.md").listings
+	shell := exec.CommandContext(t.Context(), "sh", "-c", listings[len(listings)-1].text)
 	shell.Env = append(os.Environ(), "SECRET="+secret, "EXPIRES="+expires)
 	output, err := shell.Output()
 	mustWork(t, err)

@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -24,22 +23,19 @@ import (
 // TestThePageOnRegions does what the page's commands would, so that it needs neither curl, jq nor dig.
 func TestThePageOnRegions(t *testing.T) {
 	t.Parallel()
-	page, err := os.ReadFile("../docs/regions.md")
-	mustWork(t, err)
 	w := &walkthrough{t: t, nodes: map[string]*harness.Node{}, apps: map[string]*pageApp{}, files: map[string]string{}, hosts: map[string]string{}}
-	blocks := regexp.MustCompile("(?s)```(\\w*)\n(.*?)```").FindAllStringSubmatch(string(page), -1)
-	for _, block := range blocks {
-		switch language, text := block[1], block[2]; language {
+	for _, l := range readPage(t, "docs/regions.md").listings {
+		switch l.language {
 		case "sh":
-			w.startNodes(text)
+			w.startNodes(l.commands())
 		case "json":
-			w.files["policy.json"] = text
+			w.files["policy.json"] = l.text
 		case "yaml":
-			w.save(text)
+			w.save(l)
 		case "console":
-			w.follow(text)
+			w.follow(l.commands())
 		default:
-			t.Fatalf("a block is in the language %q", language)
+			t.Fatalf("%s is in the language %q", l.place, l.language)
 		}
 	}
 	expect(t, "the page's tenants", fmt.Sprint(slices.Sorted(maps.Keys(w.hosts))), "[bank clinic shop]")
@@ -88,16 +84,11 @@ func (w *walkthrough) node(nameOrAddress string) *harness.Node {
 	return w.nodes[nameOrAddress]
 }
 
-// groupsOf returns the groups of a pattern that takes all of text, or nil.
-func groupsOf(pattern, text string) []string {
-	return regexp.MustCompile("^" + pattern + "$").FindStringSubmatch(text)
-}
-
-func (w *walkthrough) startNodes(commands string) {
-	for command := range strings.Lines(commands) {
-		g := groupsOf(`lintel node --name (\S+) (.*) --public-ip (\S+) --dns :53 …\n`, command)
+func (w *walkthrough) startNodes(commands []typedCommand) {
+	for _, command := range commands {
+		g := groupsOf(`lintel node --name (\S+) (.*) --public-ip (\S+) --dns :53 …`, command.text)
 		if g == nil {
-			w.t.Fatalf("cannot run %q", command)
+			w.t.Fatalf("cannot run %q", command.text)
 		}
 		flags := strings.Fields(g[2])
 		if len(w.cluster) > 0 {
@@ -110,26 +101,19 @@ func (w *walkthrough) startNodes(commands string) {
 	setPolicy(w.t, w.cluster[0], `{"canary_bake": "200ms", "wave_bake": "200ms"}`)
 }
 
-// save keeps a file under the name in its first line, with local origins for the page's.
-func (w *walkthrough) save(text string) {
-	heading, _, _ := strings.Cut(text, "\n")
-	w.files[strings.TrimPrefix(heading, "# ")] = regexp.MustCompile(`http://[\w-]+`).ReplaceAllStringFunc(text, func(url string) string {
+// save keeps a file, with local origins for the page's.
+func (w *walkthrough) save(l listing) {
+	w.files[l.fileName()] = regexp.MustCompile(`http://[\w-]+`).ReplaceAllStringFunc(l.text, func(url string) string {
 		return w.app(strings.TrimPrefix(url, "http://")).url
 	})
 }
 
 // follow runs each command of a transcript, and compares what it prints. From a tenant's change to
 // the transcript's end, it has visitors at every node, and none of their requests may fail.
-func (w *walkthrough) follow(transcript string) {
-	for lines := strings.Split(strings.TrimSpace(transcript), "\n"); len(lines) > 0; {
-		end := 1
-		for end < len(lines) && !strings.Contains(lines[end], "$ ") {
-			end++
-		}
-		w.t.Log(lines[0])
-		machine, command, _ := strings.Cut(lines[0], "$ ")
-		w.run(machine, command, strings.Join(lines[1:end], "\n"))
-		lines = lines[end:]
+func (w *walkthrough) follow(transcript []typedCommand) {
+	for _, command := range transcript {
+		w.t.Logf("%s$ %s", command.machine, command.text)
+		w.run(command.machine, command.text, command.shown)
 	}
 	for _, traffic := range w.traffic {
 		for n, tally := range traffic.Stop() {
