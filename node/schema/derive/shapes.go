@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"lintel/cache/tenant"
+	"lintel/proxy/exchange"
+	"lintel/proxy/telemetry"
 )
 
 // shapes turns Go types into schemas. Each struct is defined once, and referred to.
@@ -35,6 +37,12 @@ func (s *shapes) of(t reflect.Type) *schema {
 		return &schema{}
 	case t == reflect.TypeFor[time.Time]():
 		return &schema{Type: "string", Format: "date-time"}
+	case t == reflect.TypeFor[exchange.Blame](): // a request on record may be nobody's fault
+		var words []string
+		for _, blame := range telemetry.Blames {
+			words = append(words, string(blame))
+		}
+		return oneOfWords(words...)
 	case t.Implements(reflect.TypeFor[encoding.TextMarshaler]()):
 		return typed("string")
 	}
