@@ -3,6 +3,7 @@ package drill
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -18,6 +19,8 @@ const (
 	loadWindow = 150 * time.Millisecond
 	// saturatedCores is some ten times what the steady traffic takes, and what a spin gets even on a small machine.
 	saturatedCores = 0.5
+	// saturationPatience is short, so that a spin which gets no processor is not left to spread.
+	saturationPatience = 8 * time.Second
 )
 
 // load is the processor time that a node's workers used in a moment.
@@ -33,7 +36,9 @@ func (l load) saturated() bool { return l.workers != nil && l.cores >= saturated
 func (l load) String() string { return fmt.Sprintf("%.1f cores", l.cores) }
 
 func awaitSaturation(ctx context.Context, n *fleet.Node) (l load, err error) {
-	err = fleet.Await(ctx, fmt.Sprintf("the workers of %v are saturated", n), func() error {
+	waiting, cancel := context.WithTimeoutCause(ctx, saturationPatience, errors.New("other programs may have the processors"))
+	defer cancel()
+	err = fleet.Await(waiting, fmt.Sprintf("the workers of %v are saturated", n), func() error {
 		if l, err = measureLoad(ctx, n); err == nil && !l.saturated() {
 			return fmt.Errorf("they use %v", l)
 		}
