@@ -103,6 +103,21 @@ func (b *browser) hear(event any) {
 	}
 }
 
+// forgive waits for a complaint that has the text, and drops it.
+func (b *browser) forgive(text string) {
+	b.t.Helper()
+	harness.Eventually(b.t, "the browser complains of "+text, func() error {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		i := slices.IndexFunc(b.complaints, func(complaint string) bool { return strings.Contains(complaint, text) })
+		if i < 0 {
+			return fmt.Errorf("%q", b.complaints)
+		}
+		b.complaints = slices.Delete(b.complaints, i, i+1)
+		return nil
+	})
+}
+
 func inBrowser[T any](b *browser, action chromedp.Action[T]) T {
 	b.t.Helper()
 	ctx, cancel := context.WithTimeout(b.tab, harness.Patience)

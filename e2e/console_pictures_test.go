@@ -94,16 +94,18 @@ func stageADay(t *testing.T, cluster *harness.Cluster) string {
 
 	var visitors sync.WaitGroup
 	t.Cleanup(visitors.Wait)
-	for _, node := range cluster.Nodes {
-		for _, host := range []string{"shop.example.com", "shop.example.com", "checkout.example.com"} {
-			visitors.Go(func() {
-				for ; t.Context().Err() == nil; time.Sleep(time.Duration(90+30*math.Sin(float64(time.Now().Unix())/7)) * time.Millisecond) {
-					node.Visit(host)
-				}
-			})
-		}
+	visit := func(node *harness.Node, host string) {
+		visitors.Go(func() {
+			for ; t.Context().Err() == nil; time.Sleep(time.Duration(110+40*math.Sin(float64(time.Now().Unix())/5)) * time.Millisecond) {
+				node.Visit(host)
+			}
+		})
 	}
-	pace(`{"canary_bake": "10s", "wave_bake": "45s"}`)
+	for _, node := range cluster.Nodes {
+		visit(node, "shop.example.com")
+	}
+	visit(cluster.Canary(), "checkout.example.com")
+	pace(`{"canary_bake": "15s", "wave_bake": "45s"}`)
 	n.AwaitRollout(ci.Put("checkout", document("checkout", broken, "v42")).ID, harness.Rollout.Ended)
 	next := document("shop", origin, "v42")
 	n.AwaitRollout(maria.Put("shop", next).ID, reached("wave-1"))
@@ -114,7 +116,7 @@ func stageADay(t *testing.T, cluster *harness.Cluster) string {
 func unevenOrigin(t *testing.T) string {
 	origin := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		time.Sleep(time.Duration(rand.ExpFloat64() * float64(20*time.Millisecond)))
-		if rand.IntN(250) == 0 {
+		if rand.IntN(120) == 0 {
 			w.WriteHeader(http.StatusInternalServerError)
 		}
 	}))
@@ -127,7 +129,7 @@ func (b *browser) photograph(name string) {
 	for _, look := range []struct {
 		name, scheme  string
 		width, height int64
-	}{{"phone", "light", 390, 1100}, {"dark", "dark", 1280, 800}, {"light", "light", 1280, 800}} {
+	}{{"phone", "light", 390, 1100}, {"dark", "dark", 1280, 800}, {"light", "light", 1280, 824}} {
 		b.prefer(look.scheme)
 		b.resize(look.width, look.height)
 		if err := os.WriteFile(filepath.Join(*consolePictures, name+"-"+look.name+".png"), inBrowser(b, chromedp.CaptureScreenshot()), 0o600); err != nil {

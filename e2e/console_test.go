@@ -34,6 +34,7 @@ func TestConsole(t *testing.T) {
 	c.node.Do("PATCH", "/v1/policy", `{"soak": "0s"}`).Expect(t, http.StatusOK)
 
 	c.signsIn()
+	c.refusesMarkup()
 	c.makesATenant()
 	c.steersARollout()
 	c.editsWithoutLoss()
@@ -98,6 +99,12 @@ func (c consoleTest) signsIn() {
 	c.press("Theme: dark")
 }
 
+// refusesMarkup also shows that a violation of the policy would be heard.
+func (c consoleTest) refusesMarkup() {
+	expect(c.t, "a string as markup", c.eval(`(() => { try { document.body.innerHTML = %q } catch (e) { return e.name } })()`, markup), "TypeError")
+	c.forgive("TrustedHTML")
+}
+
 func (c consoleTest) makesATenant() {
 	c.press("Add a tenant")
 	c.fill("#name", "shop")
@@ -148,7 +155,8 @@ func (c consoleTest) editsWithoutLoss() {
 	c.press("Plan")
 	c.see("labels.version", `+ "mine"`)
 
-	c.node.Deploy("shop", strings.Replace(c.document("theirs"), `"shop.test"`, `"shop.test", "www.shop.test"`, 1))
+	theirs := strings.Replace(c.document("theirs"), `"shop.test"`, `"shop.test", "www.shop.test"`, 1)
+	c.node.Do("PUT", "/v1/tenants/shop?wait=good", theirs).Expect(c.t, http.StatusOK)
 	c.see("www.shop.test")
 	c.press("Apply")
 	c.see("Someone else changed this tenant", `+ "theirs"`)
@@ -176,7 +184,8 @@ func (c consoleTest) rollsBackAndPurges() {
 	c.awaitRollout("complete")
 	c.expectStored(`"theirs"`)
 
-	c.visit("#/tenants/shop/revisions", `− "mine"`, `+ "theirs"`)
+	c.press("see the change")
+	c.see(`− "mine"`, `+ "theirs"`)
 	c.visit("#/tenants/shop/revisions?revision=1", "What it began with")
 	c.seeMarkupAsText()
 	c.press("Roll back to revision 1")
@@ -232,6 +241,7 @@ func (c consoleTest) showsTheCluster() {
 	c.see(markup + " again")
 	c.seeMarkupAsText()
 
+	c.visit("#/shards?tenant=nobody", `There is no tenant "nobody"`)
 	c.visit("#/shards?tenant=shop", "n1", "n2", "n3", "worker 0", "Has it in quarantine")
 	c.seeMarkupAsText()
 	c.node.Do("DELETE", "/v1/tenants/shop/quarantine", "").Expect(c.t, http.StatusOK)
@@ -267,7 +277,9 @@ func (c consoleTest) keepsTokensToTheirRights() {
 	for _, page := range []string{"shards", "checkpoints", "posture"} {
 		c.visit("#/"+page, "This is outside your token’s scope")
 	}
-	c.visit("#/tenants/shop/edit")
+	c.visit("#/tenants/shop/revisions?revision=2", `+ "aborted"`)
+	c.press("Edit a copy")
+	c.until(`document.querySelector("#document")?.value.includes("aborted")`)
 	c.fill("#document", c.document("guest"))
 	c.press("Plan")
 	c.see("Your token may not do this", "needs the role write")

@@ -8,6 +8,7 @@ export const compact = (n) => short.format(n);
 export const plural = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
 export const percent = (share) => (share > 0 && share < 0.001 ? "<0.1%" : `${+(share * 100).toFixed(1)}%`);
 export const milliseconds = (ms) => (ms >= 1000 ? `${compact(ms / 1000)} s` : `${compact(ms)} ms`);
+export const naturally = new Intl.Collator("en", { numeric: true }).compare;
 export const words = (code) => code.replaceAll("_", " ");
 export const sentence = (text) => (/[.!?]$/.test(text) ? text : `${text}.`).replace(/^./, (first) => first.toUpperCase());
 export const clock = (time) => new Date(time).toLocaleTimeString("en-GB");

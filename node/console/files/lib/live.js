@@ -38,7 +38,7 @@ class Source {
         } catch (error) {
           failures = this.error ? failures + 1 : 1;
           this.error = error;
-          if (error.status === 404) this.data = null;
+          if (error.status >= 400 && error.status < 500) this.data = null; // it is refused or gone, not just late
           delay = hopeless(error) ? Infinity : retryDelay(failures);
         }
         changed();

@@ -16,7 +16,7 @@ export function events(page) {
     return table(shown, (e) => e.id, [
       ["Time", (e) => h("time", { datetime: e.time }, date(e.time)), "tight muted"],
       ["Event", (e) => badge(e.type), "tight"],
-      ["Tenants", (e) => some(e.tenants ?? [], 2, { show: tenantLink }), "name"],
+      ["Tenants", (e) => some(e.tenants ?? [], 1, { show: tenantLink }), "name"],
       ["Message", (e) => e.message],
       ["By", (e) => e.author, "name muted"],
       ["Rollout", (e) => e.rollout && rolloutLink(e.rollout), "tight"],

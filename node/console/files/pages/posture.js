@@ -27,7 +27,7 @@ function parts(list) {
     ["Status", (part) => badge(part.status === "not_met" && !part.required ? "advice" : part.status), "fixed"],
     ["Found", (part) => h("div.stack",
       h("p", sentence(part.found)),
-      part.names && h("p.muted", some(part.names, 10, { total: part.count })),
+      part.names?.some((name) => !part.found.includes(name)) && h("p.muted", some(part.names, 10, { total: part.count })),
       part.fix && h("p", h("strong", "To mend: "), sentence(part.fix)),
       part.cost && h("p.muted", "Cost: ", sentence(part.cost)),
       part.commands && h("pre", part.commands.join("\n")))],

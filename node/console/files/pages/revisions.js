@@ -2,8 +2,10 @@
 
 import { query } from "../lib/api.js";
 import { h } from "../lib/dom.js";
+import { drafts, unsaved } from "../lib/drafts.js";
 import { indent } from "../lib/format.js";
 import { ago, badge, button, loaded, muted, rolloutLink } from "../parts/basics.js";
+import { confirm } from "../parts/confirm.js";
 import { differences } from "../parts/plan.js";
 import { rollBack, tenantHeading, watchStatus } from "../parts/tenant.js";
 
@@ -17,12 +19,20 @@ export function revisions(page) {
 
   // choose waits for the history, which says which revision is the newest and which are deletions.
   function choose(all) {
-    const revision = all.find((r) => String(r.revision) === page.query.get("revision")) ?? all[0];
+    const revision = all.find((r) => String(r.revision) === page.query.get("revision") || r.rollout === page.query.get("rollout")) ?? all[0];
     return {
       ...revision,
       diff: page.watch(`${path}/diff${query({ to: revision.revision })}`),
       document: !revision.deleted && page.watch(path + query({ revision: revision.revision })),
     };
+  }
+
+  // editCopy is how a change that was rolled back is mended and sent again.
+  async function editCopy(text) {
+    const question = { title: "Replace your edit?", text: "You have one that is not applied. It will be lost.", verb: "Replace" };
+    if (unsaved(drafts.get(page.name)) && !(await confirm(question))) return;
+    drafts.set(page.name, { name: page.name, text: indent(text), original: null, etag: `"${status.data.revision}"` });
+    page.go(`#/tenants/${page.name}/edit`);
   }
 
   const entry = (r) => h("li", { key: r.revision },
@@ -35,7 +45,9 @@ export function revisions(page) {
     return h("div.stack",
       h("div.heading",
         h("div", h("h2", `Revision ${revision}`), h("p.muted", since, rollout && [" · rollout ", rolloutLink(rollout)])),
-        h("div.actions", revision !== status.data?.revision && button(page, `Roll back to revision ${revision}`, () => rollBack(page, status.data, revision)))),
+        revision !== status.data?.revision && h("div.actions",
+          document.data && status.data && !status.data.deleting && button(page, "Edit a copy", () => editCopy(document.text)),
+          button(page, `Roll back to revision ${revision}`, () => rollBack(page, status.data, revision)))),
       loaded(diff, (d) => differences(d.diff, d.diff_omitted)),
       document && h("details", h("summary", "The whole document"), loaded(document, () => h("pre", indent(document.text)))));
   }

@@ -2,7 +2,7 @@
 
 import { call, query } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { count, plural, sentence, span } from "../lib/format.js";
+import { count, naturally, plural, sentence, span } from "../lib/format.js";
 import { ago, badge, button, empty, heading, joined, loaded, muted, note, pager, rolloutLink, section, some, table, tenantLink } from "../parts/basics.js";
 import { confirm } from "../parts/confirm.js";
 import { nodeChip, rings } from "../parts/rings.js";
@@ -60,6 +60,16 @@ function health({ nodes, leader, failure_tolerance: tolerance }) {
   return joined([`${alive} of ${plural(nodes.length, "node")} alive`, leader ? `${leader} leads` : "no leader", `can lose ${plural(tolerance, "voter")}`], " · ");
 }
 
+function story(r) {
+  const lone = r.tenant_count === 1 && r.tenants.find((name) => !name.includes("/"));
+  return joined([
+    rolloutLink(r.id),
+    ["begun ", ago(r.created), r.author && [" by ", h("strong", r.author)]],
+    r.ended && `took ${span(Date.parse(r.ended) - Date.parse(r.created))}`,
+    lone && h("a", { href: `#/tenants/${lone}/revisions?rollout=${r.id}` }, "see the change"),
+  ], " · ");
+}
+
 function card(page, r, cluster, most) {
   const steer = (verb) => call("POST", `/v1/rollouts/${r.id}/${verb}`).then(() => "");
   const abort = async () => (await confirm({ title: "Abort this rollout?", text: `Every node goes back at once, for ${plural(r.tenant_count, "tenant")}.`, verb: "Abort" })) && steer("abort");
@@ -68,7 +78,7 @@ function card(page, r, cluster, most) {
     h("div.heading",
       h("div",
         h("h2", members(r, most), " ", state(r)),
-        h("p.muted", joined([rolloutLink(r.id), ["begun ", ago(r.created), r.author && [" by ", h("strong", r.author)]], r.ended && `took ${span(Date.parse(r.ended) - Date.parse(r.created))}`], " · "))),
+        h("p.muted", story(r))),
       h("div.actions",
         underWay(r) && button(page, paused ? "Resume" : "Pause", () => steer(paused ? "resume" : "pause")),
         (underWay(r) || r.soaking) && button(page, "Abort…", abort, "danger"))),
@@ -79,7 +89,7 @@ function card(page, r, cluster, most) {
 
 function idle(all, cluster) {
   const place = (node) => (node.witness ? "witness" : node.pool === "fallback" ? "fallback pool" : node.ring);
-  const groups = [...Map.groupBy(cluster?.nodes ?? [], place)].sort(([a], [b]) => a.localeCompare(b, "en", { numeric: true }));
+  const groups = [...Map.groupBy(cluster?.nodes.toSorted((a, b) => naturally(a.name, b.name)) ?? [], place)].sort(([a], [b]) => naturally(a, b));
   return h("div.card.idle",
     all.length > 0 ? empty("Nothing is rolling out", "The next change will appear here as it goes.") : empty("Nothing has been rolled out yet", h("a", { href: "#/new" }, "Add a tenant"), ", and watch it go ring by ring."),
     h("ul", groups.map(([name, nodes]) => h("li.stack", { key: name }, h("h3", name), h("div.chips", nodes.map((node) => nodeChip(node.name, node, node.name === cluster.leader && "leader")))))));

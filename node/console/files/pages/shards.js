@@ -3,7 +3,7 @@
 import { query } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { plural } from "../lib/format.js";
-import { ago, badge, empty, heading, loaded, muted, section, some, table, tenantLink, unanswered } from "../parts/basics.js";
+import { ago, badge, heading, loaded, muted, note, section, some, table, tenantLink, unanswered } from "../parts/basics.js";
 import { cases, signatures } from "../parts/quarantine.js";
 import { searchBox } from "../parts/search.js";
 
@@ -18,9 +18,9 @@ export function shards(page) {
   const quarantine = page.watch("/v1/quarantine", interval);
   return () => [
     heading("Shards", "A tenant is served by a few of each node’s workers, so a crash reaches few others.", search.view()),
-    loaded(map, (m) => [unanswered(m.unanswered), m.nodes.map((each) => node(each, search.text))]),
-    section("Quarantine", loaded(quarantine, (q) => (q.cases.length > 0 ? cases(q.cases) : empty("Nobody is in quarantine", "A tenant that keeps crashing its workers is moved to one of its own.")))),
+    loaded(quarantine, (q) => (q.cases.length > 0 ? section("Quarantine", cases(q.cases)) : note("plain", "Nobody is in quarantine."))),
     signatures(quarantine.data?.signatures),
+    loaded(map, (m) => [unanswered(m.unanswered), m.nodes.map((each) => node(each, search.text))]),
     quarantine.data?.crashes.length > 0 && section("Recent crashes", crashes(quarantine.data.crashes)),
   ];
 }
@@ -29,7 +29,7 @@ function node(n, tenant) {
   const serves = (w) => (n.quarantined ? w.role === "quarantine" && w.tenants?.includes(tenant) : w.role === "worker" && n.shard?.includes(w.index));
   return h("section.shards", { key: n.name },
     h("div", h("h2", n.name), h("p.muted", tenant ? whereIs(n, tenant) : plural(n.workers.length, "worker"))),
-    h("ul", n.workers.map((w) => worker(w, tenant && serves(w) && tenant))));
+    h("ul", n.workers.map((w) => worker(w, tenant && serves(w)))));
 }
 
 function whereIs(n, tenant) {
@@ -40,10 +40,9 @@ function whereIs(n, tenant) {
 
 function worker(w, marked) {
   return h("li.card.worker", { key: `${w.role} ${w.index}`, class: [w.role === "quarantine" && "apart", marked && "marked"].filter(Boolean).join(" ") },
-    h("h3", `${w.role} ${w.index}`, w.healthy ? h("span.badge", { class: loadTones[w.load] }, w.load) : badge("down")),
+    h("h3", `${w.role} ${w.index}`, marked && " · in its shard", w.healthy ? h("span.badge", { class: loadTones[w.load] }, w.load) : badge("down")),
     muted(w.healthy ? `${plural(w.tenant_count, "tenant")} · ${plural(w.connections, "connection")}` : w.pid ? "Does not answer" : "Being replaced"),
-    h("p", some(w.tenants ?? [], 3, { total: w.tenant_count, show: tenantLink })),
-    marked && h("strong.mark", `Serves ${marked}`));
+    h("p", some(w.tenants ?? [], 2, { total: w.tenant_count, show: tenantLink })));
 }
 
 const crashes = (list) => table(list.slice(0, crashesShown), (c) => `${c.time} ${c.node} ${c.role} ${c.index}`, [

@@ -24,10 +24,10 @@ export function signIn(page) {
   // The field has no name, so that not even a plain submission could put it in a URL.
   return () => h("form.card.signin", { onsubmit: submit },
     h("h1", "Sign in"),
-    h("p.muted", "to ", code(location.host), " with its admin token, or a named one."),
+    h("p.muted", "to the node at ", code(location.host)),
     h("div", { role: "alert" }, why && note("bad", sentence(why))),
     anyUnsaved() && note("plain", "Your edit is kept, as long as you do not reload."),
-    h("label", "Token", h("input", { id: "token", type: "password", required: true, autocomplete: "off" })),
+    h("label", "Admin token, or a named one", h("input", { id: "token", type: "password", required: true, autocomplete: "off" })),
     h("button.primary", "Sign in"),
     h("p.muted", "The token stays in this tab, until you close it or sign out."));
 }

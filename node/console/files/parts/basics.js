@@ -7,7 +7,7 @@ import { count, date, sentence, span, words } from "../lib/format.js";
 const tones = {
   good: "alive complete good healthy issued met pass passed certificate_issued released paroled",
   bad: "aborted convicted dead down fail failed not_met rolled_back backup_failed certificate_failed quarantined delete",
-  warn: "advice confined drained leaving paused suspect suspected certificates_held",
+  warn: "advice not_evaluated confined drained leaving paused suspect suspected certificates_held",
   busy: "running soaking started resumed",
 };
 

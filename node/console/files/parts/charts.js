@@ -1,7 +1,7 @@
 // A tenant's traffic, errors and latency. The three charts share a cursor, moved by the pointer or the arrow keys.
 
 import { h } from "../lib/dom.js";
-import { clock, compact, count, milliseconds, percent, plural } from "../lib/format.js";
+import { clock, compact, count, milliseconds, percent, plural, span } from "../lib/format.js";
 import { empty } from "./basics.js";
 
 // The API's latencies are the upper bounds of classes, and this one stands for all that are longer.
@@ -55,17 +55,16 @@ export function charts(draw) {
     const latest = chosen ?? points.findLast((point) => point.requests > 0);
     const over = chosen ? [chosen] : points;
     const [requests, errors] = [sum(over, "requests"), sum(over, "errors")];
-    const when = chosen ? ` at ${clock(chosen.time)}${chosen.partial ? ", from some nodes only" : ""}` : "";
+    const when = chosen ? ` at ${clock(chosen.time)}${chosen.partial ? ", from some nodes only" : ""}` : ` in ${span(1000 * step * points.length)}`;
     const rates = points.map((point) => point.requests / step);
     const shares = points.map((point) => (100 * point.errors) / (point.requests || 1));
     const [topRate, topShare, topWait] = [ceiling(Math.max(...rates)), ceiling(Math.max(...shares)), Math.max(50, ...points.map((point) => point.p99_ms))];
-    const waits = (field) => points.map((point) => point[field] || null);
     return h("div.charts", [
       { title: "Traffic", figure: `${compact(requests / (over.length * step))} a second`, about: plural(requests, "request") + when, top: topRate, topLabel: `${compact(topRate)}/s`, series: [{ kind: "busy", values: rates, filled: true }] },
       { title: "Errors", figure: percent(errors / (requests || 1)), about: `${count(errors)} failed${when}`, top: topShare, topLabel: `${topShare}%`, series: [{ kind: "bad", values: shares, filled: true }] },
       {
-        title: "Latency", figure: `median ${bound(latest.p50_ms)}`, about: `99% (dashed) ${bound(latest.p99_ms)} at ${clock(latest.time)}`, top: topWait, topLabel: bound(topWait),
-        series: [{ kind: "warn dashed", values: waits("p99_ms") }, { kind: "busy", values: waits("p50_ms") }],
+        title: "Latency", figure: `Median ${bound(latest.p50_ms)}`, about: `99% (shaded) ${bound(latest.p99_ms)} at ${clock(latest.time)}`, top: topWait, topLabel: bound(topWait),
+        series: [{ kind: "plain", values: points.map((point) => point.p99_ms), filled: true }, { kind: "busy", values: points.map((point) => point.p50_ms || null) }],
       },
     ].map((each) => chart(points, each)));
   };

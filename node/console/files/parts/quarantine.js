@@ -1,11 +1,17 @@
 // Who is in quarantine, and which requests are refused.
 
 import { date } from "../lib/format.js";
-import { ago, badge, code, section, table, tenantLink } from "./basics.js";
+import { ago, badge, code, section, some, table, tenantLink } from "./basics.js";
 
-export const cases = (list) => table(list, (c) => `${c.tenant} ${c.node}`, [
+// An order by hand makes the same case on every node, which is shown once.
+function merged(list) {
+  const alike = Map.groupBy(list, (c) => `${c.tenant} ${c.state} ${c.until ? c.node : c.reason}`);
+  return [...alike].map(([key, group]) => ({ ...group[0], key, nodes: group.map((c) => c.node) }));
+}
+
+export const cases = (list) => table(merged(list), (c) => c.key, [
   ["Tenant", (c) => tenantLink(c.tenant), "name"],
-  ["Node", (c) => c.node, "name"],
+  ["Nodes", (c) => some(c.nodes, 5), "name"],
   ["State", (c) => badge(c.state), "tight"],
   ["Why", (c) => c.reason],
   ["Since", (c) => ago(c.since), "tight muted"],

@@ -2,7 +2,7 @@
 
 import { now } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { count, percent, sentence, span, words } from "../lib/format.js";
+import { count, naturally, percent, sentence, span, words } from "../lib/format.js";
 import { badge, muted, tone } from "./basics.js";
 
 const verdicts = { pass: "✓ pass", fail: "✕ fail", waiting: "waiting", too_little_traffic: "little traffic", waived: "waived" };
@@ -21,7 +21,7 @@ export function rings(rollout, members = []) {
     h("div.stack",
       h("h3", stage.ring, " ", badge(stage.state)),
       h("div.chips",
-        stage.nodes.slice(0, nodesShown).map((name) => nodeChip(name, byName.get(name), stage.waiting_for?.includes(name) && "loading")),
+        stage.nodes.toSorted(naturally).slice(0, nodesShown).map((name) => nodeChip(name, byName.get(name), stage.waiting_for?.includes(name) && "loading")),
         stage.nodes.length > nodesShown && muted(`and ${count(stage.nodes.length - nodesShown)} more`)),
       progress(stage)),
     h("div.stack",
@@ -56,5 +56,5 @@ function numbers(g) {
   if (g.nodes) return [`${g.nodes.count} of ${g.nodes.of}`, "nodes serve it"];
   if (g.count != null) return [count(g.count), g.name === "origins" ? "unreachable" : "so far"];
   if (g.new) return [share(g.new), `${count(g.new.count)} of ${count(g.new.of)}${g.name === "latency" ? " slow" : ""}`, g.old?.of > 0 && `old: ${share(g.old)}`];
-  return [{ pass: "Well", fail: "Harmed" }[g.verdict] ?? "–"];
+  return [{ pass: "No harm", fail: "Harmed" }[g.verdict] ?? "–"];
 }

@@ -24,7 +24,7 @@ export function tenantHeading(page, status, current) {
   return [
     heading([page.name, " ", status?.quarantined && badge("quarantined"), status?.deleting && badge("deleting")],
       hosts.length > 0 ? some(hosts, 4, { total: hosts.length + (status.more_hosts ?? 0) }) : "\u00a0",
-      status?.revision > 1 && button(page, "Roll back", () => rollBack(page, status))),
+      current === "Overview" && status?.revision > 1 && button(page, "Roll back", () => rollBack(page, status))),
     h("nav.tabs.within", { "aria-label": "This tenant" },
       tab("Overview", ""), tab("Revisions", "/revisions"), tab("Edit", "/edit", unsaved(drafts.get(page.name)) && " (unsaved)"), tab("Purge", "/purge")),
   ];
