@@ -58,7 +58,7 @@ func (e *Engine) Step(c Cluster) Orders {
 		ruling.withheld = e.harm.withholdsAnyOf(r.ID)
 		if d, ok := w.step(c, r, ruling); ok {
 			d.Rollout, d.Step = r.ID, r.Step
-			d.Stage.Reading = e.lastReading(c, r, w, found[r.ID], d.Action)
+			d.Reading = e.lastReading(c, r, w, found[r.ID], d.Action)
 			orders.Decisions = append(orders.Decisions, d)
 		}
 		orders.Divisions = append(orders.Divisions, ruling.divisions...)

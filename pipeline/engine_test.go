@@ -69,6 +69,8 @@ type world struct {
 	frozen     bool
 	needed     ring.Ring // how far the rollout's need has come, or -1 if it went back
 	transcript bytes.Buffer
+
+	lastReading *Reading
 }
 
 type testNode struct {
@@ -249,6 +251,7 @@ func (w *world) say(text string) {
 
 func (w *world) record(d Decision) {
 	w.index++
+	w.lastReading = cmp.Or(d.Reading, w.lastReading)
 	say := w.say
 	for _, warning := range d.Warnings {
 		say("warning: " + warning)
@@ -267,7 +270,6 @@ func (w *world) record(d Decision) {
 		}
 		fallthrough
 	case Revert:
-		w.rollout.Setback = d.Stage.Reading
 		for _, f := range d.Failures {
 			say(fmt.Sprintf("%s goes back from %v: %s", f.Tenant, w.rollout.Reached, f.Reason))
 			w.rollout.Fail(f, w.index)

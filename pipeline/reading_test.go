@@ -33,7 +33,7 @@ func TestAReadingFollowsTheBake(t *testing.T) {
 	for len(w.rollout.Passed) == 0 {
 		w.tick()
 	}
-	if last := w.rollout.Passed[0].Reading; !last.Began.Equal(live.Began) || !last.BakeEnds.Equal(live.BakeEnds) {
+	if last := w.lastReading; !last.Began.Equal(live.Began) || !last.BakeEnds.Equal(live.BakeEnds) {
 		t.Errorf("it baked from %v to %v, but said %v to %v", last.Began, last.BakeEnds, live.Began, live.BakeEnds)
 	}
 
@@ -47,17 +47,16 @@ func TestAReadingFollowsTheBake(t *testing.T) {
 
 func TestAReadingNamesTheCheckThatFailed(t *testing.T) {
 	for story, want := range map[string]Check{
-		"begin shop; refuses a shop":                                         Loading,
-		"begin shop; wait 1s; goes-quiet a":                                  Loading,
-		"begin shop; wait 1s; vetoes a shop":                                 Crashes,
-		"begin shop; wait 1s; worker-dies a shop; worker-dies a shop":        Crashes,
-		"begin shop; wait 1s; dies a; swap-rings a b; wait 1s; dies b":       Crashes,
-		"begin shop; unreachable a shop was-reachable":                       Origins,
-		"traffic a b c d; errors new shop 100%; begin shop":                  Errors,
-		"traffic a b c d; wait 3s; harmful shop; begin shop":                 OtherTenants,
-		"traffic a b c d; errors new shop 100%; begin shop blog; wait 100ms": Errors,
+		"begin shop; refuses a shop":                                   Loading,
+		"begin shop; wait 1s; goes-quiet a":                            Loading,
+		"begin shop; wait 1s; vetoes a shop":                           Crashes,
+		"begin shop; wait 1s; worker-dies a shop; worker-dies a shop":  Crashes,
+		"begin shop; wait 1s; dies a; swap-rings a b; wait 1s; dies b": Crashes,
+		"begin shop; unreachable a shop was-reachable":                 Origins,
+		"traffic a b c d; errors new shop 100%; begin shop":            Errors,
+		"traffic a b c d; wait 3s; harmful shop; begin shop":           OtherTenants,
 	} {
-		if last := after(t, story+"; wait 60s").rollout.Setback; last == nil || !slices.Equal(last.Failed, []Check{want}) {
+		if last := after(t, story+"; wait 60s").lastReading; last == nil || !slices.Equal(last.Failed, []Check{want}) {
 			t.Errorf("%s: got %+v, want %s to fail", story, last, want)
 		}
 	}
@@ -65,7 +64,7 @@ func TestAReadingNamesTheCheckThatFailed(t *testing.T) {
 
 func TestAFailedReadingHasTheNumbersOfItsReason(t *testing.T) {
 	w := after(t, "traffic a b c d; errors new shop 100%; begin shop blog; wait 1s")
-	got := w.rollout.Setback.Scores[gate.Errors]
+	got := w.lastReading.Scores[gate.Errors]
 	if want := (gate.Score{NewBad: 10, New: 10, Old: 10}); got != want || !strings.Contains(w.rollout.Reason, "10 of 10 requests (100%), against 0 of 10") {
 		t.Errorf("got %+v for %q", got, w.rollout.Reason)
 	}

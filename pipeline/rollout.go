@@ -57,9 +57,6 @@ type Rollout struct {
 	Reason   string   `json:"reason,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
 
-	// Setback is how the gates stood when they last sent members back, before its end.
-	Setback *Reading `json:"setback,omitempty"`
-
 	// Begun is the log index that started it, and Step the last one that asked
 	// something of the nodes. A node that has handled Step has done its part.
 	Begun uint64 `json:"begun"`
@@ -94,8 +91,6 @@ type Need struct {
 type Stage struct {
 	Nodes []string `json:"nodes"`
 	Note  string   `json:"note"`
-	// Reading is also set in a decision that sends members of a running rollout back.
-	Reading *Reading `json:"reading,omitempty"`
 }
 
 // Failure is a member that goes back to its last complete revision, and why.
@@ -128,6 +123,8 @@ type Decision struct {
 	Warnings []string  `json:"warnings,omitempty"`
 	Failures []Failure `json:"failures,omitempty"`
 	Reason   string    `json:"reason,omitempty"`
+	// Reading is how the gates stood, if a ring has passed or a running rollout's members go back.
+	Reading *Reading `json:"reading,omitempty"`
 }
 
 // NewRollout starts a rollout, as yet without members, at a log index.

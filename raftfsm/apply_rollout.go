@@ -28,10 +28,8 @@ func (a *applier) decide(d pipeline.Decision) {
 	case d.Action == pipeline.Finish:
 		a.finish(&rollout, d)
 	}
-	if d.Stage.Reading != nil && (rollout.Failed > before.Failed || d.Action == pipeline.Abandon && before.Awaits(d)) {
-		rollout.Setback = d.Stage.Reading
-	}
 	if onRecord {
+		a.keepReading(d, before, rollout)
 		a.save(before, rollout)
 	}
 }

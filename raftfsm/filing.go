@@ -45,4 +45,5 @@ func (a *applier) close(id string) {
 	closed.remove(a.txn, oldest)
 	begun.remove(a.txn, number(forgotten.Begun))
 	rollouts.remove(a.txn, []byte(forgotten.ID))
+	a.dropReadings(forgotten)
 }

@@ -10,11 +10,27 @@ import (
 	"lintel/node/api"
 	"lintel/pipeline"
 	"lintel/pipeline/gate"
+	"lintel/pipeline/ring"
 	"lintel/raftfsm"
 )
 
 // readingsTimeout is how long an answer waits for the gates' numbers, before it goes without.
 const readingsTimeout = time.Second
+
+// addLastGates fills in the stages that have passed or failed. Stages begin with the canary, and leave no ring out.
+func addLastGates(v raftfsm.View, r pipeline.Rollout, stages []api.Stage) {
+	for i := range stages {
+		passed := i < len(r.Passed)
+		if !passed && r.Live > 0 {
+			return
+		}
+		if reading, kept := v.Reading(r.ID, ring.Canary+ring.Ring(i)); kept {
+			if showReading(&stages[i], &reading); !passed {
+				stages[i].BakeEnds = time.Time{}
+			}
+		}
+	}
+}
 
 // addLiveGates has the leader fill in the stages that are running, of the rollouts that the caller owns.
 func (a *API) addLiveGates(ctx context.Context, bodies ...*api.Rollout) {
@@ -44,11 +60,7 @@ func (a *API) addLiveGates(ctx context.Context, bodies ...*api.Rollout) {
 	}
 }
 
-// showReading takes nil for none.
 func showReading(stage *api.Stage, r *pipeline.Reading) {
-	if r == nil {
-		return
-	}
 	stage.Started, stage.BakeEnds = r.Began, r.BakeEnds
 	stage.Gates = []api.Gate{loadingGate(r), crashesGate(r), originsGate(r)}
 	for _, g := range gate.Gates() {

@@ -3,7 +3,6 @@ package admin
 import (
 	"math"
 	"net/http"
-	"time"
 
 	"lintel/node/api"
 	"lintel/pipeline"
@@ -32,7 +31,6 @@ func describeStages(r pipeline.Rollout, nodes []raftfsm.Node) []api.Stage {
 	for i, passed := range r.Passed {
 		name := (ring.Canary + ring.Ring(i)).String()
 		stages = append(stages, api.Stage{Ring: name, State: "passed", Nodes: append([]string{}, passed.Nodes...), Note: passed.Note})
-		showReading(&stages[i], passed.Reading)
 	}
 	if r.State.Ended() && r.Reached > ring.None && len(r.Passed) == int(r.Reached) {
 		return stages
@@ -42,12 +40,7 @@ func describeStages(r pipeline.Rollout, nodes []raftfsm.Node) []api.Stage {
 		names[node.Ring] = append(names[node.Ring], node.Name)
 	}
 	for next := ring.Canary + ring.Ring(len(r.Passed)); names[next] != nil; next++ {
-		stage := api.Stage{Ring: next.String(), State: stageState(r, next), Nodes: names[next]}
-		if r.Live == 0 && r.Setback != nil && r.Setback.Ring == next {
-			showReading(&stage, r.Setback)
-			stage.BakeEnds = time.Time{}
-		}
-		stages = append(stages, stage)
+		stages = append(stages, api.Stage{Ring: next.String(), State: stageState(r, next), Nodes: names[next]})
 	}
 	return stages
 }
@@ -116,7 +109,7 @@ func (a *API) listRollouts(w http.ResponseWriter, r *http.Request) error {
 				page.Next = page.Rollouts[limit-1].ID
 				break
 			}
-			page.Rollouts = append(page.Rollouts, showRollout(scopeOf(r), rollout, nodes))
+			page.Rollouts = append(page.Rollouts, showRollout(v, scopeOf(r), rollout, nodes))
 		}
 		return nil
 	}); err != nil {

@@ -21,9 +21,10 @@ func seesRollout(scope *raftfsm.Scope, r pipeline.Rollout) bool {
 
 // showRollout is describeRollout for a caller. Of one that has others' tenants too, it says only
 // how far it has come, and which of the caller's own it lists.
-func showRollout(scope *raftfsm.Scope, r pipeline.Rollout, nodes []raftfsm.Node) *api.Rollout {
+func showRollout(v raftfsm.View, scope *raftfsm.Scope, r pipeline.Rollout, nodes []raftfsm.Node) *api.Rollout {
 	whole := describeRollout(r, nodes)
 	if scope.Owns(r) {
+		addLastGates(v, r, whole.Stages)
 		return whole
 	}
 	own := scope.Among(r.Tenants)
@@ -32,7 +33,7 @@ func showRollout(scope *raftfsm.Scope, r pipeline.Rollout, nodes []raftfsm.Node)
 		Tenants: own, TenantCount: len(own), Stages: whole.Stages, Failed: []api.Failure{}, Superseded: scope.Among(r.Superseded), Good: min(r.Good, 1),
 	}
 	for i := range body.Stages {
-		body.Stages[i].Note, body.Stages[i].Gates = "", nil
+		body.Stages[i].Note = ""
 	}
 	for _, failure := range r.Failures {
 		if scope.Has(failure.Tenant) {

@@ -37,7 +37,7 @@ func (a *API) getTenantStatus(w http.ResponseWriter, r *http.Request) error {
 			status.Users = new(v.UserCount(name))
 		}
 		if rollout, ok := v.Rollout(record.Rollout); ok {
-			status.Rollout = showRollout(scopeOf(r), rollout, v.Nodes())
+			status.Rollout = showRollout(v, scopeOf(r), rollout, v.Nodes())
 		}
 		return nil
 	}); err != nil {

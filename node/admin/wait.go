@@ -65,7 +65,7 @@ func (a *API) awaitRollout(ctx context.Context, id string, until patience) (*api
 	done := func(v raftfsm.View) bool {
 		rollout, found := v.Rollout(id)
 		if found && until.endsWith(rollout) {
-			body, index = showRollout(callerOf(ctx).Scope, rollout, v.Nodes()), v.Applied()
+			body, index = showRollout(v, callerOf(ctx).Scope, rollout, v.Nodes()), v.Applied()
 		}
 		return body != nil || !found
 	}
