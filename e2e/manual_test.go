@@ -88,7 +88,8 @@ func newReader(t *testing.T) *reader {
 	// This keeps the user's own proxy and .curlrc out of it, and curl as quiet as on a terminal.
 	home := harness.Dir(t)
 	mustWork(t, os.WriteFile(home+"/.curlrc", []byte("noproxy = *\nno-progress-meter\n"), 0o600))
-	r.shell = harness.NewShell(t, "LINTEL_ADMIN="+r.nodes[0].Admin, "LINTEL_WORKERS=2", "CURL_HOME="+home)
+	r.shell = harness.NewShell(t, "LINTEL_ADMIN="+r.nodes[0].Admin, "LINTEL_WORKERS=2", "CURL_HOME="+home,
+		"CGO_ENABLED=0", "GOFLAGS=-ldflags=-w") // as lintel was built, so that the tutorial's program finds its packages compiled
 	return r
 }
 
