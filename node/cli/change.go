@@ -72,15 +72,18 @@ func (s *session) carryOut(changes ...change) error {
 		if err != nil {
 			return err
 		}
-		later := s.Bool("soak") && i < len(changes)-1 && r.ID != ""
-		if r, err = s.follow(ctx, r, s.Bool("soak") && !later); later && err == nil {
+		stretch, later := s.stretch(), s.Bool("soak") && i < len(changes)-1
+		if later {
+			stretch = follow.Rings
+		}
+		if r, err = s.follow(ctx, r, stretch); later && err == nil {
 			soaking = append(soaking, r)
 		} else if err := s.conclude(r, err); err != nil {
 			return err
 		}
 	}
 	for _, r := range soaking {
-		if err := s.conclude(s.follow(ctx, r, true)); err != nil {
+		if err := s.conclude(s.follow(ctx, r, follow.Soak)); err != nil {
 			return err
 		}
 	}
@@ -88,7 +91,7 @@ func (s *session) carryOut(changes ...change) error {
 }
 
 func (s *session) begin(ctx context.Context, c change) (api.Rollout, error) {
-	r, err := send[api.Rollout](ctx, s, c, s.Bool("expect-errors"), false)
+	r, err := send[api.Rollout](ctx, s, c, false)
 	if err != nil {
 		return r, err
 	}
@@ -101,12 +104,19 @@ func (s *session) begin(ctx context.Context, c change) (api.Rollout, error) {
 	return r, nil
 }
 
+func (s *session) stretch() follow.Stretch {
+	if s.Bool("soak") {
+		return follow.RingsAndSoak
+	}
+	return follow.Rings
+}
+
 // follow has nothing to do for what is unchanged, unless an earlier rollout still carries that.
-func (s *session) follow(ctx context.Context, r api.Rollout, soak bool) (api.Rollout, error) {
-	if s.Bool("no-wait") || !r.Changed && r.State == pipeline.Complete && (!soak || !r.Soaking) {
+func (s *session) follow(ctx context.Context, r api.Rollout, stretch follow.Stretch) (api.Rollout, error) {
+	if s.Bool("no-wait") || !r.Changed && r.State == pipeline.Complete && (stretch == follow.Rings || !r.Soaking) {
 		return r, nil
 	}
-	latest, err := follow.Rollout(ctx, s.admin, s.progress(), r, soak)
+	latest, err := follow.Rollout(ctx, s.admin, s.progress(), r, stretch)
 	latest.Changed, latest.Skipped, latest.Errors = r.Changed, r.Skipped, r.Errors
 	return latest, err
 }
@@ -117,7 +127,7 @@ func (s *session) conclude(r api.Rollout, err error) error { return cmp.Or(err, 
 func (s *session) plan(ctx context.Context, changes []change) error {
 	pending := false
 	for i, c := range changes {
-		plan, err := send[api.Plan](ctx, s, c, false, true)
+		plan, err := send[api.Plan](ctx, s, c, true)
 		if err != nil && pending && ExitCode(err) == exitFailed {
 			return fmt.Errorf("%w\na plan judges each change against the cluster as it is, without those above; `lintel validate` judges files together", err)
 		} else if err != nil {
@@ -138,9 +148,9 @@ func (s *session) plan(ctx context.Context, changes []change) error {
 	return nil
 }
 
-func send[T any](ctx context.Context, s *session, c change, expectErrors, dryRun bool) (T, error) {
+func send[T any](ctx context.Context, s *session, c change, dryRun bool) (T, error) {
 	query, _ := url.ParseQuery(c.query.Encode()) // a copy, and never nil
-	if expectErrors {
+	if s.Bool("expect-errors") {
 		query.Set("expect", "errors")
 	}
 	if dryRun {

@@ -50,7 +50,7 @@ func (s *session) showRollout(method, suffix string) error {
 	if err != nil {
 		return err
 	}
-	return s.show(r, s.view().Rollout(r)...)
+	return s.show(r, s.view().RolloutInFull(r)...)
 }
 
 func showRollouts(s *session) error {
@@ -67,7 +67,7 @@ func followRollout(s *session) error {
 	}
 	ctx, release := s.interruptible()
 	defer release()
-	return s.conclude(s.follow(ctx, r, s.Bool("soak")))
+	return s.conclude(s.follow(ctx, r, s.stretch()))
 }
 
 func (s *session) chosenRollout() (api.Rollout, error) {

@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"slices"
 	"time"
 
 	"lintel/node/api"
@@ -48,9 +47,20 @@ func (l *Left) Error() string {
 	return fmt.Sprintf("%v. The rollout goes on: `lintel rollouts follow %s` follows it, and `lintel rollouts abort %[2]s` takes it back", l.Cause, l.ID)
 }
 
-// Rollout follows r to its end, and with soak through that too. It returns the rollout as it was last seen.
-func Rollout(ctx context.Context, admin *client.Client, out *screen.Screen, r api.Rollout, soak bool) (api.Rollout, error) {
-	shown := &display{out: out, said: map[string]string{}}
+// Stretch is how much of a rollout to follow.
+type Stretch int
+
+// The stretches.
+const (
+	Rings Stretch = iota
+	RingsAndSoak
+	// Soak is for a rollout whose rings have been shown already.
+	Soak
+)
+
+// Rollout follows r, and returns it as it was last seen.
+func Rollout(ctx context.Context, admin *client.Client, out *screen.Screen, r api.Rollout, stretch Stretch) (api.Rollout, error) {
+	shown, soak := newDisplay(out, r, stretch), stretch != Rings
 	defer func() { shown.finish(r) }()
 	for heard := time.Now(); ; {
 		shown.update(r)
@@ -106,6 +116,17 @@ type display struct {
 	headline screen.Text
 }
 
+func newDisplay(out *screen.Screen, r api.Rollout, stretch Stretch) *display {
+	d := &display{out: out, said: map[string]string{}}
+	if stretch == Soak {
+		d.headline = view.View{Screen: out}.Headline(r)
+		for _, stage := range r.Stages {
+			d.said[stage.Ring] = stage.State
+		}
+	}
+	return d
+}
+
 func (d *display) update(r api.Rollout) {
 	v := view.View{Screen: d.out, Now: time.Now()}
 	if d.out.IsTerminal() {
@@ -120,7 +141,7 @@ func (d *display) update(r api.Rollout) {
 			continue
 		}
 		d.said[stage.Ring] = stage.State
-		if d.out.Print(v.Stage(stage)); slices.Contains([]string{"passed", "failed"}, stage.State) {
+		if d.out.Print(v.Stage(stage)); stage.State == "failed" {
 			d.out.Print(v.Gates(stage)...)
 		}
 	}

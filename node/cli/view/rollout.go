@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -12,6 +13,16 @@ import (
 
 // Rollout is one rollout, ring by ring, with the gates of the ring that matters.
 func (v View) Rollout(r api.Rollout) []screen.Text {
+	return v.rollout(r, func(stage api.Stage) bool { return stage.Ring == r.Stage && r.State != pipeline.Complete })
+}
+
+// RolloutInFull has the gates of every ring, and says who began it and when.
+func (v View) RolloutInFull(r api.Rollout) []screen.Text {
+	origin := screen.Sprintf("  begun at %s by %s", moment(r.Created), cmp.Or(r.Author, "the cluster"))
+	return append(v.rollout(r, func(api.Stage) bool { return true }), origin)
+}
+
+func (v View) rollout(r api.Rollout, withGates func(api.Stage) bool) []screen.Text {
 	lines := append([]screen.Text{v.Headline(r)}, v.Causes(r)...)
 	var rings screen.Table
 	for _, stage := range r.Stages {
@@ -19,7 +30,7 @@ func (v View) Rollout(r api.Rollout) []screen.Text {
 	}
 	for i, line := range rings.Lines() {
 		lines = append(lines, "  "+line)
-		if stage := r.Stages[i]; stage.Ring == r.Stage && r.State != pipeline.Complete {
+		if stage := r.Stages[i]; withGates(stage) {
 			lines = append(lines, indent(v.Gates(stage))...)
 		}
 	}
@@ -32,7 +43,7 @@ func (v View) Headline(r api.Rollout) screen.Text {
 	switch {
 	case r.State == pipeline.Complete && r.Soaking:
 		standing += ", and soaking"
-	case r.State != pipeline.Complete && r.Stage != "":
+	case r.State != pipeline.Complete && slices.ContainsFunc(r.Stages, func(s api.Stage) bool { return s.Ring == r.Stage }):
 		standing += screen.Sprintf(" in %s", r.Stage)
 	}
 	return screen.Sprintf("rollout %s is %s: %s", v.Paint(screen.Strong, r.ID), standing, members(r))
@@ -69,7 +80,7 @@ func (v View) Causes(r api.Rollout) (lines []screen.Text) {
 }
 
 func (v View) remark(stage api.Stage) screen.Text {
-	if len(stage.WaitingFor) > 0 {
+	if len(stage.WaitingFor) > 0 && stage.State != "pending" {
 		return screen.Sprintf("waiting for %s", all(stage.WaitingFor))
 	}
 	if left := stage.BakeEnds.Sub(v.Now); stage.State == string(pipeline.Running) && left > 0 {

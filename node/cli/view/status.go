@@ -96,7 +96,7 @@ func orAny(text string) string {
 
 func (v View) certificate(h api.HostCertificate) screen.Text {
 	text := screen.Sprintf("certificate: %s", orDash(h.Source))
-	if h.State != "" {
+	if h.State != "" && h.State != "off" { // of automatic certificates
 		text += ", " + v.state(string(h.State))
 	}
 	if !h.NotAfter.IsZero() {
