@@ -17,8 +17,9 @@ import (
 )
 
 const (
-	// Step is the time that one count covers, and Steps how many are kept.
-	Step  = 2 * time.Second
+	// Step is the time that one count covers.
+	Step = 2 * time.Second
+	// Steps is how many are kept.
 	Steps = 300
 	// maxKept bounds the tenants, at 11 KB each.
 	maxKept = 256
