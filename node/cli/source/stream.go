@@ -41,12 +41,13 @@ func (m meter) Read(p []byte) (int, error) {
 
 // Read ends an import's last line, so that the next file's first does not run into it.
 func (s *stream) Read(p []byte) (n int, err error) {
-	if !s.ended {
+	switch {
+	case !s.ended:
 		n, err = s.content.Read(p)
 		s.ended = err == io.EOF
-	} else if s.midLine && s.dataset == "" {
+	case s.midLine && s.dataset == "":
 		n = copy(p, "\n")
-	} else {
+	default:
 		return 0, io.EOF
 	}
 	if n > 0 {
