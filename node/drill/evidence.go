@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"lintel/node/api"
 	"lintel/node/client"
@@ -80,19 +79,6 @@ func (vs Visits) origins() string {
 		parts = append(parts, fmt.Sprint(failed, " failed"))
 	}
 	return "answers: " + list(parts)
-}
-
-// percentile returns the time that so many in a hundred took at most, or 0 if there are none.
-func (vs Visits) percentile(rank int) time.Duration {
-	if len(vs) == 0 {
-		return 0
-	}
-	times := make([]time.Duration, len(vs))
-	for i, v := range vs {
-		times[i] = v.Ended.Sub(v.Began)
-	}
-	slices.Sort(times)
-	return times[(len(times)*rank+99)/100-1].Round(100 * time.Microsecond)
 }
 
 // list puts items into a sentence.

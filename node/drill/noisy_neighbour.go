@@ -58,8 +58,6 @@ func playNoisyNeighbour(ctx context.Context, r *Run) error {
 	r.CheckFault("The flood was far more than the node served", sent >= leastExcess*served && served > int64(len(meanwhile)),
 		"%d requests sent, %d answered, %d of them with 200", sent, f.answered.Load(), served)
 	r.CheckUnharmed("The other tenants saw no errors", others.where(func(v Visit) bool { return v.Ended.After(began) }))
-	r.Figure("The others' median, before and in the flood", "%v, %v", others.Before(began).percentile(50), meanwhile.percentile(50))
-	r.Figure("The others' 99th percentile, before and in the flood", "%v, %v", others.Before(began).percentile(99), meanwhile.percentile(99))
 	return nil
 }
 

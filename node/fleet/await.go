@@ -32,7 +32,7 @@ func Await(ctx context.Context, what string, condition func() error) error {
 		select {
 		case <-time.After(pollInterval):
 		case <-ctx.Done():
-			return fmt.Errorf("stopped waiting until %s: %w", what, errors.Join(context.Cause(ctx), err))
+			return fmt.Errorf("stopped waiting until %s: %w; %w", what, err, context.Cause(ctx))
 		}
 	}
 }
