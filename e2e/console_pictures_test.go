@@ -129,7 +129,7 @@ func (b *browser) photograph(name string) {
 	for _, look := range []struct {
 		name, scheme  string
 		width, height int64
-	}{{"phone", "light", 390, 1100}, {"dark", "dark", 1280, 800}, {"light", "light", 1280, 824}} {
+	}{{"phone", "light", 390, 1100}, {"dark", "dark", 1280, 830}, {"light", "light", 1280, 830}} {
 		b.prefer(look.scheme)
 		b.resize(look.width, look.height)
 		if err := os.WriteFile(filepath.Join(*consolePictures, name+"-"+look.name+".png"), inBrowser(b, chromedp.CaptureScreenshot()), 0o600); err != nil {

@@ -4,6 +4,8 @@ import { call, now, open, Problem, query } from "./api.js";
 
 const firstRetry = 1000;
 const lastRetry = 30_000;
+// Even what is read only once is read again while it is stale.
+const staleRetry = 5000;
 // The node says something every 15 s, so a stream that is silent for longer is dead.
 const streamSilence = 40_000;
 
@@ -65,7 +67,7 @@ export function poll(signal, changed, path, interval) {
     const answer = await call("GET", asked, { signal });
     if (asked !== current()) return 0;
     Object.assign(source, answer, { error: null, heard: now() });
-    return typeof interval === "function" ? interval(answer.data) : interval;
+    return Math.min(typeof interval === "function" ? interval(answer.data) : interval, answer.stale ? staleRetry : Infinity);
   });
   return source;
 }
@@ -81,7 +83,7 @@ export function follow(signal, changed, limit) {
     document.addEventListener("visibilitychange", end, { signal: stream.signal });
     try {
       const response = await open("GET", `/v1/events${query({ since: source.data?.[0]?.id })}`, { signal: AbortSignal.any([signal, stream.signal]) });
-      Object.assign(source, { data: source.data ?? [], error: null, stale: response.headers.has("Lintel-Stale"), heard: now() });
+      Object.assign(source, { data: source.data ?? [], error: null, heard: now() });
       changed();
       for await (const events of batches(response.body)) {
         clearTimeout(silence);

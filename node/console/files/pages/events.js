@@ -4,9 +4,11 @@ import { badge, empty, heading, loaded, rolloutLink, some, table, tenantLink } f
 import { searchBox } from "../parts/search.js";
 
 const kept = 500;
+const quorumInterval = 10_000;
 
 export function events(page) {
   const trail = page.events(kept);
+  page.watch("/v1/policy", quorumInterval); // a stream that has lost its quorum is just quiet, but a read says so
   const filter = searchBox(page, "filter", "Filter these events", page.draw);
   const matches = (e) => [e.type, e.author, e.rollout, e.message, ...(e.tenants ?? [])].join(" ").toLowerCase().includes(filter.text);
 

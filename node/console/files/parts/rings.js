@@ -27,10 +27,12 @@ export function rings(rollout, members = []) {
     h("div.stack",
       stage.gates && h("ul.gates", { "aria-label": `The gates of ${stage.ring}` }, stage.gates.map(gate)),
       stage.gates?.filter((each) => each.verdict === "fail").map((each) => h("p.failure", sentence(each.detail))),
-      stage.note && h("p.muted", sentence(stage.note)),
+      stage.note && !repeatsGates(stage) && h("p.muted", sentence(stage.note)),
       stage.state === "pending" && h("p.muted", "Serves what it did before, until the ring above has passed."),
       stage.state === "skipped" && h("p.muted", "The change never came here.")))));
 }
+
+const repeatsGates = (stage) => stage.gates && stage.note.startsWith("passed on");
 
 function progress({ state, started, bake_ends: ends }) {
   if (state === "paused") return muted("Held here, with its gates watching");
