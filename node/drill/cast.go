@@ -79,7 +79,7 @@ func (r *Run) install(ctx context.Context, b *Backup, origin *Origin) error {
 	} else if err != nil {
 		return err
 	}
-	r.Say("From the backup: %d of its %d tenants, and the %d profiles and datasets that they use.", rollout.TenantCount, b.counts.Tenants, len(things))
+	r.Say("From the backup: %d of its %d tenants, with the profiles and datasets that they use.", rollout.TenantCount, b.counts.Tenants)
 	r.Say("Changed: every origin is a local one, and the firewall's rate limits are out of reach.")
 	r.Say("Left out: probes, certificates, ACME, client authentication, placements, traffic limits, blocks and the policy.")
 	for _, fault := range rollout.Errors[:min(len(rollout.Errors), maxNamed)] {

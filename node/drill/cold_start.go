@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"lintel/node/api"
@@ -14,7 +15,7 @@ import (
 const (
 	coldStartLimit = time.Second
 	// knock is the pause between requests to a node that is starting, and so the error in its figure.
-	knock = 5 * time.Millisecond
+	knock = 10 * time.Millisecond
 )
 
 func coldStart() Drill {
@@ -76,13 +77,8 @@ func (r *Run) startAlone(ctx context.Context, n *fleet.Node) error {
 	if err := n.Start(ctx); err != nil {
 		return err
 	}
-	for _, t := range r.Everyone() {
-		for v := Probe(ctx, n, t, "/"); v.Failed; v = Probe(ctx, n, t, "/") {
-			if ctx.Err() != nil || time.Since(began) > fleet.Patience {
-				return fmt.Errorf("%v did not come back: %v", n, v)
-			}
-			time.Sleep(knock)
-		}
+	if err := r.knockOn(ctx, n); err != nil {
+		return err
 	}
 	kind, serving := Said, time.Now()
 	if n == r.Fleet.Nodes[0] {
@@ -115,4 +111,25 @@ func (r *Run) startAlone(ctx context.Context, n *fleet.Node) error {
 		return err
 	}
 	return fleet.Kill(n)
+}
+
+// knockOn returns when a node has served every tenant. Their visitors do not wait for each other.
+func (r *Run) knockOn(ctx context.Context, n *fleet.Node) error {
+	ctx, cancel := context.WithTimeout(ctx, fleet.Patience)
+	defer cancel()
+	tenants := r.Everyone()
+	last := make(Visits, len(tenants))
+	var all sync.WaitGroup
+	for i, t := range tenants {
+		all.Go(func() {
+			for last[i] = Probe(ctx, n, t, "/"); last[i].Failed && ctx.Err() == nil; last[i] = Probe(ctx, n, t, "/") {
+				time.Sleep(knock)
+			}
+		})
+	}
+	all.Wait()
+	if failed := last.Failed(); len(failed) > 0 {
+		return fmt.Errorf("%v did not come back: %v", n, failed[0])
+	}
+	return nil
 }

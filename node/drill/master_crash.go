@@ -122,6 +122,6 @@ func (r *Run) deleteByHand(ctx context.Context, canary *fleet.Node) error {
 		return nil
 	}
 	// Visitors sample the nodes, so they may not see all of the bake.
-	r.Check(claim, lead >= canaryBake/2, "visitors found it gone there %v sooner (%s)", Span(lead), strings.Join(steps, ", "))
+	r.Check(claim, lead >= canaryBake/2, "visitors found it gone elsewhere %v after they did there (%s)", Span(lead), strings.Join(steps, ", "))
 	return nil
 }
