@@ -56,7 +56,7 @@ type node struct {
 	*sockets
 }
 
-// ErrRestart, as the cause with which Run's context ends, leaves the processes serving for the next Run.
+// ErrRestart is a cause for the end of Run's context. It leaves the processes serving for the next Run.
 var ErrRestart = errors.New("the node is to be started again")
 
 // Run runs a node until ctx ends, and then drains and ends all its processes.
