@@ -57,6 +57,9 @@ func newBrowser(t *testing.T) *browser {
 	tab, closeTab := chromedp.NewContext(allocator)
 	b.tab = tab
 	t.Cleanup(func() {
+		closing, cancel := context.WithTimeout(tab, harness.Patience)
+		defer cancel()
+		_ = chromedp.Cancel(closing) // it then removes its temporary files; failing that, it is killed
 		closeTab()
 		release()
 		b.mu.Lock()
