@@ -33,6 +33,8 @@ type Tally struct {
 	// Waits counts the times to a reply's head: up to 25, 50, 100, 200, 400 and 800 ms, and longer. A long
 	// one is counted before it ends, and so is one that the client gave up on.
 	Waits [waitBuckets]uint64
+	// Waited is the sum of those times.
+	Waited time.Duration
 }
 
 // Add adds more's counts to t's.
@@ -43,6 +45,7 @@ func (t *Tally) Add(more Tally) {
 	t.Misses += more.Misses
 	t.Limited += more.Limited
 	t.Capped = t.Capped || more.Capped
+	t.Waited += more.Waited
 	for i, n := range more.Waits {
 		t.Waits[i] += n
 	}
@@ -62,12 +65,13 @@ const (
 
 // wait is how long a request waited for its reply's head. The zero value is none to count.
 type wait struct {
+	length time.Duration
 	bucket uint8
 	due    bool
 }
 
 func waitOf(d time.Duration) wait {
-	w := wait{due: true}
+	w := wait{length: d, due: true}
 	for w.bucket < waitBuckets-1 && d > shortestWait<<w.bucket {
 		w.bucket++
 	}
@@ -113,6 +117,7 @@ func (t *tally) count(r result, w wait) {
 	}
 	if w.due {
 		t.counts.Waits[w.bucket]++
+		t.counts.Waited += w.length
 	}
 	if !t.listed {
 		t.list.mu.Lock()

@@ -105,7 +105,8 @@ func TestAnUnansweredRequestShowsOnce(t *testing.T) {
 	origin.head()
 	var early Tally
 	eventually(t, "the wait is counted", func() bool { early = r.drain(); return early != Tally{} })
-	equal(t, "before the reply", early, Tally{Waits: [waitBuckets]uint64{waitBuckets - 1: 1}})
+	equal(t, "before the reply", early, Tally{Waits: [waitBuckets]uint64{waitBuckets - 1: 1}, Waited: early.Waited})
+	equal(t, "its length is of the last class", waitOf(early.Waited).bucket, waitBuckets-1)
 	origin.send(plainOK)
 	client.reply()
 	equal(t, "after it", r.total(client), Tally{Requests: 1})

@@ -28,7 +28,8 @@ func (a *API) getTraffic(w http.ResponseWriter, r *http.Request) error {
 	body := api.Traffic{Step: int(traffic.Step.Seconds()), Points: []api.TrafficPoint{}, Unanswered: unanswered}
 	for _, p := range traffic.Sum(all, now) {
 		body.Points = append(body.Points, api.TrafficPoint{
-			Time: p.Start, Requests: p.Requests, Errors: p.Errors, P50: int(p.Wait(50).Milliseconds()), P99: int(p.Wait(99).Milliseconds()), Partial: p.Partial,
+			Time: p.Start, Requests: p.Requests, Errors: p.Errors, Partial: p.Partial,
+			Mean: float64(p.MeanWait().Microseconds()) / 1000, P50: int(p.Wait(50).Milliseconds()), P99: int(p.Wait(99).Milliseconds()),
 		})
 	}
 	return answer(w, http.StatusOK, body)

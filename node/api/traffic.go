@@ -19,7 +19,9 @@ type TrafficPoint struct {
 	Requests uint64 `json:"requests"`
 	// Errors are 5xx and broken replies.
 	Errors uint64 `json:"errors"`
-	// P50 and P99 are upper bounds on the wait for a reply's head, in milliseconds: 25, 50, 100, 200,
+	// Mean is the average wait for a reply's head, in milliseconds.
+	Mean float64 `json:"mean_ms"`
+	// P50 and P99 are upper bounds on that wait, in milliseconds: 25, 50, 100, 200,
 	// 400 or 800, and 1600 for any longer. They are 0 if there was no request.
 	P50 int `json:"p50_ms"`
 	P99 int `json:"p99_ms"`

@@ -21,7 +21,7 @@ const (
 	Step = 2 * time.Second
 	// Steps is how many are kept.
 	Steps = 300
-	// maxKept bounds the tenants, at 11 KB each.
+	// maxKept bounds the tenants, at 15 KB each.
 	maxKept = 256
 	// A tenant's rate follows its requests over about smoothing steps.
 	smoothing = 15
@@ -84,15 +84,19 @@ func (h *History) Record(tallies []proxy.Tally, now time.Time) {
 
 func (r *record) add(tally proxy.Tally, step int64, earlier float64) {
 	before, current := &r.counts[(step-1)%Steps], &r.counts[step%Steps]
-	divide := func(n uint64, before, current *uint32) {
-		part := uint64(float64(n) * earlier)
+	divide := func(n uint64, before, current *uint32) (part uint64) {
+		part = uint64(float64(n) * earlier)
 		*before, *current = *before+uint32(part), *current+uint32(n-part)
+		return part
 	}
 	divide(tally.Requests, &before.Requests, &current.Requests)
 	divide(tally.Errors, &before.Errors, &current.Errors)
+	var waits, earlierWaits uint64
 	for i, n := range tally.Waits {
-		divide(n, &before.Waits[i], &current.Waits[i])
+		waits, earlierWaits = waits+n, earlierWaits+divide(n, &before.Waits[i], &current.Waits[i])
 	}
+	waited := tally.Waited / time.Duration(max(waits, 1)) * time.Duration(earlierWaits) // both steps keep the tally's mean
+	before.Waited, current.Waited = before.Waited+waited, current.Waited+tally.Waited-waited
 	r.rate += float64(tally.Requests) / smoothing
 }
 

@@ -84,14 +84,14 @@ func TestABusyTenantIsKeptInACrowdAndAQuietOneOnceAskedAbout(t *testing.T) {
 
 func TestSumMarksWhatANodeLacks(t *testing.T) {
 	points := Sum([]Series{
-		{From: 10, Until: 13, Counts: map[int64]Counts{10: {Requests: 1}, 11: {Requests: 90, Waits: [7]uint32{90}}}},
-		{From: 11, Until: 13, Counts: map[int64]Counts{11: {Requests: 10, Errors: 3, Waits: [7]uint32{3: 9, 6: 1}}}},
+		{From: 10, Until: 13, Counts: map[int64]Counts{10: {Requests: 1}, 11: {Requests: 90, Waits: [7]uint32{90}, Waited: 90 * time.Millisecond}}},
+		{From: 11, Until: 13, Counts: map[int64]Counts{11: {Requests: 10, Errors: 3, Waits: [7]uint32{3: 9, 6: 1}, Waited: 2410 * time.Millisecond}}},
 	}, StartOf(13).Add(lag))
 	var got string
 	for _, p := range points {
-		got += fmt.Sprintln(StepOf(p.Start), p.Requests, p.Errors, p.Wait(50), p.Wait(99), p.Partial)
+		got += fmt.Sprintln(StepOf(p.Start), p.Requests, p.Errors, p.MeanWait(), p.Wait(50), p.Wait(99), p.Partial)
 	}
-	if want := "10 1 0 0s 0s true\n11 100 3 25ms 200ms false\n12 0 0 0s 0s false\n"; got != want {
+	if want := "10 1 0 0s 0s 0s true\n11 100 3 25ms 25ms 200ms false\n12 0 0 0s 0s 0s false\n"; got != want {
 		t.Errorf("got\n%swant\n%s", got, want)
 	}
 }

@@ -17,6 +17,7 @@ const (
 type Counts struct {
 	Requests, Errors uint32
 	Waits            [gate.WaitBuckets]uint32
+	Waited           time.Duration // the sum of Waits
 }
 
 // Series is the steps From one and before Until, which a node has whole. Counts leaves out those with no request.
@@ -29,6 +30,7 @@ type Series struct {
 type Point struct {
 	Start time.Time
 	gate.Counts
+	waited time.Duration
 	// Partial is set if one of the nodes does not have it.
 	Partial bool
 }
@@ -48,6 +50,7 @@ func Sum(all []Series, now time.Time) (points []Point) {
 			for i, n := range counts.Waits {
 				p.Waits[i] += uint64(n)
 			}
+			p.waited += counts.Waited
 			p.Partial = p.Partial || step < s.From || step >= s.Until
 		}
 		points = append(points, p)
@@ -55,13 +58,22 @@ func Sum(all []Series, now time.Time) (points []Point) {
 	return points
 }
 
-// Wait returns the bound of the class that holds a percentile of the waits, or 0 if there were none.
-// The last class has no bound, and is given the next in the sequence.
-func (p Point) Wait(percentile uint64) time.Duration {
-	var all, within uint64
+func (p Point) waits() (all uint64) {
 	for _, n := range p.Waits {
 		all += n
 	}
+	return all
+}
+
+// MeanWait is 0 if there were no waits.
+func (p Point) MeanWait() time.Duration {
+	return p.waited / time.Duration(max(p.waits(), 1))
+}
+
+// Wait returns the bound of the class that holds a percentile of the waits, or 0 if there were none.
+// The last class has no bound, and is given the next in the sequence.
+func (p Point) Wait(percentile uint64) time.Duration {
+	all, within := p.waits(), uint64(0)
 	for i, n := range p.Waits {
 		if within += n; all > 0 && 100*within >= percentile*all {
 			return shortestWait << i

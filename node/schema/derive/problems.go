@@ -63,7 +63,7 @@ var problems = map[string]problem{
 	"no_backup_directory":   {409, "The policy names no directory for backups."},
 	"precondition_failed":   {412, "If-Match or If-None-Match does not hold."},
 	"too_large":             {413, "The body is over its limit, and nothing was stored."},
-	"invalid_document":      {422, "The body has faults, which `errors` lists."},
+	"invalid_document":      {422, "The body has mistakes, which `errors` lists."},
 	"invalid_name":          {422, "Nothing can have that name."},
 	"breaks_tenants":        {422, "Some tenants that use it would no longer be valid."},
 	"invalid_backup":        {422, "The file is no backup, or is damaged."},

@@ -4,8 +4,8 @@ import { h } from "../lib/dom.js";
 import { clock, compact, count, milliseconds, percent, plural, span } from "../lib/format.js";
 import { empty } from "./basics.js";
 
-// The API's latencies are the upper bounds of classes, and this one stands for all that are longer.
-const slowest = 1600;
+// The API's percentiles are the upper bounds of classes, and the last stands for all that are longer.
+const [fastest, slowest] = [25, 1600];
 const bound = (ms) => (ms === 0 ? "–" : ms >= slowest ? `> ${milliseconds(slowest / 2)}` : `≤ ${milliseconds(ms)}`);
 const sum = (points, field) => points.reduce((total, point) => total + point[field], 0);
 
@@ -58,13 +58,15 @@ export function charts(draw) {
     const when = chosen ? ` at ${clock(chosen.time)}${chosen.partial ? ", from some nodes only" : ""}` : ` in ${span(1000 * step * points.length)}`;
     const rates = points.map((point) => point.requests / step);
     const shares = points.map((point) => (100 * point.errors) / (point.requests || 1));
-    const [topRate, topShare, topWait] = [ceiling(Math.max(...rates)), ceiling(Math.max(...shares)), Math.max(50, ...points.map((point) => point.p99_ms))];
+    // The first class says nothing of a fast tenant, and would flatten its line.
+    const [means, tails] = [points.map((point) => point.mean_ms), points.map((point) => (point.p99_ms > fastest ? point.p99_ms : 0))];
+    const [topRate, topShare, topWait] = [ceiling(Math.max(...rates)), ceiling(Math.max(...shares)), ceiling(Math.max(...means, ...tails))];
     return h("div.charts", [
       { title: "Traffic", figure: `${compact(requests / (over.length * step))} a second`, about: plural(requests, "request") + when, top: topRate, topLabel: `${compact(topRate)}/s`, series: [{ kind: "busy", values: rates, filled: true }] },
       { title: "Errors", figure: percent(errors / (requests || 1)), about: `${count(errors)} failed${when}`, top: topShare, topLabel: `${topShare}%`, series: [{ kind: "bad", values: shares, filled: true }] },
       {
-        title: "Latency", figure: `Median ${bound(latest.p50_ms)}`, about: `99% (shaded) ${bound(latest.p99_ms)} at ${clock(latest.time)}`, top: topWait, topLabel: bound(topWait),
-        series: [{ kind: "plain", values: points.map((point) => point.p99_ms), filled: true }, { kind: "busy", values: points.map((point) => point.p50_ms || null) }],
+        title: "Latency", figure: `${milliseconds(latest.mean_ms)} on average`, about: `99% (shaded) ${bound(latest.p99_ms)} at ${clock(latest.time)}`, top: topWait, topLabel: milliseconds(topWait),
+        series: [{ kind: "plain", values: tails, filled: true }, { kind: "busy", values: means.map((mean) => mean || null) }],
       },
     ].map((each) => chart(points, each)));
   };
