@@ -76,7 +76,14 @@ func (r ruling) note() string {
 			r.paired.New.Errors, r.paired.New.Requests, r.paired.Old.Errors, r.paired.Old.Requests)
 	}
 	if r.served.Requests >= gate.Enough {
-		return fmt.Sprintf("passed on %d requests so far, with %d errors", r.served.Requests, r.served.Errors)
+		return fmt.Sprintf("passed on %s so far, with %s", several(r.served.Requests, "request"), several(r.served.Errors, "error"))
 	}
-	return fmt.Sprintf("loaded and held; too little traffic to compare (%d requests, %d errors)", r.served.Requests, r.served.Errors)
+	return fmt.Sprintf("loaded and held; too little traffic to compare (%s, %s)", several(r.served.Requests, "request"), several(r.served.Errors, "error"))
+}
+
+func several(n uint64, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
 }

@@ -52,7 +52,7 @@ func (a *API) addLiveGates(ctx context.Context, bodies ...*api.Rollout) {
 	for id, body := range running {
 		reading, has := readings[id]
 		for i := range body.Stages {
-			if stage := &body.Stages[i]; has && stage.Ring == reading.Ring.String() && stage.State != "passed" {
+			if stage := &body.Stages[i]; has && stage.Ring == reading.Ring.String() && !slices.Contains([]string{"passed", "failed"}, stage.State) {
 				showReading(stage, &reading)
 				stage.WaitingFor = reading.Lacking
 			}
