@@ -115,7 +115,7 @@ func removeTemporaries(dir string) {
 }
 
 func lockDirectory(dir string) (*os.File, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if err := disk.MakeDirs(dir); err != nil {
 		return nil, err
 	}
 	lock, err := os.Open(dir)

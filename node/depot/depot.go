@@ -14,12 +14,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"sync"
 
 	"lintel/cache/dataset"
+	"lintel/cache/store/disk"
 	"lintel/cache/tenant"
 	"lintel/node/rundir"
 	"lintel/node/taster"
@@ -86,7 +86,7 @@ func (d *Depot) compile(ctx context.Context, source, target string) (dataset.Sum
 // workroom makes a directory for one job. Once it is removed, a taster that was given up on can leave
 // nothing behind. The parent's parent is never made: its absence means that the node's files have gone.
 func workroom(parent string) (string, error) {
-	if err := os.Mkdir(parent, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+	if err := disk.MakeDirs(parent); err != nil {
 		return "", err
 	}
 	return os.MkdirTemp(parent, "work-")

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"lintel/cache/store/disk"
 	"lintel/node/accesslog"
 	"lintel/node/ipc"
 	"lintel/node/nap"
@@ -78,7 +79,7 @@ func Attach(ctx context.Context, config Config, log *slog.Logger) (*Client, erro
 // prepare makes the run directory, and reports whether processes that can be adopted live in it.
 func prepare(ctx context.Context, config Config, log *slog.Logger) (survivors bool, err error) {
 	dir := rundir.Of(config.DataDir)
-	if err := os.MkdirAll(string(dir), 0o700); err != nil {
+	if err := disk.MakeDirs(string(dir)); err != nil {
 		return false, err
 	}
 	if err := os.Chmod(string(dir), 0o700); err != nil {

@@ -16,6 +16,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"lintel/cache/store/disk"
 )
 
 const (
@@ -80,10 +82,8 @@ func keep(executable, builds string) (string, error) {
 		return "", err
 	}
 	dir := filepath.Join(builds, fmt.Sprintf("%x-%x", info.ModTime().UnixNano(), info.Size()))
-	for _, d := range []string{builds, dir} { // not MkdirAll, which would bring back a removed data directory
-		if err := os.Mkdir(d, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
-			return "", err
-		}
+	if err := disk.MakeDirs(builds, dir); err != nil {
+		return "", err
 	}
 	kept := filepath.Join(dir, name)
 	if err := os.Link(executable, kept); err == nil || errors.Is(err, fs.ErrExist) {

@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"lintel/cache/store/disk"
 	"lintel/node/rundir"
 	"lintel/node/self"
 )
@@ -23,7 +24,7 @@ var ErrLeaving = errors.New("the node is changing its build")
 // on probation it does not return, but becomes the old build.
 func Open(dataDir string, luggage Luggage, log *slog.Logger) (_ *Agent, err error) {
 	a := &Agent{dataDir: dataDir, shelf: shelfOf(dataDir), luggage: luggage, log: log, leaving: make(chan struct{}), requests: make(chan request)}
-	if err := os.MkdirAll(string(rundir.Of(dataDir)), 0o700); err != nil {
+	if err := disk.MakeDirs(string(rundir.Of(dataDir))); err != nil {
 		return nil, err
 	}
 	if a.record, err = a.shelf.load(); err != nil {

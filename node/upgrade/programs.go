@@ -74,7 +74,7 @@ func (s shelf) keep(source *os.File) (digest string, err error) {
 	if err := errors.Join(err, draft.Chmod(0o700), draft.Sync(), draft.Close()); err != nil {
 		return "", err
 	}
-	if err := os.MkdirAll(filepath.Dir(s.program(digest)), 0o700); err != nil {
+	if err := disk.MakeDirs(filepath.Dir(s.program(digest))); err != nil {
 		return "", err
 	}
 	return digest, disk.Install(draft.Name(), s.program(digest))

@@ -96,7 +96,7 @@ func (s shelf) save(r Record) error {
 }
 
 func (s shelf) draft() (*os.File, error) {
-	if err := os.Mkdir(string(s), 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+	if err := disk.MakeDirs(string(s)); err != nil {
 		return nil, err
 	}
 	return os.CreateTemp(string(s), "draft")

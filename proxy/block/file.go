@@ -33,7 +33,7 @@ func writeFile[T any](path string, items []T) error {
 	if err := gob.NewEncoder(&body).Encode(items); err != nil {
 		return err
 	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+	if err := disk.MakeDirs(filepath.Dir(path)); err != nil {
 		return err
 	}
 	return disk.Replace(path, append(binary.LittleEndian.AppendUint64(nil, xxhash.Sum64(body.Bytes())), body.Bytes()...))

@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"lintel/cache/store/disk"
 )
 
 // Challenges is the directory in which a node leaves for its workers the answers that an ACME
@@ -46,7 +48,7 @@ func (d Challenges) Replace(answers map[Challenge]string) error {
 		if kept[c.file()] = true; string(d.Answer(c)) == answer {
 			continue
 		}
-		if err := os.Mkdir(string(d), 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+		if err := disk.MakeDirs(string(d)); err != nil {
 			return err
 		}
 		if err := os.WriteFile(aside, []byte(answer), 0o600); err != nil {

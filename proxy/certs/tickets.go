@@ -15,6 +15,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"lintel/cache/store/disk"
 )
 
 const (
@@ -142,7 +144,7 @@ func (t *Tickets) read(period int64) (key ticketKey, err error) {
 
 // publish links a whole file into place, which unlike a rename leaves another worker's key standing.
 func (t *Tickets) publish(period int64, key ticketKey) error {
-	if err := os.Mkdir(t.dir, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+	if err := disk.MakeDirs(t.dir); err != nil {
 		return err
 	}
 	draft := t.path(period) + "." + rand.Text()

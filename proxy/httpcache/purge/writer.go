@@ -47,7 +47,7 @@ func (w *Writer) Check(owner string) (wiped bool, err error) {
 }
 
 func (w *Writer) remap(replaced bool) error {
-	if err := os.MkdirAll(w.dir, 0o700); err != nil {
+	if err := disk.MakeDirs(w.dir); err != nil {
 		return err
 	}
 	t, err := disk.MapWords[table](tablePath(w.dir))
@@ -108,7 +108,7 @@ func (w *Writer) with(use func(*table)) (err error) {
 
 // Write replaces a tenant's purges. All that was stamped before floor is void. Workers see it at once.
 func (w *Writer) Write(tenant, floor uint64, purges []Purge) error {
-	if err := os.MkdirAll(listsPath(w.dir), 0o700); err != nil {
+	if err := disk.MakeDirs(w.dir, listsPath(w.dir)); err != nil {
 		return err
 	}
 	aside := listsPath(w.dir) + ".next"
