@@ -16,7 +16,7 @@ demo: build
 # The end-to-end tests build the binary themselves, so a cached result could be of other code.
 # They take longest and mostly wait, so they start first and two other packages run beside them. Lint vets.
 test:
-	CGO_ENABLED=0 go test -count=1 -timeout 10m -vet=off -p 3 ./e2e/... ./...
+	CGO_ENABLED=0 go test -count=1 -timeout 15m -vet=off -p 3 ./e2e/... ./...
 
 # About twenty minutes on two cores, most of it in e2e. Two tests push more through real nodes than the
 # detector's build can carry there beside the others, and run only in `make test`.
