@@ -5,7 +5,7 @@ const svgSpace = "http://www.w3.org/2000/svg";
 const described = new WeakMap();
 
 // h describes an element. The selector is a tag with classes, such as "td.number". A prop is an
-// attribute, a handler (onclick), an input's value, or a key that tells siblings apart.
+// attribute, a handler (onclick), an input's value or checked, or a key that tells siblings apart.
 export function h(selector, props, ...children) {
   const [tag, ...classes] = selector.split(".");
   if (props?.constructor !== Object || described.has(props)) {
@@ -64,7 +64,7 @@ function update(node, child) {
     const value = child.props[name];
     if (name === "key" || value === before[name]) continue;
     if (name.startsWith("on")) node[name] = value ?? null;
-    else if (name === "value") node.value === value || (node.value = value);
+    else if (name === "value" || name === "checked") node[name] === value || (node[name] = value);
     else if (value == null || value === false) node.removeAttribute(name);
     else node.setAttribute(name, value === true ? "" : value);
   }

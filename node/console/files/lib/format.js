@@ -26,6 +26,9 @@ const units = { ns: 1e-6, µs: 1e-3, ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
 // duration reads such as "1m30s", in milliseconds.
 export const duration = (text) => [...text.matchAll(/([\d.]+)([^\d.]+)/g)].reduce((sum, [, n, unit]) => sum + n * units[unit], 0);
 
+// The API escapes &, < and >, which makes a page or a pattern hard to read.
+const unescaped = (text) => text.replace(/\\u00(26|3c|3e)|\\./g, (escape, hex) => (hex ? String.fromCharCode(parseInt(hex, 16)) : escape));
+
 // indent lays JSON out without parsing it, which would round large numbers and reorder keys.
 export function indent(json) {
   let depth = 0;
@@ -34,6 +37,6 @@ export function indent(json) {
     if (token === "{" || token === "[") return depth++, token + line();
     if (token === "}" || token === "]") return depth--, line() + token;
     if (token === ",") return token + line();
-    return token === ":" ? ": " : token.trim();
+    return token === ":" ? ": " : unescaped(token.trim());
   });
 }

@@ -1,6 +1,6 @@
 import { call, query } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { date, plural } from "../lib/format.js";
+import { count, date, plural } from "../lib/format.js";
 import { ago, button, empty, heading, loaded, pager, rolloutLink, some, table } from "../parts/basics.js";
 import { confirm } from "../parts/confirm.js";
 import { planView } from "../parts/plan.js";
@@ -41,11 +41,15 @@ export function checkpoint(page) {
       return ask();
     });
     plan.data = answer.data;
+    if (Number(deletions) > plan.data.counts.delete) deletions = ""; // it was drastic, and is no longer
   }
 
   async function restore() {
+    await dryRun(); // the page may have been open while others made changes
+    page.draw();
+    if (!plan.data.changed) return "";
     const { create, update, delete: remove } = plan.data.counts;
-    const text = `This deletes ${plural(remove, "tenant")}, brings back ${create} and changes ${update}. It goes ring by ring, as any change does.`;
+    const text = `This deletes ${plural(remove, "tenant")}, brings back ${count(create)} and changes ${count(update)}. It goes ring by ring, as any change does.`;
     if (!(await confirm({ title: `Restore checkpoint ${page.name}?`, text, verb: "Restore", typed: deletions }))) return "";
     const { data } = await call("POST", path + query({ confirm: deletions }));
     return data.changed ? page.go(`#/rollouts/${data.id}`) : "Nothing needed to change.";

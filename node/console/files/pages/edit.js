@@ -4,7 +4,7 @@ import { call, query } from "../lib/api.js";
 import { drafts, unsaved } from "../lib/drafts.js";
 import { h } from "../lib/dom.js";
 import { indent } from "../lib/format.js";
-import { button, empty, heading, loaded, note } from "../parts/basics.js";
+import { button, code, empty, heading, loaded, note } from "../parts/basics.js";
 import { confirm } from "../parts/confirm.js";
 import { editor, faultList } from "../parts/editor.js";
 import { differences, planView } from "../parts/plan.js";
@@ -16,6 +16,7 @@ origins: [http://127.0.0.1:9000]
 `;
 // No tenant has this name, so the draft of a new one is kept under it.
 const unnamed = "";
+const mask = "(masked)";
 
 export function edit(page) {
   const status = watchStatus(page);
@@ -77,7 +78,7 @@ function workbench(page, key) {
 
   async function apply(draft) {
     const { text } = draft;
-    const rollout = await put(draft, {});
+    const rollout = await put(draft, { expect: draft.expectsErrors && "errors" });
     if (!rollout) return "";
     if (draft.text === text) drafts.delete(key); // what was typed while it was sent is still unsaved
     return rollout.changed ? page.go(`#/rollouts/${rollout.id}`) : "Nothing needed to change.";
@@ -105,6 +106,10 @@ function workbench(page, key) {
     h("div.stack",
       key === unnamed && h("label", "Name", h("input", { id: "name", value: draft.name, oninput: (e) => change(draft, { name: e.target.value }), placeholder: "shop", autocomplete: "off", autocapitalize: "off", spellcheck: "false" })),
       editor(draft.text, verdict.faults ?? [], (text) => change(draft, { text })),
+      draft.text.includes(mask) && h("p.muted", code(mask), " keeps the secret that the tenant has now. To change one, write it out."),
+      key !== unnamed && h("label.check",
+        h("input", { id: "expect", type: "checkbox", checked: draft.expectsErrors, onchange: (e) => change(draft, { expectsErrors: e.target.checked }) }),
+        "Expect errors, as from a maintenance page, and do not roll back for them"),
       h("div.actions",
         button(page, "Plan", () => plan(draft), !verdict.plan?.changed && "primary"),
         verdict.plan?.changed && button(page, "Apply", () => apply(draft), "primary"),

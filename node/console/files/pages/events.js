@@ -1,10 +1,14 @@
 import { h } from "../lib/dom.js";
 import { count, date } from "../lib/format.js";
-import { badge, empty, heading, loaded, rolloutLink, some, table, tenantLink } from "../parts/basics.js";
+import { badge, empty, heading, loaded, muted, rolloutLink, some, table, tenantLink } from "../parts/basics.js";
 import { searchBox } from "../parts/search.js";
 
 const kept = 500;
 const quorumInterval = 10_000;
+// An event names no more tenants than this, and does not say how many it leaves out.
+const mostNamed = 10;
+
+const concerned = ({ tenants = [] }) => (tenants.length < mostNamed ? some(tenants, 1, { show: tenantLink }) : [tenantLink(tenants[0]), muted(" and others")]);
 
 export function events(page) {
   const trail = page.events(kept);
@@ -18,7 +22,7 @@ export function events(page) {
     return table(shown, (e) => e.id, [
       ["Time", (e) => h("time", { datetime: e.time }, date(e.time)), "tight muted"],
       ["Event", (e) => badge(e.type), "tight"],
-      ["Tenants", (e) => some(e.tenants ?? [], 1, { show: tenantLink }), "name"],
+      ["Tenants", concerned, "name"],
       ["Message", (e) => e.message],
       ["By", (e) => e.author, "name muted"],
       ["Rollout", (e) => e.rollout && rolloutLink(e.rollout), "tight"],

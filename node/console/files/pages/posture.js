@@ -30,6 +30,6 @@ function parts(list) {
       part.names?.some((name) => !part.found.includes(name)) && h("p.muted", some(part.names, 10, { total: part.count })),
       part.fix && h("p", h("strong", "To mend: "), sentence(part.fix)),
       part.cost && h("p.muted", "Cost: ", sentence(part.cost)),
-      part.commands && h("pre", part.commands.join("\n")))],
+      part.commands && h("details", h("summary", "Commands"), h("pre", part.commands.join("\n\n"))))],
   ]);
 }

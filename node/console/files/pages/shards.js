@@ -16,9 +16,11 @@ export function shards(page) {
   const search = searchBox(page, "tenant", "Mark a tenant’s shard, by its name", () => map.refresh());
   const map = page.watch(() => `/v1/shards${query({ tenant: search.text })}`, interval);
   const quarantine = page.watch("/v1/quarantine", interval);
+  const nobody = ({ unanswered: silent }) =>
+    `${map.error?.code === "out_of_scope" ? "None of your tenants" : "Nobody"} is in quarantine${silent.length > 0 ? " on the nodes that answered" : ""}.`;
   return () => [
     heading("Shards", "A tenant is served by a few of each node’s workers, so a crash reaches few others.", search.view()),
-    loaded(quarantine, (q) => (q.cases.length > 0 ? section("Quarantine", cases(q.cases)) : note("plain", "Nobody is in quarantine."))),
+    loaded(quarantine, (q) => (q.cases.length > 0 ? section("Quarantine", cases(q.cases)) : note("plain", nobody(q)))),
     signatures(quarantine.data?.signatures),
     loaded(map, (m) => [unanswered(m.unanswered), m.nodes.map((each) => node(each, search.text))]),
     quarantine.data?.crashes.length > 0 && section("Recent crashes", crashes(quarantine.data.crashes)),

@@ -1,7 +1,7 @@
 // How one tenant is doing.
 
 import { h } from "../lib/dom.js";
-import { date, duration, milliseconds, words } from "../lib/format.js";
+import { date, duration, milliseconds, sentence, words } from "../lib/format.js";
 import { badge, code, empty, facts, loaded, muted, note, rolloutLink, section, table, unanswered } from "../parts/basics.js";
 import { charts } from "../parts/charts.js";
 import { cases, signatures } from "../parts/quarantine.js";
@@ -18,7 +18,7 @@ export function tenant(page) {
   return () => [
     tenantHeading(page, status.data, "Overview"),
     loaded(status, (s) => [
-      s.rollout?.state === "rolled_back" && note("bad", h("strong", "Its last rollout was rolled back. "), s.rollout.reason),
+      s.rollout?.state === "rolled_back" && setback(page.name, s.rollout),
       s.breakers?.map((b) => note("warn", h("strong", `The breaker of ${words(b.feature)} is open. `), b.reason)),
       facts([
         ["Wanted", revision(s.revision)],
@@ -35,6 +35,13 @@ export function tenant(page) {
       s.hosts && section("Hosts", hosts(s.hosts)),
     ]),
   ];
+}
+
+// A rollout counts as rolled back if any of its tenants is, and it names only the first of those.
+function setback(name, { failed, failed_count: failures, tenant_count: total, reason }) {
+  const own = failed.find((each) => each.name === name);
+  if (own || failures === total) return note("bad", h("strong", "Its last change was rolled back. "), sentence(own?.reason ?? reason));
+  return note("plain", failed.length === failures ? "Others in its last rollout were rolled back, but it was not." : "Some in its last rollout were rolled back. Its revisions show whether it was.");
 }
 
 function origins(list) {

@@ -6,6 +6,9 @@ import { searchBox } from "../parts/search.js";
 
 const pageSize = 50;
 
+// A pasted URL stands for its host.
+const hostIn = (text) => /^https?:\/\/([^/?#]+)/.exec(text)?.[1] ?? text;
+
 // tenants holds one page of the list, and leaves searching to the node.
 export function tenants(page) {
   let after = page.query.get("after");
@@ -13,7 +16,7 @@ export function tenants(page) {
     after = null;
     list.refresh();
   });
-  const list = page.watch(() => `/v1/tenants${query({ limit: pageSize, search: search.text, after })}`);
+  const list = page.watch(() => `/v1/tenants${query({ limit: pageSize, search: hostIn(search.text), after })}`);
   const address = (more) => `#/tenants${query({ search: search.text, ...more })}`;
 
   function results({ tenants, next }) {
@@ -23,7 +26,7 @@ export function tenants(page) {
       table(tenants, (t) => t.name, [
         ["Name", (t) => h("strong", tenantLink(t.name)), "name"],
         ["Hosts", (t) => some(t.hosts ?? [], 3)],
-        ["Labels", (t) => Object.entries(t.labels ?? {}).map(([name, value]) => h("span.chip", `${name}=${value}`))],
+        ["Labels", (t) => Object.entries(t.labels ?? {}).map(([name, value]) => h("span.chip", { title: value }, `${name}=${value}`))],
         ["Revision", (t) => t.revision, "tight number"],
       ]),
       pager(after && address(), next && address({ after: next })),

@@ -15,7 +15,7 @@ export const cases = (list) => table(merged(list), (c) => c.key, [
   ["State", (c) => badge(c.state), "tight"],
   ["Why", (c) => c.reason],
   ["Since", (c) => ago(c.since), "tight muted"],
-  ["Parole", (c) => (c.until ? date(c.until) : "When released"), "tight muted"],
+  ["Parole", (c) => (c.by_hand ? "When released" : c.until ? date(c.until) : "When it stays quiet"), "tight muted"],
 ]);
 
 export const signatures = (list) => list?.length > 0 && section("Requests that are refused", table(list, (_, i) => i, [
