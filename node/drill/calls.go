@@ -10,7 +10,6 @@ import (
 	"lintel/node/api"
 	"lintel/node/client"
 	"lintel/node/fleet"
-	"lintel/pipeline"
 )
 
 // Send makes a call that is answered with a rollout.
@@ -30,6 +29,15 @@ func (r *Run) Put(ctx context.Context, t *Tenant, origin *Origin, more ...Field)
 // Deploy is Put, and waits. It is an error if the rollout does not complete.
 func (r *Run) Deploy(ctx context.Context, t *Tenant, origin *Origin, more ...Field) (api.Rollout, error) {
 	return r.Send(ctx, http.MethodPut, t.Path()+"?wait=true", t.Document(origin, more...))
+}
+
+// Try is Put, and waits for whatever end the rollout comes to.
+func (r *Run) Try(ctx context.Context, t *Tenant, origin *Origin, more ...Field) (api.Rollout, error) {
+	rollout, err := r.Put(ctx, t, origin, more...)
+	if err != nil {
+		return rollout, err
+	}
+	return r.AwaitEnd(ctx, rollout.ID)
 }
 
 // SetPolicy patches the cluster's.
@@ -67,17 +75,14 @@ func refusal(err error) (*client.Problem, error) {
 	return nil, err
 }
 
-// verdict puts what refusal returned into words.
-func verdict(problem *client.Problem) string {
-	if problem == nil {
-		return "it was accepted"
+// startBaking changes the victim's origin, and returns once the canary serves the change.
+func startBaking(ctx context.Context, r *Run, origin *Origin) (rollout api.Rollout, err error) {
+	canary, err := r.Fleet.Canary(ctx)
+	if err != nil {
+		return rollout, err
 	}
-	text := fmt.Sprintf("%d %s: %s", problem.Status, problem.Code, problem.Detail)
-	if len(problem.Errors) > 0 && !strings.Contains(text, problem.Errors[0].Message) {
-		text += ": " + problem.Errors[0].Message
+	if rollout, err = r.Put(ctx, r.Victim, origin); err != nil {
+		return rollout, err
 	}
-	return text
+	return rollout, r.AwaitServed(ctx, r.Victim, origin, canary)
 }
-
-// spell gives a rollout's state as words.
-func spell(state pipeline.State) string { return strings.ReplaceAll(string(state), "_", " ") }

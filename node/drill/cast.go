@@ -20,8 +20,6 @@ const (
 	maxTried   = 64
 	// trials is how often a tenant must give each node the same answer for that to be its normal one.
 	trials = 3
-	// maxNamed bounds the tenants that a sentence lists.
-	maxNamed = 5
 )
 
 // cast gives the cluster its tenants: those of a backup, if there is one, and the drill's own.
@@ -164,11 +162,4 @@ func (r *Run) learn(ctx context.Context, t *Tenant) (normal Visit, steady bool) 
 		}
 	}
 	return normal, steady
-}
-
-func some(names []string) string {
-	if len(names) > maxNamed {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:maxNamed], ", "), len(names)-maxNamed)
-	}
-	return strings.Join(names, ", ")
 }

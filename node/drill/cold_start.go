@@ -3,7 +3,6 @@ package drill
 import (
 	"context"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
@@ -72,7 +71,7 @@ func playColdStart(ctx context.Context, r *Run) error {
 
 // startAlone times one node's start, and kills it again.
 func (r *Run) startAlone(ctx context.Context, n *fleet.Node) error {
-	r.Avoid(slices.DeleteFunc(slices.Clone(r.Fleet.Nodes), func(other *fleet.Node) bool { return other == n })...)
+	r.Avoid(without(r.Fleet.Nodes, []*fleet.Node{n})...)
 	began := time.Now()
 	if err := n.Start(ctx); err != nil {
 		return err

@@ -1,10 +1,8 @@
 package drill
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -28,7 +26,7 @@ func (r *Run) awaitQuarantine(ctx context.Context, what string, wanted func(api.
 func (r *Run) awaitDeath(ctx context.Context, words string) (death api.Crash, err error) {
 	_, err = r.awaitQuarantine(ctx, fmt.Sprintf("a worker has died with %q", words), func(q api.Quarantine) bool {
 		for _, death = range slices.Backward(q.Crashes) {
-			if death.Role == "worker" && strings.Contains(death.Cause, words) {
+			if diedOf(death, words) {
 				return true
 			}
 		}
@@ -37,58 +35,23 @@ func (r *Run) awaitDeath(ctx context.Context, words string) (death api.Crash, er
 	return death, err
 }
 
+// diedOf reports whether it was a worker that died, and of a cause that has these words.
+func diedOf(death api.Crash, words string) bool {
+	return death.Role == "worker" && strings.Contains(death.Cause, words)
+}
+
 func placementOn(ctx context.Context, n *fleet.Node, t *Tenant) (api.Placement, error) {
 	return client.Get[api.Placement](ctx, n.API, "/v1/node/tenants/"+t.Name)
 }
 
-// ending finishes the sentence "The rollout is".
-func ending(rollout api.Rollout) string {
-	state := spell(rollout.State)
-	if rollout.Reason != "" {
-		state += ": " + rollout.Reason
-	}
-	return state + "."
-}
-
-// probeAll asks each of the nodes for a tenant's front page.
-func probeAll(ctx context.Context, t *Tenant, nodes ...*fleet.Node) (visits Visits) {
-	for _, n := range nodes {
-		visits = append(visits, Probe(ctx, n, t, "/"))
-	}
-	return visits
-}
-
-// allFrom reports whether there are any, and that origin answered every one as it should.
-func (vs Visits) allFrom(o *Origin) bool {
-	return len(vs) > 0 && len(vs.From(o)) == len(vs) && len(vs.Failed()) == 0
-}
-
-// origins says where the answers came from.
-func (vs Visits) origins() string {
-	counts := map[string]int{}
-	for _, v := range vs {
-		if !v.Failed {
-			counts[cmp.Or(v.Origin, "Lintel")]++
+// awaitReplacements waits until a node has as many workers as these, and none of them.
+func awaitReplacements(ctx context.Context, n *fleet.Node, old []int) (pids []int, err error) {
+	err = fleet.Await(ctx, fmt.Sprintf("the workers of %v are replaced", n), func() error {
+		pids, err = n.PIDs(ctx, "worker")
+		if err == nil && (len(pids) != len(old) || slices.ContainsFunc(pids, func(pid int) bool { return slices.Contains(old, pid) })) {
+			return fmt.Errorf("they were %v, and are %v", old, pids)
 		}
-	}
-	var parts []string
-	for _, name := range slices.Sorted(maps.Keys(counts)) {
-		parts = append(parts, fmt.Sprint(counts[name], " from ", name))
-	}
-	if failed := len(vs.Failed()); failed > 0 {
-		parts = append(parts, fmt.Sprint(failed, " failed"))
-	}
-	return "answers: " + list(parts)
-}
-
-// list puts items into a sentence.
-func list[T any](items []T) string {
-	words := make([]string, len(items))
-	for i, item := range items {
-		words[i] = fmt.Sprint(item)
-	}
-	if last := len(words) - 1; last > 0 {
-		return strings.Join(words[:last], ", ") + " and " + words[last]
-	}
-	return cmp.Or(strings.Join(words, ""), "none")
+		return err
+	})
+	return pids, err
 }

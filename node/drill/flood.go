@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"lintel/node/fleet"
+	"lintel/node/nap"
 )
 
 const (
@@ -41,7 +42,7 @@ func pour(ctx context.Context, n *fleet.Node, t *Tenant, length time.Duration) *
 		streams.Go(func() {
 			for ctx.Err() == nil {
 				f.stream(ctx, n.HTTP, request)
-				_ = sleep(ctx, redialPause) // the loop sees to its end
+				nap.For(ctx, redialPause)
 			}
 		})
 	}

@@ -2,7 +2,6 @@ package drill
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -79,17 +78,6 @@ func playHang(ctx context.Context, r *Run) error {
 	r.Check("The workers are replaced, and the new ones last", slices.Equal(lasting, replacements), "processes %s gave way to %s", list(workers), list(lasting))
 	r.Check("They are on the revision before", after.Revision == before.Revision && visits.Of(r.Victim).allFrom(r.Victim.Origin),
 		"revision %d, which was %d; %s", after.Revision, before.Revision, visits.Of(r.Victim).origins())
+	r.CheckUnharmed("They serve every tenant", visits)
 	return nil
-}
-
-// awaitReplacements waits until a node has as many workers as these, and none of them.
-func awaitReplacements(ctx context.Context, n *fleet.Node, old []int) (pids []int, err error) {
-	err = fleet.Await(ctx, fmt.Sprintf("the workers of %v are replaced", n), func() error {
-		pids, err = n.PIDs(ctx, "worker")
-		if err == nil && (len(pids) != len(old) || slices.ContainsFunc(pids, func(pid int) bool { return slices.Contains(old, pid) })) {
-			return fmt.Errorf("they were %v, and are %v", old, pids)
-		}
-		return err
-	})
-	return pids, err
 }

@@ -13,11 +13,8 @@ import (
 	"lintel/node/fleet"
 )
 
-// fuse outlasts a rollout with these bakes. Each trial in quarantine takes as long again.
-const (
-	fuse       = 4 * time.Second
-	briefBakes = `{"canary_bake": "500ms", "wave_bake": "500ms"}`
-)
+// fuse outlasts a rollout with briefBakes. Each trial in quarantine takes as long again.
+const fuse = 4 * time.Second
 
 func lateCrash() Drill {
 	return Drill{
@@ -64,7 +61,7 @@ func playLateCrash(ctx context.Context, r *Run) error {
 	if rollout, err = r.AwaitRollout(ctx, rollout.ID, "is rolled back", func(ro api.Rollout) bool { return ro.State == "rolled_back" }); err != nil {
 		return err
 	}
-	r.Say("The rollout is rolled back: %s", rollout.Reason)
+	r.Say("The rollout is %s", ending(rollout))
 	if err := r.AwaitServed(ctx, r.Victim, r.Victim.Origin); err != nil {
 		return err
 	}
@@ -101,6 +98,9 @@ func (r *Run) followCrashes(ctx context.Context) error {
 		}
 		clear(crashes)
 		for _, crash := range slices.Backward(q.Crashes) {
+			if !diedOf(crash, faultSign) {
+				continue
+			}
 			if crashes[crash.Node]++; !broke {
 				broke = true
 				r.MarkAt(Broke, crash.Time, "A worker crashes on %s, while it runs no request that could be blamed.", crash.Node)
@@ -123,11 +123,11 @@ func (r *Run) followCrashes(ctx context.Context) error {
 			return errors.New("it is not suspected")
 		}
 		if len(crashes) < len(r.Fleet.Nodes) {
-			return fmt.Errorf("they have on %v", slices.Sorted(maps.Keys(crashes)))
+			return fmt.Errorf("they have on %s", list(slices.Sorted(maps.Keys(crashes))))
 		}
 		return nil
 	})
-	r.CheckFault("Workers crash on every node", len(crashes) == len(r.Fleet.Nodes), "they have on %v", slices.Sorted(maps.Keys(crashes)))
+	r.CheckFault("Workers crash on every node", len(crashes) == len(r.Fleet.Nodes), "they have on %s", list(slices.Sorted(maps.Keys(crashes))))
 	return err
 }
 

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"lintel/node/fleet"
+	"lintel/node/nap"
 )
 
 const (
@@ -57,8 +58,8 @@ func measureLoad(ctx context.Context, n *fleet.Node) (load, error) {
 		return load{}, err
 	}
 	l := load{from: time.Now()}
-	if err := sleep(ctx, loadWindow); err != nil {
-		return load{}, err
+	if !nap.For(ctx, loadWindow) {
+		return load{}, context.Cause(ctx)
 	}
 	last, err := scrapeWorkerCPU(ctx, n)
 	if err != nil {

@@ -39,14 +39,11 @@ func playMasterCrash(ctx context.Context, r *Run) error {
 	}
 
 	sent := r.Broke("A change to %v is sent. It passes the taster, and crashes any master that applies it.", r.Victim)
-	rollout, err := r.Put(ctx, r.Victim, green, Fault("crash", "apply", 0))
-	if err == nil {
-		rollout, err = r.AwaitEnd(ctx, rollout.ID)
-	}
+	rollout, err := r.Try(ctx, r.Victim, green, Fault("crash", "apply", 0))
 	if err != nil {
 		return err
 	}
-	ended := r.Detected("The rollout is %s in %s: %s", spell(rollout.State), rollout.Stage, rollout.Reason)
+	ended := r.Detected("The rollout is %s", ending(rollout))
 	r.Check("The shield stops the change at the canary", rollout.State == "rolled_back" && rollout.Stage == "canary" && strings.Contains(rollout.Reason, "master"),
 		"it is %s in %s", spell(rollout.State), rollout.Stage)
 	r.CheckWithin("It does so", ended.Sub(sent), shieldLimit)
@@ -61,7 +58,7 @@ func playMasterCrash(ctx context.Context, r *Run) error {
 	r.Recovered("Every node has a master, and serves the revision before.")
 	replaced := slices.DeleteFunc(slices.Clone(r.Fleet.Nodes), func(n *fleet.Node) bool { return before[n] == after[n] })
 	r.CheckFault("The canary's master died, and no other", slices.Equal(replaced, []*fleet.Node{canary}),
-		"the canary is %v, and there are new masters on %v", canary, replaced)
+		"the canary is %v, and there are new masters on %s", canary, list(replaced))
 
 	if err := r.deleteByHand(ctx, canary); err != nil {
 		return err

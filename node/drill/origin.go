@@ -18,20 +18,15 @@ type Origin struct {
 
 // Origin starts one that answers every request with 200.
 func (r *Run) Origin(name string) (*Origin, error) {
-	return r.OriginOf(name, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "This is", name) })
-}
-
-// OriginOf starts one that answers as it likes.
-func (r *Run) OriginOf(name string, answer http.HandlerFunc) (*Origin, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, err
 	}
 	o := &Origin{Name: name, URL: "http://" + listener.Addr().String(), server: &http.Server{ReadHeaderTimeout: visitTimeout}}
-	o.server.Handler = http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+	o.server.Handler = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set(originHeader, name)
 		w.Header().Set("Cache-Control", "no-store")
-		answer(w, request)
+		fmt.Fprintln(w, "This is", name)
 	})
 	go func() { _ = o.server.Serve(listener) }() // until closeOrigins
 	r.mu.Lock()

@@ -90,7 +90,7 @@ func playOversizedData(ctx context.Context, r *Run) error {
 		if err := publish(ctx, r, good.file(excess{})); err != nil {
 			return err
 		}
-		r.Recovered("Edition %d is normal, and rolls out.", good)
+		r.Say("Edition %d is normal, and rolls out.", good)
 		serving, found = askEdition(ctx, r, good, good)
 		r.Check(fmt.Sprintf("Edition %d takes its place", good), serving, "%s", found)
 	}

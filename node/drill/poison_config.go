@@ -52,10 +52,7 @@ func playPoisonConfig(ctx context.Context, r *Run) error {
 		"the wanted revision was %d and is %d, and the change answered %d requests", before.Revision, after.Revision, served)
 
 	r.Say("The change is sent again, without its poison.")
-	rollout, err := r.Put(ctx, r.Victim, green)
-	if err == nil {
-		rollout, err = r.AwaitEnd(ctx, rollout.ID)
-	}
+	rollout, err := r.Try(ctx, r.Victim, green)
 	if err != nil {
 		return err
 	}

@@ -59,10 +59,13 @@ func playPoisonRequest(ctx context.Context, r *Run) error {
 	if err := checkChangesFlow(ctx, r); err != nil {
 		return err
 	}
+	if err := r.Watch(ctx, 0); err != nil {
+		return err
+	}
 	others := r.Visits().Of(r.Bystanders...)
 	r.Figure("Crashes until the conviction", "%d", len(seen.Crashes))
 	r.Figure("Other tenants, until the conviction", "%v", others.Before(convicted))
-	r.Figure("Other tenants, after it", "%v", others.Since(convicted))
+	r.CheckUnharmed("From the conviction on, no other tenant's request fails", others.Since(convicted))
 	return nil
 }
 
@@ -99,10 +102,7 @@ func checkChangesFlow(ctx context.Context, r *Run) error {
 	}
 	for _, t := range r.Bystanders[:2] {
 		sent := time.Now()
-		rollout, err := r.Put(ctx, t, green)
-		if err == nil {
-			rollout, err = r.AwaitEnd(ctx, rollout.ID)
-		}
+		rollout, err := r.Try(ctx, t, green)
 		if err != nil {
 			return err
 		}

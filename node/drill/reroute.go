@@ -9,14 +9,18 @@ import (
 
 // checkRerouted follows the visitors from nodes that have died to those that are left, and reports the downtime.
 func (r *Run) checkRerouted(ctx context.Context, died time.Time, lost, left []*fleet.Node) error {
-	if err := r.awaitNamed(ctx, left, left); err != nil {
+	// The visitors ask the first server that answers, so the times are taken there.
+	if err := r.awaitNamed(ctx, left[:1], left); err != nil {
 		return err
 	}
-	dropped := r.Detected("DNS names only %s.", list(left))
+	dropped := r.Detected("DNS on %v names only %s.", left[0], list(left))
 	if err := r.awaitFollowed(ctx, left); err != nil {
 		return err
 	}
 	r.Recovered("The visitors' old answer has expired, and they follow the new one.")
+	if err := r.awaitNamed(ctx, left, left); err != nil {
+		return err
+	}
 	if err := r.Watch(ctx, 0); err != nil { // one may have been about to use it
 		return err
 	}

@@ -13,7 +13,8 @@ const (
 	// The tenants arrive in haste. Then a change takes seconds, and soaks for longer than any drill.
 	hastyPolicy = `{"canary_bake": "200ms", "wave_bake": "200ms", "soak": "200ms"}`
 	drillPolicy = `{"canary_bake": "2s", "wave_bake": "1s", "soak": "10m"}`
-	canaryBake  = 2 * time.Second // as in that
+	briefBakes  = `{"canary_bake": "500ms", "wave_bake": "500ms"}`
+	canaryBake  = 2 * time.Second // as in drillPolicy
 	// calm is how long all is well before the script begins.
 	calm = time.Second
 )

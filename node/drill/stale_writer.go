@@ -83,18 +83,6 @@ func playStaleWriter(ctx context.Context, r *Run) error {
 	return wake(ctx, r, sleeper, write, rollout.ID, newest)
 }
 
-// startBaking changes the victim's origin, and returns once the canary serves the change.
-func startBaking(ctx context.Context, r *Run, origin *Origin) (rollout api.Rollout, err error) {
-	canary, err := r.Fleet.Canary(ctx)
-	if err != nil {
-		return rollout, err
-	}
-	if rollout, err = r.Put(ctx, r.Victim, origin); err != nil {
-		return rollout, err
-	}
-	return rollout, r.AwaitServed(ctx, r.Victim, origin, canary)
-}
-
 // changeManyTimes waits only for the last change, and returns its origin.
 func changeManyTimes(ctx context.Context, r *Run) (origin *Origin, err error) {
 	var rollout api.Rollout

@@ -56,23 +56,17 @@ func (tr *traffic) takeTurn(ctx context.Context, v *visitor) (again bool) {
 	if stopped {
 		return false
 	}
+	var made Visits
 	if !avoided {
-		tr.visit(ctx, v.node, v.tenant, "/")
+		made = probeAll(ctx, v.tenant, v.node)
+	}
+	if ctx.Err() != nil {
+		return false // it was the visitor who left
 	}
 	tr.mu.Lock()
 	defer tr.mu.Unlock()
-	v.turn = began
-	return ctx.Err() == nil
-}
-
-func (tr *traffic) visit(ctx context.Context, n *fleet.Node, t *Tenant, path string) Visit {
-	v := Probe(ctx, n, t, path)
-	if ctx.Err() == nil { // or it was the visitor who left
-		tr.mu.Lock()
-		defer tr.mu.Unlock()
-		tr.visits = append(tr.visits, v)
-	}
-	return v
+	tr.visits, v.turn = append(tr.visits, made...), began
+	return true
 }
 
 func (tr *traffic) stop() {
@@ -80,11 +74,6 @@ func (tr *traffic) stop() {
 	tr.stopped = true
 	tr.mu.Unlock()
 	tr.crowd.Wait()
-}
-
-// Visit is a Probe that is counted with the steady traffic.
-func (r *Run) Visit(ctx context.Context, n *fleet.Node, t *Tenant, path string) Visit {
-	return r.traffic.visit(ctx, n, t, path)
 }
 
 // Visits returns all that have ended. Watch first, so that a check misses none that is stuck.

@@ -1,6 +1,7 @@
 package drill
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -116,4 +117,35 @@ func (vs Visits) String() string {
 		text += fmt.Sprint("; first, ", failed[0])
 	}
 	return text
+}
+
+// probeAll asks each of the nodes for a tenant's front page.
+func probeAll(ctx context.Context, t *Tenant, nodes ...*fleet.Node) (visits Visits) {
+	for _, n := range nodes {
+		visits = append(visits, Probe(ctx, n, t, "/"))
+	}
+	return visits
+}
+
+// allFrom reports whether there are any, and that origin answered every one as it should.
+func (vs Visits) allFrom(o *Origin) bool {
+	return len(vs) > 0 && len(vs.From(o)) == len(vs) && len(vs.Failed()) == 0
+}
+
+// origins says where the answers came from.
+func (vs Visits) origins() string {
+	counts := map[string]int{}
+	for _, v := range vs {
+		if !v.Failed {
+			counts[cmp.Or(v.Origin, "Lintel")]++
+		}
+	}
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(counts)) {
+		parts = append(parts, fmt.Sprint(counts[name], " from ", name))
+	}
+	if failed := len(vs.Failed()); failed > 0 {
+		parts = append(parts, fmt.Sprint(failed, " failed"))
+	}
+	return "answers: " + list(parts)
 }

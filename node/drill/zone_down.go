@@ -89,6 +89,11 @@ func restoreZone(ctx context.Context, r *Run, lost []*fleet.Node, green *Origin)
 			return err
 		}
 	}
+	// A node serves from its cache before it has heard what it missed, and DNS may name it meanwhile.
+	if err := r.AwaitServed(ctx, r.Victim, green, lost...); err != nil {
+		return err
+	}
+	caughtUp := time.Now()
 	if err := r.awaitNamed(ctx, r.Fleet.Nodes, r.Fleet.Nodes); err != nil {
 		return err
 	}
@@ -100,7 +105,10 @@ func restoreZone(ctx context.Context, r *Run, lost []*fleet.Node, green *Origin)
 	if err := r.Watch(ctx, aftermath); err != nil {
 		return err
 	}
-	visits := r.Visits().Since(returned).Of(r.Victim)
+	r.CheckUnharmed("No request fails as the zone returns", r.Visits().Since(returned))
+	r.Figure("Time for the zone to catch up", "%v, in which its visitors got %d answers from the revision before",
+		Span(caughtUp.Sub(returned)), len(r.Visits().Since(returned).Of(r.Victim).From(r.Victim.Origin)))
+	visits := r.Visits().Since(caughtUp).Of(r.Victim)
 	idle := slices.ContainsFunc(lost, func(n *fleet.Node) bool { return len(visits.On(n)) == 0 })
 	r.Check("DNS restores the zone, which serves the change that it missed", !idle && visits.allFrom(green), "after %v; on %s, %s", took, list(lost), visits.On(lost...).origins())
 	return nil

@@ -1,8 +1,8 @@
 // Package fleet runs a throw-away cluster of real `lintel node` processes on loopback, for the demo
 // and for drills.
 //
-// Each node has a process group of its own, so that it can be killed or paused as a machine would
-// be. Close leaves no process and no file behind, and if the caller dies first, a sweeper sees to that.
+// Each node has a process group of its own, so that it can be killed as a machine would be.
+// Close leaves no process and no file behind, and if the caller dies first, a sweeper sees to that.
 // One goroutine drives a Fleet; any may read a started node's addresses and call its API.
 package fleet
 

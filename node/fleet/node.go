@@ -163,15 +163,6 @@ func (n *Node) PIDs(ctx context.Context, role string) (pids []int, err error) {
 	return pids, err
 }
 
-// KillNodeProcess kills `lintel node` alone. The others serve on.
-func (n *Node) KillNodeProcess() {
-	if len(n.lives) > 0 {
-		last := n.lives[len(n.lives)-1]
-		_ = last.cmd.Process.Kill() // it may have ended
-		<-last.ended
-	}
-}
-
 // PauseNodeProcess freezes `lintel node` alone until Resume. The others serve on.
 func (n *Node) PauseNodeProcess() {
 	if n.Running() {
@@ -180,13 +171,7 @@ func (n *Node) PauseNodeProcess() {
 	}
 }
 
-// Pause freezes every process of the node until Resume.
-func (n *Node) Pause() {
-	n.signalAll(syscall.SIGSTOP)
-	n.paused = true
-}
-
-// Resume undoes either kind of pause.
+// Resume undoes PauseNodeProcess.
 func (n *Node) Resume() {
 	n.signalAll(syscall.SIGCONT)
 	n.paused = false
