@@ -77,9 +77,9 @@ func installed(repository fs.FS, r release, program []byte) (tree, error) {
 // controls is what dpkg reads of a package that installs data.
 func controls(repository fs.FS, r release, arch string, data tree) (tree, error) {
 	fields := struct {
-		Version, Architecture string
-		Kilobytes             int
-	}{Version: r.version, Architecture: arch}
+		Version, Architecture, Maintainer string
+		Kilobytes                         int
+	}{Version: r.version, Architecture: arch, Maintainer: r.maintainer}
 	var sums []byte
 	for _, name := range slices.Sorted(maps.Keys(data)) {
 		fields.Kilobytes += (len(data[name].content) + 1023) / 1024

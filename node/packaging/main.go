@@ -31,6 +31,10 @@ func run(out string, named []string) error {
 	if err != nil {
 		return err
 	}
+	contact, err := maintainer(os.Getenv("DEB_MAINTAINER"))
+	if err != nil {
+		return err
+	}
 	if err := os.MkdirAll(out, 0o755); err != nil {
 		return err
 	}
@@ -43,6 +47,7 @@ func run(out string, named []string) error {
 	if err != nil {
 		return err
 	}
+	release.maintainer = contact
 	d := dist{dir: out, sums: map[string][sha256.Size]byte{}}
 	for _, t := range targets {
 		if err := d.addTarget(t, release, scratch); err != nil {

@@ -52,6 +52,7 @@ func expectText(t *testing.T, text string, parts ...string) {
 
 func TestDpkgReadsThePackageWhichIsTheSameEachTime(t *testing.T) {
 	r := must(dated("0.1.0+fedcba", []debug.BuildSetting{{Key: "vcs.time", Value: "2026-03-04T05:06:07Z"}}))(t)
+	r.maintainer = must(maintainer("Edge team <edge@example.com>"))(t)
 	r.completions["usr/share/zsh/vendor-completions/_lintel"] = []byte("#compdef lintel")
 	build := func() []byte { return must(debianPackage(os.DirFS("../.."), r, "arm64", []byte("the program")))(t) }
 	deb := build()
@@ -66,7 +67,7 @@ func TestDpkgReadsThePackageWhichIsTheSameEachTime(t *testing.T) {
 		t.Fatal(err)
 	}
 	expectText(t, tool(t, d.dir, "sha256sum", "--strict", "-c", sumsFile), "l.deb: OK")
-	expectText(t, tool(t, d.dir, "dpkg-deb", "--field", "l.deb"), "Version: 0.1.0+20260304050607.fedcba\n", "Architecture: arm64\n")
+	expectText(t, tool(t, d.dir, "dpkg-deb", "--field", "l.deb"), "Version: 0.1.0+20260304050607.fedcba\n", "Architecture: arm64\n", "Maintainer: Edge team <edge@example.com>\n")
 	tool(t, d.dir, "dpkg-deb", "--raw-extract", "l.deb", "root")
 	root := filepath.Join(d.dir, "root")
 	expectText(t, tool(t, root, "md5sum", "--strict", "-c", "DEBIAN/md5sums"),
@@ -90,6 +91,14 @@ func TestALaterCommitIsAnUpgrade(t *testing.T) {
 	}
 	for i, later := range ordered[1:] {
 		tool(t, ".", "dpkg", "--compare-versions", ordered[i], "lt", later)
+	}
+}
+
+func TestAMaintainerIsANameAndAnAddress(t *testing.T) {
+	expectText(t, must(maintainer(""))(t), ".invalid>")
+	for _, named := range []string{"Edge team", "edge@example.com", "Edge <edge@example.com>\nEssential: yes"} {
+		_, err := maintainer(named)
+		expectText(t, fmt.Sprint(err), "NAME <ADDRESS>")
 	}
 }
 

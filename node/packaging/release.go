@@ -3,20 +3,37 @@ package main
 import (
 	"debug/buildinfo"
 	"fmt"
+	"net/mail"
 	"os"
 	"os/exec"
 	"runtime"
 	"runtime/debug"
 	"strings"
 	"time"
+	"unicode"
 )
 
 // undated is the time of files that are built outside a git checkout. dpkg's tools distrust 1970.
 const undated = "2000-01-01T00:00:00Z"
 
+// nobody stands where dpkg wants an address. No name under .invalid can exist.
+const nobody = "Lintel <nobody@lintel.invalid>"
+
+// maintainer checks the one that the builder has named, if any.
+func maintainer(named string) (string, error) {
+	if named == "" {
+		return nobody, nil
+	}
+	if address, err := mail.ParseAddress(named); err != nil || address.Name == "" || strings.ContainsFunc(named, unicode.IsControl) {
+		return "", fmt.Errorf("DEB_MAINTAINER is %q; write it as NAME <ADDRESS>", named)
+	}
+	return named, nil
+}
+
 // release is what all the packages of one commit have in common.
 type release struct {
 	version     string // as dpkg orders them
+	maintainer  string
 	time        time.Time
 	completions map[string][]byte // by where they are installed
 }
