@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// FieldError is one fault in a document.
+// FieldError is one mistake in a document.
 type FieldError struct {
 	// Path is such as `origins[1]` or `labels.team`, and empty for the document as a whole.
 	Path string `json:"path"`

@@ -14,7 +14,7 @@ type Problem struct {
 	Code string `json:"code"`
 	// Detail says what happened, for people.
 	Detail string `json:"detail"`
-	// Errors are the faults of a document, up to 100.
+	// Errors are the mistakes in a document, up to 100.
 	Errors tenant.Errors `json:"errors,omitempty"`
 	// Rollout is the one that was waited for, if it did not complete.
 	Rollout *Rollout `json:"rollout,omitempty"`

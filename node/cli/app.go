@@ -134,7 +134,11 @@ func versionCommand() *cli.Command {
 		Name:      "version",
 		Usage:     "print the version",
 		UsageText: "lintel version",
+		Flags:     []cli.Flag{jsonFlag()},
 		Action: func(c *cli.Context) error {
+			if c.Bool("json") {
+				return screen.New(c.App.Writer).JSON(map[string]string{"version": build.Version()})
+			}
 			_, err := fmt.Fprintln(c.App.Writer, "lintel", build.Version())
 			return err
 		},

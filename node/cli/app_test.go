@@ -1,7 +1,11 @@
 package cli
 
 import (
+	"io"
+	"net/http"
+	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -95,6 +99,10 @@ func TestFlagsMayStandAnywhere(t *testing.T) {
 		"apply -f - a.yaml --soak -- --b":     "apply -f - --soak -- a.yaml --b",
 		"upgrade --cluster --binary b":        "upgrade --cluster --binary b --",
 		"rollouts pause x -h":                 "rollouts pause --help",
+		"get tenant shop":                     "get -- tenants/shop",
+		"delete profiles a b":                 "delete -- profiles/a profiles/b",
+		"delete tenants/block shop":           "delete -- tenants/block shop",
+		"purge tenant /a.css":                 "purge -- tenant /a.css",
 		"get shop --admin":                    "get --admin",
 		"worker --index 1 --settings {} left": "worker --index 1 --settings {} left",
 	} {
@@ -112,7 +120,11 @@ func TestMistakesAreNamedInOneLine(t *testing.T) {
 		"frobnicate":                       `no command "frobnicate"; `,
 		"get --jsno":                       "(did you mean --json?); see `lintel get --help`",
 		"nodes drian n1":                   "(did you mean drain?)",
-		"rollouts abort":                   "give ID; see `lintel rollouts abort --help`",
+		"rollouts abort":                   "give ID; an example is `lintel rollouts abort orvrz6akuwcj`; see `lintel rollouts abort --help`",
+		"backup -o edge.backup":            "an example is `lintel backup edge.backup`",
+		"drill hnag --json":                "(did you mean hang?)",
+		"backup -":                         "name a new file",
+		"backup keygen -":                  "name a new file",
 		"status a b":                       `unexpected argument "b"`,
 		"status ../policy":                 "is not a name",
 		"apply":                            "name a file",
@@ -133,5 +145,36 @@ func TestMistakesAreNamedInOneLine(t *testing.T) {
 		if got := runLine("", strings.Fields(given)...); got.code != exitFailed || got.out != "" || strings.Count(got.errOut, "\n") != 1 || !strings.Contains(got.errOut, want) {
 			t.Errorf("%q gave %+v; want %q", given, got, want)
 		}
+	}
+}
+
+func TestGetLeadsToTheListThatWasMeant(t *testing.T) {
+	for word, want := range map[string]string{"nodes": "none; `lintel nodes` lists those\n", "profile": "none; `lintel get profiles` lists those\n", "shop": "none\n"} {
+		admin := scripted(t, turn{"GET /v1/tenants/" + word, http.StatusNotFound, `{"code": "not_found", "detail": "none"}`})
+		if got := runLine("", "get", word, "--admin", admin); got != (ran{exitFailed, "", "lintel: " + want}) {
+			t.Errorf("get %s gave %+v", word, got)
+		}
+	}
+}
+
+func TestATokenFlagBeatsEitherVariable(t *testing.T) {
+	echo := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.WriteString(w, `{"sent": "`+r.Header.Get("Authorization")+`"}`)
+	}))
+	defer echo.Close()
+	written, filed, file := strings.Repeat("w", 32), strings.Repeat("f", 32), filepath.Join(t.TempDir(), "token")
+	if err := os.WriteFile(file, []byte(filed), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for _, c := range []struct{ variable, value, flag, want string }{
+		{"LINTEL_ADMIN_TOKEN", written, "--admin-token-file=" + file, filed},
+		{"LINTEL_ADMIN_TOKEN_FILE", file, "--admin-token=" + written, written},
+	} {
+		t.Run(c.variable, func(t *testing.T) {
+			t.Setenv(c.variable, c.value)
+			if got := runLine("", "get", "shop", "--admin", echo.URL, c.flag); !strings.Contains(got.out, "Bearer "+c.want) {
+				t.Errorf("%s gave %+v", c.flag, got)
+			}
+		})
 	}
 }

@@ -91,8 +91,8 @@ func readFiles(c *cli.Context) (*source.Set, error) {
 		return nil, usageError(c, errors.New("name a file or a directory with -f"), true)
 	}
 	set, err := source.Read(paths, c.App.Reader)
-	if faults, ok := errors.AsType[source.Faults](err); ok {
-		return nil, faulty{fmt.Errorf("%s in reading the files", view.Count(len(faults), "fault")), faults}
+	if mistakes, ok := errors.AsType[source.Mistakes](err); ok {
+		return nil, mistaken{fmt.Errorf("%s in reading the files", view.Count(len(mistakes), "mistake")), mistakes}
 	} else if err != nil {
 		return nil, err
 	}
@@ -131,9 +131,9 @@ func (s *session) withChanges(use func(...change) error) error {
 	return use(changes...)
 }
 
-func (s *session) tellOfSkipped(c change, skipped int, faults tenant.Errors) {
+func (s *session) tellOfSkipped(c change, skipped int, mistakes tenant.Errors) {
 	if skipped > 0 && c.step != nil {
-		printFaults(s.notes, c.step.Locate(faults))
+		printMistakes(s.notes, c.step.Locate(mistakes))
 		s.notes.Linef("warning: %s left out", view.Count(skipped, "tenant"))
 	}
 }
@@ -141,8 +141,8 @@ func (s *session) tellOfSkipped(c change, skipped int, faults tenant.Errors) {
 func validate(c *cli.Context) error {
 	var report source.Report
 	set, err := readFiles(c)
-	if unread, ok := errors.AsType[faulty](err); ok {
-		report, err = source.Report{Faults: unread.faults, FaultCount: len(unread.faults), Unchecked: []string{"the documents' fields, until all the files can be read"}}, nil
+	if unread, ok := errors.AsType[mistaken](err); ok {
+		report, err = source.Report{Mistakes: unread.mistakes, MistakeCount: len(unread.mistakes), Unchecked: []string{"the documents' fields, until all the files can be read"}}, nil
 	} else if err == nil {
 		defer set.Close()
 		report, err = set.Validate()
@@ -150,7 +150,7 @@ func validate(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	out, failure := screen.New(c.App.Writer), fmt.Errorf("not valid: %s", view.Count(report.FaultCount, "fault"))
+	out, failure := screen.New(c.App.Writer), fmt.Errorf("not valid: %s", view.Count(report.MistakeCount, "mistake"))
 	switch {
 	case c.Bool("json"):
 		if err := out.JSON(report); err != nil || report.Valid {
@@ -158,7 +158,7 @@ func validate(c *cli.Context) error {
 		}
 		return failure
 	case !report.Valid:
-		return faulty{failure, report.Faults}
+		return mistaken{failure, report.Mistakes}
 	}
 	out.Linef("%s: %s. Only a cluster can check:", out.Paint(screen.Good, "valid"), view.Count(report.Documents, "document"))
 	for _, gap := range report.Unchecked {

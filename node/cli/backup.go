@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -46,31 +45,6 @@ func backupCommand() *cli.Command {
 	}
 }
 
-func setFlags(c *cli.Context, words []string) error {
-	for i := 0; i < len(words); i++ {
-		written, value, hasValue := strings.Cut(words[i], "=")
-		name := strings.TrimLeft(written, "-")
-		at := slices.IndexFunc(c.Command.Flags, func(f cli.Flag) bool { return slices.Contains(f.Names(), name) })
-		if at < 0 || name == written || c.Command.Flags[at] == cli.HelpFlag {
-			return fmt.Errorf("unexpected argument %q", written)
-		}
-		switch _, isSwitch := c.Command.Flags[at].(*cli.BoolFlag); {
-		case hasValue:
-		case isSwitch:
-			value = "true"
-		case i+1 == len(words):
-			return fmt.Errorf("%s needs a value", written)
-		default:
-			i++
-			value = words[i]
-		}
-		if err := c.Set(name, value); err != nil {
-			return fmt.Errorf("%s: %w", written, err)
-		}
-	}
-	return nil
-}
-
 func downloadBackup(s *session) error {
 	query := url.Values{}
 	if s.IsSet("recipient") {
@@ -83,7 +57,7 @@ func downloadBackup(s *session) error {
 	ctx, release := untilStopped(s.Context)
 	defer release()
 	path := s.Args().First()
-	size, err := backup.Create(path, func(file io.Writer) error {
+	size, err := createFile(path, func(file io.Writer) error {
 		response, err := s.admin.Do(ctx, http.MethodGet, "/v1/backup?"+query.Encode(), nil)
 		if err != nil {
 			return err
@@ -103,12 +77,20 @@ func downloadBackup(s *session) error {
 	}{path, size}, screen.Sprintf("wrote %s, %d bytes", path, size))
 }
 
+// createFile refuses "-", or `backup - > FILE` would seem to work, and leave no backup in FILE.
+func createFile(path string, write func(io.Writer) error) (int64, error) {
+	if path == "-" {
+		return 0, errors.New("this does not go to standard output: name a new file")
+	}
+	return backup.Create(path, write)
+}
+
 func makeBackupKey(c *cli.Context) error {
 	identity, err := age.GenerateX25519Identity()
 	if err != nil {
 		return err
 	}
-	if _, err := backup.Create(c.Args().First(), func(file io.Writer) error {
+	if _, err := createFile(c.Args().First(), func(file io.Writer) error {
 		_, err := fmt.Fprintf(file, "# public key: %s\n%s\n", identity.Recipient(), identity)
 		return err
 	}); err != nil {

@@ -167,8 +167,8 @@ func send[T any](ctx context.Context, s *session, c change, dryRun bool) (T, err
 	case err == nil || c.step == nil:
 	case c.step.Err() != nil:
 		err = c.step.Err()
-	case problem != nil && len(problem.Errors) > 0 && problem.Code != "breaks_tenants": // whose faults are in other documents
-		err = faulty{fmt.Errorf("%s: refused, and not stored", c.subject), c.step.Locate(problem.Errors)}
+	case problem != nil && len(problem.Errors) > 0 && problem.Code != "breaks_tenants": // whose mistakes are in other documents
+		err = mistaken{fmt.Errorf("%s: refused, and not stored", c.subject), c.step.Locate(problem.Errors)}
 	case problem != nil:
 		err = fmt.Errorf("%s: %w", c.subject, err)
 	}

@@ -100,8 +100,11 @@ func candidates(ctx context.Context, l line, begun string) (words []string) {
 		words = append(words, kinds()...)
 	}
 	first, _, _ := strings.Cut(l.command.ArgsUsage, " ")
-	if first = strings.Trim(first, "[]."); first == "SHELL" {
+	switch first = strings.Trim(first, "[]."); first {
+	case "SHELL":
 		return []string{"bash", "fish", "zsh"}
+	case "DRILL":
+		return drillNames()
 	}
 	ctx, cancel := context.WithTimeout(ctx, completionTimeout)
 	defer cancel()

@@ -24,7 +24,7 @@ const recordTimeout = 30 * time.Second
 
 func drillCommand() *cli.Command {
 	return &cli.Command{
-		Name:      "drill",
+		Name: "drill", ArgsUsage: "[DRILL...]",
 		Usage:     "rehearse outages on a throw-away cluster, and measure what visitors see",
 		UsageText: "lintel drill\nlintel drill late-crash\nlintel drill --all --from edge.backup --identity KEYFILE --report drills.html",
 		Description: "With no name, it lists the drills. Each starts real nodes on free loopback ports, breaks them under traffic, and removes them.\n" +
@@ -37,9 +37,7 @@ func drillCommand() *cli.Command {
 		}, backupKeyFlags(), []cli.Flag{
 			&cli.BoolFlag{Name: "record", Usage: "tell your own cluster of the outcome, which counts in its posture"},
 		}, client.Flags()),
-		HideHelpCommand: true,
-		OnUsageError:    usageError,
-		Action:          runDrills,
+		Action: runDrills,
 	}
 }
 
@@ -103,19 +101,22 @@ func runDrills(c *cli.Context) error {
 	return err
 }
 
-// chooseDrills also reads the flags that follow the names.
+func drillNames() (names []string) {
+	for _, d := range drill.All() {
+		names = append(names, d.Name)
+	}
+	return names
+}
+
 func chooseDrills(c *cli.Context) (drills []drill.Drill, err error) {
-	words := c.Args().Slice()
-	for ; len(words) > 0 && !strings.HasPrefix(words[0], "-"); words = words[1:] {
-		d, found := drill.Named(words[0])
+	for _, name := range c.Args().Slice() {
+		d, found := drill.Named(name)
 		if !found {
-			return nil, fmt.Errorf("there is no drill %q; `lintel drill` lists them", words[0])
+			return nil, fmt.Errorf("there is no drill %q%s; `lintel drill` lists them", name, suggest(name, drillNames()))
 		}
 		drills = append(drills, d)
 	}
-	switch err := setFlags(c, words); {
-	case err != nil:
-		return nil, usageError(c, err, true)
+	switch {
 	case c.Bool("all") && len(drills) > 0:
 		return nil, usageError(c, errors.New("name drills or give --all, but not both"), true)
 	case c.Bool("all"):

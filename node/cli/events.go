@@ -23,7 +23,7 @@ func eventsCommand() *cli.Command {
 		Description: "With --json each event is one line. With --follow it outlasts a restart of the node, and misses nothing.",
 		Flags: onlineFlags(
 			&cli.StringFlag{Name: "since", Usage: "`WHEN` to begin: a duration such as 1h, a time such as 2030-01-31T12:00:00Z, or an event's id", DefaultText: "the last 100"},
-			&cli.BoolFlag{Name: "follow", Usage: "go on printing events as they happen, until Ctrl-C"},
+			&cli.BoolFlag{Name: "follow", Aliases: []string{"f"}, Usage: "go on printing events as they happen, until Ctrl-C"},
 		),
 		Action: online(events),
 	}

@@ -46,31 +46,31 @@ func ExitCode(err error) int {
 	}
 }
 
-// faulty is an error that has faults in files to go before it.
-type faulty struct {
+// mistaken is an error that has mistakes in files to go before it.
+type mistaken struct {
 	error
-	faults source.Faults
+	mistakes source.Mistakes
 }
 
-func (f faulty) Unwrap() error { return f.error }
+func (m mistaken) Unwrap() error { return m.error }
 
-func printFaults(out *screen.Screen, faults source.Faults) {
-	for _, fault := range faults {
-		out.Linef("%s", fault)
+func printMistakes(out *screen.Screen, mistakes source.Mistakes) {
+	for _, mistake := range mistakes {
+		out.Linef("%s", mistake)
 	}
 }
 
 // complain indents all but the first line, so that nobody's text can pass for a line of Lintel's.
 func complain(out *screen.Screen, err error) {
-	if f, ok := errors.AsType[faulty](err); ok {
-		printFaults(out, f.faults)
+	if m, ok := errors.AsType[mistaken](err); ok {
+		printMistakes(out, m.mistakes)
 	}
 	text := err.Error()
 	if problem, ok := errors.AsType[*client.Problem](err); ok {
-		text = strings.NewReplacer("?confirm=", "--confirm ", "?confirm", "--block-everyone").Replace(text)
-		if len(problem.Errors) > 1 && !is[faulty](err) {
-			for _, fault := range problem.Errors {
-				text += "\n" + strings.TrimPrefix(fault.Path+": ", ": ") + fault.Message
+		text = strings.NewReplacer("?confirm=", "--confirm ", "?confirm", "--block-everyone", "stored: line 1: ", "stored: ").Replace(text)
+		if len(problem.Errors) > 1 && !is[mistaken](err) {
+			for _, mistake := range problem.Errors {
+				text += "\n" + strings.TrimPrefix(mistake.Path+": ", ": ") + mistake.Message
 			}
 		}
 	}

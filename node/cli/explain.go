@@ -8,26 +8,17 @@ import (
 	"lintel/node/api"
 )
 
-// headerLines is a flag that may be repeated. The library's own would cut each value at its commas.
-type headerLines []string
-
-func (h *headerLines) String() string { return strings.Join(*h, "\n") }
-
-func (h *headerLines) Set(line string) error {
-	*h = append(*h, line)
-	return nil
-}
-
 func explainCommand() *cli.Command {
-	var headers headerLines
+	var headers repeated
 	return &cli.Command{
 		Name: "explain", ArgsUsage: "URL", Before: takes(1, 1),
 		Usage:       "show the tenant, route, rules, shard and origin that a request would get",
 		UsageText:   "lintel explain https://shop.example.com/cart\nlintel explain -X POST -H 'Cookie: beta=1' --client 203.0.113.7 https://shop.example.com/api/orders",
 		Description: "Nothing is sent to an origin. A URL without a scheme is taken to be http. It exits with 0 whatever it finds.",
 		Flags: onlineFlags(
-			&cli.StringFlag{Name: "X", Value: "GET", Usage: "the request's `METHOD`"},
+			&cli.StringFlag{Name: "X", Aliases: []string{"method"}, Value: "GET", Usage: "the request's `METHOD`"},
 			&cli.GenericFlag{Name: "H", Value: &headers, Usage: "a `HEADER` of the request, as 'Name: value'; repeat it for more"},
+			&cli.GenericFlag{Name: "header", Value: &headers, Hidden: true},
 			&cli.StringFlag{Name: "client", Usage: "the `ADDRESS` that the request comes from", DefaultText: "your own"},
 		),
 		Action: online(func(s *session) error { return explain(s, headers) }),

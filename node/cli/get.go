@@ -2,9 +2,12 @@ package cli
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/urfave/cli/v2"
 
@@ -12,6 +15,7 @@ import (
 	"lintel/node/api"
 	"lintel/node/cli/screen"
 	"lintel/node/cli/source"
+	"lintel/node/client"
 )
 
 const checkpoints = "checkpoints"
@@ -63,10 +67,25 @@ func (s *session) getDocument(written string) error {
 		return err
 	}
 	document, err := fetch[json.RawMessage](s, source.Route(name)+"?"+s.query("revision", "effective").Encode())
-	if err != nil {
+	if problem, ok := errors.AsType[*client.Problem](err); ok && problem.Status == http.StatusNotFound {
+		return fmt.Errorf("%w%s", err, otherMeaning(written))
+	} else if err != nil {
 		return err
 	}
 	return s.showDocument(name, document)
+}
+
+// otherMeaning is a clause that gives the command for a word which names no tenant, or nothing.
+func otherMeaning(word string) string {
+	switch plural := strings.TrimSuffix(word, "s") + "s"; {
+	case slices.Contains(kinds(), plural):
+		return "; `lintel get " + plural + "` lists those"
+	case slices.Contains([]string{"nodes", "rollouts", "events"}, plural):
+		return "; `lintel " + plural + "` lists those"
+	case plural == "tokens":
+		return "; `lintel token list` lists those"
+	}
+	return ""
 }
 
 // showDocument prints a JSON object as YAML, unless JSON is asked for.

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"os"
@@ -40,8 +41,11 @@ func restorable(file *os.File, keys backup.Keys) (io.Reader, error) {
 	if err != nil && !sealed {
 		return nil, err
 	}
-	if _, err := file.Seek(0, io.SeekStart); err != nil || sealed {
-		return file, err
+	if _, err := file.Seek(0, io.SeekStart); err != nil {
+		return nil, fmt.Errorf("a backup is checked before it is sent, so it must be a file and not a pipe: %w", err)
+	}
+	if sealed {
+		return file, nil
 	}
 	return keys.Decrypt(file)
 }

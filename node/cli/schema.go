@@ -11,13 +11,11 @@ import (
 
 func schemaCommand() *cli.Command {
 	return &cli.Command{
-		Name:            "schema",
-		Usage:           "print the JSON Schema of a tenant or a profile, or the API's OpenAPI description",
-		UsageText:       "lintel schema > tenant.schema.json\nlintel schema profile\nlintel schema openapi",
-		Description:     "It needs no node. An editor finds the schema by a document's first line: # yaml-language-server: $schema=tenant.schema.json",
-		HideHelpCommand: true,
-		OnUsageError:    usageError,
-		Action:          printSchema,
+		Name: "schema", ArgsUsage: "[tenant | profile | openapi]",
+		Usage:       "print the JSON Schema of a tenant or a profile, or the API's OpenAPI description",
+		UsageText:   "lintel schema > tenant.schema.json\nlintel schema profile\nlintel schema openapi",
+		Description: "It needs no node. An editor finds the schema by a document's first line: # yaml-language-server: $schema=tenant.schema.json",
+		Action:      printSchema,
 	}
 }
 

@@ -41,7 +41,7 @@ func rollbackCommand() *cli.Command {
 		UsageText:   "lintel rollback shop\nlintel rollback profiles/saas --to 3\nlintel rollback --checkpoint 4211 --dry-run",
 		Description: "`lintel status TENANT` lists revisions, and `lintel get checkpoints` checkpoints.",
 		Flags: changeFlags(
-			&cli.Uint64Flag{Name: "to", Usage: "the `REVISION` to go back to", DefaultText: "the previous good one"},
+			&cli.Uint64Flag{Name: "to", Aliases: []string{"revision"}, Usage: "the `REVISION` to go back to", DefaultText: "the previous good one"},
 			&cli.StringFlag{Name: "checkpoint", Usage: "take every tenant and profile back to the checkpoint of this `ID`"},
 			confirmFlag(),
 		),

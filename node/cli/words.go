@@ -9,6 +9,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 	"github.com/xrash/smetrics"
+
+	"lintel/node/cli/source"
 )
 
 const anyNumber = math.MaxInt
@@ -75,8 +77,24 @@ func arrange(app *cli.App, words []string) []string {
 	case l.unfinished:
 		return slices.Concat(l.path, slices.Concat(l.flags...))
 	default:
-		return slices.Concat(l.path, slices.Concat(l.flags...), []string{"--"}, l.arguments)
+		return slices.Concat(l.path, slices.Concat(l.flags...), []string{"--"}, l.wholeNames())
 	}
+}
+
+// wholeNames returns the arguments, with a kind that stands before names made part of each: `profile saas` is profiles/saas.
+func (l line) wholeNames() []string {
+	if len(l.arguments) < 2 || !slices.Contains([]string{"get", "status", "rollback", "delete"}, l.command.Name) {
+		return l.arguments
+	}
+	kind := strings.TrimSuffix(l.arguments[0], "s") + "s"
+	if kind != source.Tenants && !slices.Contains(source.Folders(), kind) {
+		return l.arguments
+	}
+	var names []string
+	for _, name := range l.arguments[1:] {
+		names = append(names, kind+"/"+name)
+	}
+	return names
 }
 
 // takes checks the number of a command's arguments, unless they begin with a sub-command.
@@ -101,6 +119,9 @@ func usageError(c *cli.Context, err error, _ bool) error {
 	hint := ""
 	if name, unknown := strings.CutPrefix(err.Error(), "flag provided but not defined: -"); unknown {
 		hint = suggest("--"+name, flagNames(c.Command))
+	}
+	if example, _, _ := strings.Cut(c.Command.UsageText, "\n"); hint == "" && example != "" {
+		hint = "; an example is `" + example + "`"
 	}
 	return fmt.Errorf("%w%s; see `%s --help`", err, hint, c.Command.HelpName)
 }

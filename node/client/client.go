@@ -28,6 +28,9 @@ import (
 const (
 	connectTimeout = 10 * time.Second
 	maxProblemSize = 1 << 20
+
+	tokenVariable     = "LINTEL_ADMIN_TOKEN"
+	tokenFileVariable = "LINTEL_ADMIN_TOKEN_FILE"
 )
 
 // Flags are those that From reads.
@@ -42,8 +45,8 @@ func Flags() []cli.Flag {
 func TokenFlags() []cli.Flag {
 	return []cli.Flag{
 		// The library would show a variable's value in the help, as the default.
-		&cli.StringFlag{Name: "admin-token", EnvVars: []string{"LINTEL_ADMIN_TOKEN"}, Usage: "`TOKEN` for the admin API", DefaultText: "none"},
-		&cli.StringFlag{Name: "admin-token-file", EnvVars: []string{"LINTEL_ADMIN_TOKEN_FILE"}, Usage: "`FILE` that holds it, which keeps it out of process listings"},
+		&cli.StringFlag{Name: "admin-token", EnvVars: []string{tokenVariable}, Usage: "`TOKEN` for the admin API", DefaultText: "none"},
+		&cli.StringFlag{Name: "admin-token-file", EnvVars: []string{tokenFileVariable}, Usage: "`FILE` that holds it, which keeps it out of process listings"},
 	}
 }
 
@@ -53,6 +56,13 @@ func Token(c *cli.Context) (string, error) {
 	text, file := c.String("admin-token"), c.String("admin-token-file")
 	if text == "" && file == "" && (c.IsSet("admin-token") || c.IsSet("admin-token-file")) {
 		return "", errors.New("--admin-token or --admin-token-file is given, but empty")
+	}
+	// A flag beats the other's variable, as it does its own.
+	switch textInherited, fileInherited := text == os.Getenv(tokenVariable), file == os.Getenv(tokenFileVariable); {
+	case textInherited && !fileInherited && file != "":
+		text = ""
+	case fileInherited && !textInherited && text != "":
+		file = ""
 	}
 	return credential.Read("--admin-token", text, file)
 }

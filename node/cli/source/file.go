@@ -26,12 +26,12 @@ type document struct {
 	source tenant.Source
 }
 
-func (d *document) locate(fault tenant.FieldError) Fault {
-	fault.Line = d.above + d.source.LineOf(fault.Path)
-	if strings.HasPrefix(fault.Message, "in the profile ") { // the path is then the profile's
-		fault.Line = d.above + d.source.LineOf("profile")
+func (d *document) locate(mistake tenant.FieldError) Mistake {
+	mistake.Line = d.above + d.source.LineOf(mistake.Path)
+	if strings.HasPrefix(mistake.Message, "in the profile ") { // the path is then the profile's
+		mistake.Line = d.above + d.source.LineOf("profile")
 	}
-	return Fault{d.file, fault}
+	return Mistake{d.file, mistake}
 }
 
 func (s *Set) addFile(name string, file io.ReadCloser, size int64) {
@@ -93,17 +93,17 @@ func isImport(head []byte) bool {
 
 func (s *Set) addDocuments(file, folder, text string) {
 	var found []*document
-	known := len(s.faults)
+	known := len(s.mistakes)
 	for above, part := range parts(text) {
-		sources, faults := tenant.ReadSources(folder, []byte(part))
-		for _, fault := range faults {
-			s.blame(file, above+fault.Line, fault.Path, "%s", fault.Message)
+		sources, mistakes := tenant.ReadSources(folder, []byte(part))
+		for _, mistake := range mistakes {
+			s.blame(file, above+mistake.Line, mistake.Path, "%s", mistake.Message)
 		}
 		for _, source := range sources {
 			found = append(found, &document{file: file, above: above, source: source})
 		}
 	}
-	whole := len(s.faults) == known
+	whole := len(s.mistakes) == known
 	if whole && len(found) == 0 {
 		s.blame(file, 0, "", "it holds no document")
 	}
@@ -141,7 +141,7 @@ func (s *Set) addDocument(d *document, folder string, alone bool) {
 
 // parts yields the documents of a YAML stream, each after the number of lines above it. YAML lets no
 // value hold a line that begins with a marker, so they can be told apart before they are parsed, and a
-// fault in one hides none in the next.
+// mistake in one hides none in the next.
 func parts(text string) iter.Seq2[int, string] {
 	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
 	return func(yield func(int, string) bool) {

@@ -1,8 +1,8 @@
 // Package source turns the files that people keep their configuration in into calls of the admin API,
-// finds the faults that come back in those files, and writes a stored document as such a file.
+// finds the mistakes that come back in those files, and writes a stored document as such a file.
 //
 // It judges only what it must to name a document; the rest is a taster's. A Set is read once, by one
-// goroutine, while others may ask for progress and faults. What is wrong with files comes as Faults, all at once.
+// goroutine, while others may ask for progress and mistakes. What is wrong with files comes as Mistakes, all at once.
 package source
 
 import (
@@ -36,13 +36,13 @@ type Set struct {
 	imports   []*stream
 	datasets  []*stream
 	// named holds where each name was first given.
-	named  map[string]Fault
-	faults Faults
+	named    map[string]Mistake
+	mistakes Mistakes
 }
 
 // Read reads files and directories, but for imports and datasets, which it only opens.
 func Read(paths []string, stdin io.Reader) (*Set, error) {
-	s := &Set{named: map[string]Fault{}}
+	s := &Set{named: map[string]Mistake{}}
 	for _, path := range paths {
 		if path == Stdin {
 			s.addFile(stdinName, io.NopCloser(stdin), 0)
@@ -51,9 +51,9 @@ func Read(paths []string, stdin io.Reader) (*Set, error) {
 		}
 	}
 	switch {
-	case len(s.faults) > 0:
+	case len(s.mistakes) > 0:
 		s.Close()
-		return nil, s.faults
+		return nil, s.mistakes
 	case len(s.documents)+len(s.imports)+len(s.datasets) == 0:
 		return nil, fmt.Errorf("there is no .yaml, .yml, .json, .ndjson or .jsonl file in %s", strings.Join(paths, ", "))
 	}
@@ -68,7 +68,7 @@ func (s *Set) Close() {
 }
 
 func (s *Set) blame(file string, line int, path, format string, args ...any) {
-	s.faults = append(s.faults, Fault{file, tenant.FieldError{Line: line, Path: path, Message: fmt.Sprintf(format, args...)}})
+	s.mistakes = append(s.mistakes, Mistake{file, tenant.FieldError{Line: line, Path: path, Message: fmt.Sprintf(format, args...)}})
 }
 
 func (s *Set) cannotRead(file string, err error) {
@@ -159,6 +159,6 @@ func (s *Set) claim(name, file string, line int) bool {
 		s.blame(file, line, "name", "the %s %q is already in %s", tenant.Noun(name), tenant.ShortName(name), first.place())
 		return false
 	}
-	s.named[name] = Fault{File: file, FieldError: tenant.FieldError{Line: line}}
+	s.named[name] = Mistake{File: file, FieldError: tenant.FieldError{Line: line}}
 	return true
 }

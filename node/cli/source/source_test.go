@@ -130,12 +130,12 @@ func TestWhatCannotBeReadIsAllSaidAtOnce(t *testing.T) {
 		"missing.yaml: no such file", "<stdin>:1: name: is required",
 	} {
 		if i >= len(lines) || !strings.HasPrefix(lines[i], want) {
-			t.Fatalf("fault %d is not %q:\n%v", i, want, err)
+			t.Fatalf("mistake %d is not %q:\n%v", i, want, err)
 		}
 	}
 }
 
-func TestTheAPIsFaultsAreFoundInTheFiles(t *testing.T) {
+func TestTheAPIsMistakesAreFoundInTheFiles(t *testing.T) {
 	enter(t, files{
 		"a.yaml":   "name: a\n---\nname: b\nprofile: p\nroutes:\n  - paths: [/]\n  - name: x\n    paths:\n      - /a\n      - b\nlabels:\n  a.b: c\n",
 		"b.ndjson": "{}\n\n{}", "c.ndjson": "{}\n{}\n",
@@ -173,8 +173,8 @@ func TestValidateJudgesFilesTogetherAndSaysWhatItCannot(t *testing.T) {
 	})
 	report, err := read(t, "", ".").Validate()
 	var places []string
-	for _, fault := range report.Faults {
-		places = append(places, fault.place()+" "+fault.Path)
+	for _, mistake := range report.Mistakes {
+		places = append(places, mistake.place()+" "+mistake.Path)
 	}
 	if want := []string{"fault.yaml:3 fault", "script.yaml:5 actions.a.javascript", "twin.ndjson:1 hosts", "twin.ndjson:2 name", "uncovered.yaml:2 tls.certificate_ref"}; err != nil ||
 		report.Valid || report.Documents != 10 || !reflect.DeepEqual(places, want) {

@@ -83,31 +83,31 @@ func (s Step) Err() error {
 }
 
 // Locate finds in the files what the API has said of the body.
-func (s Step) Locate(errs tenant.Errors) (faults Faults) {
+func (s Step) Locate(errs tenant.Errors) (mistakes Mistakes) {
 	earlier := regexp.MustCompile(`is already on line (\d+)$`)
-	for _, fault := range errs {
-		if match := earlier.FindStringSubmatch(fault.Message); match != nil && s.Name == "" {
+	for _, mistake := range errs {
+		if match := earlier.FindStringSubmatch(mistake.Message); match != nil && s.Name == "" {
 			line, _ := strconv.Atoi(match[1]) // it is digits
 			first := s.locate(tenant.FieldError{Line: line, Path: "name"})
-			fault.Message = earlier.ReplaceAllLiteralString(fault.Message, "is already in "+first.place())
+			mistake.Message = earlier.ReplaceAllLiteralString(mistake.Message, "is already in "+first.place())
 		}
-		faults = append(faults, s.locate(fault))
+		mistakes = append(mistakes, s.locate(mistake))
 	}
-	return faults.sorted()
+	return mistakes.sorted()
 }
 
-func (s Step) locate(fault tenant.FieldError) Fault {
-	if len(s.streams) == 0 || fault.Line <= len(s.documents) && len(s.documents) > 0 {
-		return s.documents[min(max(fault.Line, 1), len(s.documents))-1].locate(fault)
+func (s Step) locate(mistake tenant.FieldError) Mistake {
+	if len(s.streams) == 0 || mistake.Line <= len(s.documents) && len(s.documents) > 0 {
+		return s.documents[min(max(mistake.Line, 1), len(s.documents))-1].locate(mistake)
 	}
-	fault.Line -= len(s.documents)
+	mistake.Line -= len(s.documents)
 	last := len(s.streams) - 1
 	for _, open := range s.streams[:last] {
-		if lines := int(open.lines.Load()); fault.Line > lines {
-			fault.Line -= lines
+		if lines := int(open.lines.Load()); mistake.Line > lines {
+			mistake.Line -= lines
 		} else {
-			return Fault{open.name, fault}
+			return Mistake{open.name, mistake}
 		}
 	}
-	return Fault{s.streams[last].name, fault}
+	return Mistake{s.streams[last].name, mistake}
 }

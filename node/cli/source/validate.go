@@ -12,16 +12,16 @@ import (
 	"lintel/node/taster"
 )
 
-// maxListed bounds the faults, and the gaps, that a report lists.
+// maxListed bounds the mistakes, and the gaps, that a report lists.
 const maxListed = 100
 
 // Report is what can be said of a set without a cluster.
 type Report struct {
 	Valid     bool `json:"valid"`
 	Documents int  `json:"documents"`
-	// Faults lists the first of FaultCount.
-	Faults     Faults `json:"faults"`
-	FaultCount int    `json:"fault_count"`
+	// Mistakes lists the first of MistakeCount.
+	Mistakes     Mistakes `json:"errors"`
+	MistakeCount int      `json:"error_count"`
 	// Unchecked says what only a cluster can tell.
 	Unchecked []string `json:"unchecked"`
 }
@@ -37,7 +37,7 @@ type validation struct {
 
 // Validate judges the set as a taster would, and reads it to its end.
 func (s *Set) Validate() (Report, error) {
-	v := validation{Report: Report{Faults: Faults{}}, taster: taster.NewOffline(), names: map[string]int{}, hosts: map[string]string{}, gaps: map[string]bool{}}
+	v := validation{Report: Report{Mistakes: Mistakes{}}, taster: taster.NewOffline(), names: map[string]int{}, hosts: map[string]string{}, gaps: map[string]bool{}}
 	for _, step := range s.Steps(false) {
 		if tenant.Folder(step.Name) == tenant.Datasets {
 			v.gap("the content of %s", step.Name)
@@ -45,7 +45,7 @@ func (s *Set) Validate() (Report, error) {
 			return Report{}, err
 		}
 	}
-	v.Valid = v.FaultCount == 0
+	v.Valid = v.MistakeCount == 0
 	v.Unchecked = append(slices.Sorted(maps.Keys(v.gaps)), "whether other tenants have these hosts, and what a token's scope or the cluster's regions allow")
 	return v.Report, nil
 }
@@ -57,12 +57,12 @@ func (v *validation) gap(format string, args ...any) {
 }
 
 func (v *validation) check(step Step) error {
-	var faults tenant.Errors
+	var mistakes tenant.Errors
 	blame := func(line int, found ...tenant.FieldError) {
-		for _, fault := range found {
-			if v.FaultCount++; v.FaultCount <= maxListed {
-				fault.Line = line
-				faults = append(faults, fault)
+		for _, mistake := range found {
+			if v.MistakeCount++; v.MistakeCount <= maxListed {
+				mistake.Line = line
+				mistakes = append(mistakes, mistake)
 			}
 		}
 	}
@@ -83,7 +83,7 @@ func (v *validation) check(step Step) error {
 	case v.Documents == before:
 		blame(1, tenant.FieldError{Message: "it holds no document"})
 	}
-	v.Faults = append(v.Faults, step.Locate(faults)...)
+	v.Mistakes = append(v.Mistakes, step.Locate(mistakes)...)
 	return nil
 }
 

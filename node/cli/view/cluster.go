@@ -24,9 +24,12 @@ func (v View) Cluster(s ClusterStatus) []screen.Text {
 	var troubles []screen.Text
 	alive := 0
 	for _, n := range s.Cluster.Nodes {
-		if n.Status == gossip.Alive {
+		switch n.Status {
+		case gossip.Alive:
 			alive++
-		} else {
+		case gossip.Left:
+			troubles = append(troubles, screen.Sprintf("%s has %s", n.Name, v.state("left")))
+		default:
 			troubles = append(troubles, screen.Sprintf("%s is %s", n.Name, v.state(string(n.Status))))
 		}
 	}

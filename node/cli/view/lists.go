@@ -95,7 +95,9 @@ func (v View) Event(e api.Event) screen.Text {
 		kind = v.Paint(screen.Bad, kind)
 	}
 	var about []string
-	if len(e.Tenants) > 0 {
+	if len(e.Tenants) > maxNamed { // an event names only the first, so the rest cannot be counted
+		about = append(about, strings.Join(e.Tenants[:maxNamed], ", ")+" and others")
+	} else if len(e.Tenants) > 0 {
 		about = append(about, all(e.Tenants))
 	}
 	if e.Rollout != "" {

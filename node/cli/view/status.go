@@ -95,12 +95,24 @@ func orAny(text string) string {
 }
 
 func (v View) certificate(h api.HostCertificate) screen.Text {
-	text := screen.Sprintf("certificate: %s", orDash(h.Source))
-	if h.State != "" && h.State != "off" { // of automatic certificates
-		text += ", " + v.state(string(h.State))
+	var text screen.Text
+	switch h.Source {
+	case "":
+		text = "no certificate yet"
+	case "cluster":
+		text = "certificate from the cluster's own CA"
+	case "tenant":
+		text = "its own certificate"
+	case "acme":
+		text = "automatic certificate"
+	default:
+		text = screen.Sprintf("certificate from %s", h.Source)
 	}
 	if !h.NotAfter.IsZero() {
 		text += screen.Sprintf(", until %s", moment(h.NotAfter))
+	}
+	if h.State != "" && h.State != "off" && h.State != raftfsm.Issued {
+		text += "; ACME " + v.state(string(h.State))
 	}
 	if h.Error != "" {
 		text += screen.Sprintf(": %s", h.Error)
