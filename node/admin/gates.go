@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"lintel/node/api"
+	"lintel/node/plural"
 	"lintel/pipeline"
 	"lintel/pipeline/gate"
 	"lintel/pipeline/ring"
@@ -83,7 +84,7 @@ func newGate(r *pipeline.Reading, check pipeline.Check) api.Gate {
 func loadingGate(r *pipeline.Reading) api.Gate {
 	g := newGate(r, pipeline.Loading)
 	g.Nodes = &api.Share{Count: uint64(r.Asked - len(r.Lacking)), Of: uint64(r.Asked)}
-	if g.Detail = fmt.Sprintf("%d of %s", g.Nodes.Count, counted(r.Asked, "node", "nodes")); len(r.Lacking) > 0 {
+	if g.Detail = fmt.Sprintf("%d of %s", g.Nodes.Count, plural.Of(r.Asked, "node")); len(r.Lacking) > 0 {
 		g.Detail += "; not " + strings.Join(r.Lacking, ", ")
 		if g.Verdict == api.GatePass {
 			g.Verdict = api.GateWaiting
@@ -94,7 +95,10 @@ func loadingGate(r *pipeline.Reading) api.Gate {
 
 func crashesGate(r *pipeline.Reading) api.Gate {
 	g := newGate(r, pipeline.Crashes)
-	g.Count, g.Detail = new(r.Crashes), counted(r.Crashes, "crash, hang or kill", "crashes, hangs or kills")
+	g.Count, g.Detail = new(r.Crashes), fmt.Sprint(r.Crashes, " crashes, hangs or kills")
+	if r.Crashes == 1 {
+		g.Detail = "1 crash, hang or kill"
+	}
 	return g
 }
 
@@ -102,7 +106,7 @@ func originsGate(r *pipeline.Reading) api.Gate {
 	g := newGate(r, pipeline.Origins)
 	g.Count, g.Detail = new(r.Unreachable), "none found unreachable"
 	if r.Unreachable > 0 {
-		g.Detail = "unreachable for " + counted(r.Unreachable, "tenant", "tenants")
+		g.Detail = "unreachable for " + plural.Of(r.Unreachable, "tenant")
 		if g.Verdict == api.GatePass {
 			g.Verdict, g.Detail = api.GateWaived, g.Detail+", which is only a warning"
 		}
@@ -141,11 +145,4 @@ func othersGate(r *pipeline.Reading) api.Gate {
 		g.Detail = "no harm traced to this change"
 	}
 	return g
-}
-
-func counted(n int, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return fmt.Sprint(n, " ", many)
 }

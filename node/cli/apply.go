@@ -12,7 +12,7 @@ import (
 	"lintel/cache/tenant"
 	"lintel/node/cli/screen"
 	"lintel/node/cli/source"
-	"lintel/node/cli/view"
+	"lintel/node/plural"
 )
 
 const aboutFiles = "A file holds YAML or JSON documents, or one JSON document a line. Each is named by its `name`, or else by its file.\n" +
@@ -92,7 +92,7 @@ func readFiles(c *cli.Context) (*source.Set, error) {
 	}
 	set, err := source.Read(paths, c.App.Reader)
 	if mistakes, ok := errors.AsType[source.Mistakes](err); ok {
-		return nil, mistaken{fmt.Errorf("%s in reading the files", view.Count(len(mistakes), "mistake")), mistakes}
+		return nil, mistaken{fmt.Errorf("%s in reading the files", plural.Of(len(mistakes), "mistake")), mistakes}
 	} else if err != nil {
 		return nil, err
 	}
@@ -134,7 +134,7 @@ func (s *session) withChanges(use func(...change) error) error {
 func (s *session) tellOfSkipped(c change, skipped int, mistakes tenant.Errors) {
 	if skipped > 0 && c.step != nil {
 		printMistakes(s.notes, c.step.Locate(mistakes))
-		s.notes.Linef("warning: %s left out", view.Count(skipped, "tenant"))
+		s.notes.Linef("warning: %s left out", plural.Of(skipped, "tenant"))
 	}
 }
 
@@ -150,7 +150,7 @@ func validate(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	out, failure := screen.New(c.App.Writer), fmt.Errorf("not valid: %s", view.Count(report.MistakeCount, "mistake"))
+	out, failure := screen.New(c.App.Writer), fmt.Errorf("not valid: %s", plural.Of(report.MistakeCount, "mistake"))
 	switch {
 	case c.Bool("json"):
 		if err := out.JSON(report); err != nil || report.Valid {
@@ -160,7 +160,7 @@ func validate(c *cli.Context) error {
 	case !report.Valid:
 		return mistaken{failure, report.Mistakes}
 	}
-	out.Linef("%s: %s. Only a cluster can check:", out.Paint(screen.Good, "valid"), view.Count(report.Documents, "document"))
+	out.Linef("%s: %s. Only a cluster can check:", out.Paint(screen.Good, "valid"), plural.Of(report.Documents, "document"))
 	for _, gap := range report.Unchecked {
 		out.Linef("  %s", gap)
 	}

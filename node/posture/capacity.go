@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"lintel/node/plural"
 	"lintel/pipeline"
 )
 
@@ -40,18 +41,18 @@ func (f Facts) capacity() Part {
 	}
 	lost := worstLoss(carriers, f.Goal, coresOf)
 	left := coresOf(carriers) - coresOf(lost.nodes)
-	found := fmt.Sprintf("Traffic takes %.2f of %s on %s. Losing %s leaves", load, count(coresOf(carriers), "core"), count(len(carriers), "node"), lost.name)
+	found := fmt.Sprintf("Traffic takes %.2f of %s on %s. Losing %s leaves", load, plural.Of(coresOf(carriers), "core"), plural.Of(len(carriers), "node"), lost.name)
 	if left == 0 {
 		found += " none."
 	} else {
-		found += fmt.Sprintf(" %s, %.0f%% busy; the limit is %.0f%%.", count(left, "core"), 100*load/float64(left), 100*usableShare)
+		found += fmt.Sprintf(" %s, %.0f%% busy; the limit is %.0f%%.", plural.Of(left, "core"), 100*load/float64(left), 100*usableShare)
 	}
 	short := load/usableShare - float64(left)
 	if left > 0 && short <= 0 {
 		return f.ifLabelled(carriers, found)
 	}
 	size := slices.MinFunc(carriers, func(a, b Node) int { return a.Cores - b.Cores }).Cores
-	where := " of " + count(size, "core")
+	where := " of " + plural.Of(size, "core")
 	if f.Goal != pipeline.SurviveNode {
 		where += " outside " + lost.name
 	}
@@ -74,7 +75,7 @@ func (f Facts) moreCapacity(p Part, nodes int, where string) Part {
 		p.Fix, p.Cost, p.Commands = fmt.Sprintf("Wait for %s to be ready; /readyz says what is missing.", list(unready)), "A wait.", f.askAgain()
 		return blaming(unready, p)
 	}
-	p.Fix, p.Cost = fmt.Sprintf("Add %s%s.", count(nodes, "node"), where), count(nodes, "machine")+"."
+	p.Fix, p.Cost = fmt.Sprintf("Add %s%s.", plural.Of(nodes, "node"), where), plural.Of(nodes, "machine")+"."
 	p.Commands = slices.Repeat([]string{f.join()}, min(nodes, maxNamed))
 	return p
 }

@@ -3,6 +3,8 @@ package posture
 import (
 	"fmt"
 	"slices"
+
+	"lintel/node/plural"
 )
 
 // dns judges whether the cluster's name would still be answered after the worst loss, and could name every node.
@@ -28,7 +30,7 @@ func (f Facts) dns() Part {
 	}
 	p := Part{
 		Status: NotMet, Found: fmt.Sprintf("%s No answer can name %s, for want of a --public-ip.", found, list(hidden)),
-		Fix: "Restart each with its address, one at a time.", Cost: count(len(hidden), "restart") + ".",
+		Fix: "Restart each with its address, one at a time.", Cost: plural.Of(len(hidden), "restart") + ".",
 	}
 	for _, n := range first(hidden) {
 		p.Commands = append(p.Commands, restart(n, "--public-ip <PUBLIC_IP>"))

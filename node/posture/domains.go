@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"lintel/gossip"
+	"lintel/node/plural"
 	"lintel/pipeline"
 )
 
@@ -106,7 +107,7 @@ func (f Facts) ifLabelled(nodes []Node, found string) Part {
 	}
 	p := Part{
 		Status: NotEvaluated, Found: fmt.Sprintf("No --%s was given to %s, so it is not known which nodes would be lost together.", f.Goal, list(bare)),
-		Fix: fmt.Sprintf("Restart each with its %s, one at a time.", f.Goal), Cost: count(len(bare), "restart") + ".",
+		Fix: fmt.Sprintf("Restart each with its %s, one at a time.", f.Goal), Cost: plural.Of(len(bare), "restart") + ".",
 	}
 	for _, n := range first(bare) {
 		p.Commands = append(p.Commands, restart(n, "--"+string(f.Goal), "<"+strings.ToUpper(string(f.Goal))+">"))

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"lintel/node/plural"
 	"lintel/pipeline"
 	"lintel/pipeline/ring"
 )
@@ -74,7 +75,7 @@ func (f Facts) canaries() Part {
 func (f Facts) fallback() Part {
 	pool := f.nodes(func(n Node) bool { return n.Fallback() && !n.Leaving })
 	if ready := those(pool, func(n Node) bool { return n.alive() && n.Serving && !n.Drained }); len(ready) > 0 {
-		return Part{Status: Met, Found: fmt.Sprintf("Ready in the fallback pool: %s, with %s.", list(ready), count(coresOf(ready), "core"))}
+		return Part{Status: Met, Found: fmt.Sprintf("Ready in the fallback pool: %s, with %s.", list(ready), plural.Of(coresOf(ready), "core"))}
 	}
 	if p, lacking := f.unmeasured("readiness", func(n Node) string {
 		if n.Fallback() {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"lintel/cache/tenant"
+	"lintel/node/plural"
 )
 
 func nameOf(f Finding) string  { return f.Name }
@@ -43,7 +44,7 @@ func (c Census) shortfall() string {
 	if !c.Cut {
 		return ""
 	}
-	return fmt.Sprintf(" Only %d of %s were read in the %v allowed.", c.Read, count(c.Total, "tenant"), censusTime)
+	return fmt.Sprintf(" Only %d of %s were read in the %v allowed.", c.Read, plural.Of(c.Total, "tenant"), censusTime)
 }
 
 func (f Facts) unread() Part {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"lintel/node/plural"
 	"lintel/pipeline"
 )
 
@@ -23,7 +24,7 @@ func (f Facts) backup() Part {
 	last, failure := f.Backups.Last, f.Backups.Failure
 	if last != nil {
 		age := f.Now.Sub(last.Time)
-		p.Found = fmt.Sprintf("The last backup, of %s, was stored %s ago on %s; the limit is %s.", count(last.Tenants, "tenant"), span(age), last.Node, span(maxBackupAge))
+		p.Found = fmt.Sprintf("The last backup, of %s, was stored %s ago on %s; the limit is %s.", plural.Of(last.Tenants, "tenant"), span(age), last.Node, span(maxBackupAge))
 		if age <= maxBackupAge && failure == nil {
 			return Part{Status: Met, Found: p.Found}
 		}

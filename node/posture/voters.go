@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"lintel/node/plural"
 	"lintel/pipeline"
 )
 
@@ -48,11 +49,11 @@ func (f Facts) moreVoters(p Part) Part {
 	lacking, down := quorumDomains-len(domainsOf(members, f.Goal)), those(members, Node.gone)
 	switch {
 	case lacking > 0:
-		p.Fix = fmt.Sprintf("Add %s, so that there are nodes in three %ss. Votes move there by themselves.", count(lacking, "node"), f.Goal)
+		p.Fix = fmt.Sprintf("Add %s, so that there are nodes in three %ss. Votes move there by themselves.", plural.Of(lacking, "node"), f.Goal)
 		if f.Goal == pipeline.SurviveNode {
-			p.Fix = fmt.Sprintf("Add %s. Votes move there by themselves.", count(lacking, "node"))
+			p.Fix = fmt.Sprintf("Add %s. Votes move there by themselves.", plural.Of(lacking, "node"))
 		}
-		p.Cost, p.Commands = count(lacking, "machine")+". One may be small, with --witness.", slices.Repeat([]string{f.join()}, lacking)
+		p.Cost, p.Commands = plural.Of(lacking, "machine")+". One may be small, with --witness.", slices.Repeat([]string{f.join()}, lacking)
 	case len(down) > 0:
 		return f.revive(p, down)
 	default:

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"lintel/node/plural"
 )
 
 // maxNamed is how many things a sentence names, and how many a part gives commands for.
@@ -22,22 +24,15 @@ func some(names []string, total int) string {
 	return strings.Join(names, ", ")
 }
 
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
-}
-
 // span is a length of time in its largest unit that is worth having, rounded down.
 func span(d time.Duration) string {
 	switch {
 	case d >= 2*day:
-		return count(int(d/day), "day")
+		return plural.Of(int(d/day), "day")
 	case d >= 2*time.Hour:
-		return count(int(d/time.Hour), "hour")
+		return plural.Of(int(d/time.Hour), "hour")
 	}
-	return count(int(max(d, 0)/time.Minute), "minute")
+	return plural.Of(int(max(d, 0)/time.Minute), "minute")
 }
 
 func gibibytes(bytes int64) string { return fmt.Sprintf("%.1f GiB", float64(bytes)/(1<<30)) }

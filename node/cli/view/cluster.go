@@ -7,6 +7,7 @@ import (
 	"lintel/gossip"
 	"lintel/node/api"
 	"lintel/node/cli/screen"
+	"lintel/node/plural"
 )
 
 // ClusterStatus is what the cluster's screen is made from.
@@ -47,7 +48,7 @@ func (v View) Cluster(s ClusterStatus) []screen.Text {
 	for _, warning := range s.Cluster.Warnings {
 		troubles = append(troubles, screen.Sprintf("%s %s", v.Paint(screen.Wary, "warning:"), warning))
 	}
-	lines := []screen.Text{screen.Sprintf("The cluster is %s: %d of %s alive, %s", state, alive, Count(len(s.Cluster.Nodes), "node"), Count(s.Tenants, "tenant"))}
+	lines := []screen.Text{screen.Sprintf("The cluster is %s: %d of %s alive, %s", state, alive, plural.Of(len(s.Cluster.Nodes), "node"), plural.Of(s.Tenants, "tenant"))}
 	var cases screen.Table
 	for _, c := range s.Cases {
 		cases.Row(c.Tenant, c.Node, v.state(c.State), c.Reason)

@@ -8,6 +8,7 @@ import (
 
 	"lintel/node/api"
 	"lintel/node/cli/screen"
+	"lintel/node/plural"
 	"lintel/node/taster"
 )
 
@@ -43,7 +44,7 @@ func (v View) planned(t api.PlannedTenant) []screen.Text {
 		lines = append(lines, "  "+v.difference(difference))
 	}
 	if t.DiffOmitted > 0 {
-		lines = append(lines, screen.Sprintf("  and %s", Count(t.DiffOmitted, "more field")))
+		lines = append(lines, screen.Sprintf("  and %s", plural.Of(t.DiffOmitted, "more field")))
 	}
 	if t.Revision > 0 {
 		lines = append(lines, screen.Sprintf("  %s", t.Replay.Summary))

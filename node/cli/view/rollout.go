@@ -8,6 +8,7 @@ import (
 
 	"lintel/node/api"
 	"lintel/node/cli/screen"
+	"lintel/node/plural"
 	"lintel/pipeline"
 )
 
@@ -51,7 +52,7 @@ func (v View) Headline(r api.Rollout) screen.Text {
 
 func members(r api.Rollout) string {
 	if len(r.Tenants) == 0 {
-		return Count(r.TenantCount, "tenant")
+		return plural.Of(r.TenantCount, "tenant")
 	}
 	return some(r.Tenants, r.TenantCount)
 }

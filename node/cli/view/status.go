@@ -5,6 +5,7 @@ import (
 
 	"lintel/node/api"
 	"lintel/node/cli/screen"
+	"lintel/node/plural"
 	"lintel/pipeline"
 	"lintel/raftfsm"
 )
@@ -22,7 +23,7 @@ type TenantStatus struct {
 func (v View) Tenant(name string, s TenantStatus) []screen.Text {
 	lines := append([]screen.Text{screen.Sprintf("%s %s", v.Paint(screen.Strong, name), v.standing(s))}, indent(v.troubles(s.TenantStatus))...)
 	if s.Users != nil {
-		lines = append(lines, screen.Sprintf("  it has %s", Count(*s.Users, "user")))
+		lines = append(lines, screen.Sprintf("  it has %s", plural.Of(*s.Users, "user")))
 	}
 	if r := s.Rollout; r != nil && (r.State != pipeline.Complete || r.Soaking) {
 		lines = append(append(lines, ""), v.Rollout(*r)...)
@@ -82,7 +83,7 @@ func (v View) troubles(s api.TenantStatus) (lines []screen.Text) {
 		lines = append(lines, screen.Sprintf("the breaker for %s is %s: %s", b.Feature, v.state("open"), b.Reason))
 	}
 	if down := len(slices.DeleteFunc(slices.Clone(s.Origins), func(o api.Origin) bool { return o.Healthy || !o.Enabled })); down > 0 {
-		lines = append(lines, screen.Sprintf("%s: %d of %s", v.state("unhealthy"), down, Count(len(s.Origins), "origin")))
+		lines = append(lines, screen.Sprintf("%s: %d of %s", v.state("unhealthy"), down, plural.Of(len(s.Origins), "origin")))
 	}
 	return lines
 }

@@ -35,14 +35,6 @@ func (v View) state(word string) screen.Text {
 	return v.Paint(tone, strings.ReplaceAll(word, "_", " "))
 }
 
-// Count is such as "1 tenant" or "2 tenants".
-func Count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
 // some names the first of a total.
 func some(names []string, total int) string {
 	names = names[:min(len(names), maxNamed)]
