@@ -58,7 +58,7 @@ func TestConsolePictures(t *testing.T) {
 	b.fill("#document", strings.Replace(document, "paths:", "path:", 1))
 	b.press("Plan")
 	b.see("Nothing was stored")
-	b.photograph("faults")
+	b.photograph("mistakes")
 	b.fill("#document", strings.Replace(document, `"/*"`, `"/store/*"`, 1))
 	b.press("Plan")
 	b.see("1 to update")
@@ -77,14 +77,14 @@ func stageADay(t *testing.T, cluster *harness.Cluster) string {
 	as := func(name string) harness.API {
 		return n.As(harness.Decode[api.Token](t, n.Do("POST", "/v1/tokens", fmt.Sprintf(`{"name": %q, "role": "write"}`, name))).Secret)
 	}
-	ci, maria := as("deploy-ci"), as("maria")
+	ci, onCall := as("deploy-ci"), as("on-call")
 	pace := func(policy string) { n.Do("PATCH", "/v1/policy", policy).Expect(t, http.StatusOK) }
 	document := func(name, origin, release string) string {
 		return fmt.Sprintf("hosts: [%s.example.com]\nlabels: {team: web, release: %s}\norigins: [%s]\nroutes:\n  - name: site\n    paths: [\"/*\"]\n", name, release, origin)
 	}
 	pace(`{"soak": "0s"}`)
 	for _, name := range []string{"shop", "checkout", "blog"} {
-		maria.Deploy(name, document(name, origin, "v41"))
+		onCall.Deploy(name, document(name, origin, "v41"))
 	}
 	var lines strings.Builder
 	for i := range 120 {
@@ -108,7 +108,7 @@ func stageADay(t *testing.T, cluster *harness.Cluster) string {
 	pace(`{"canary_bake": "15s", "wave_bake": "45s"}`)
 	n.AwaitRollout(ci.Put("checkout", document("checkout", broken, "v42")).ID, harness.Rollout.Ended)
 	next := document("shop", origin, "v42")
-	n.AwaitRollout(maria.Put("shop", next).ID, reached("wave-1"))
+	n.AwaitRollout(onCall.Put("shop", next).ID, reached("wave-1"))
 	return next
 }
 

@@ -6,7 +6,7 @@ import { h } from "../lib/dom.js";
 import { indent } from "../lib/format.js";
 import { button, code, empty, heading, loaded, note } from "../parts/basics.js";
 import { confirm } from "../parts/confirm.js";
-import { editor, faultList } from "../parts/editor.js";
+import { editor, mistakeList } from "../parts/editor.js";
 import { differences, planView } from "../parts/plan.js";
 import { tenantHeading, watchStatus } from "../parts/tenant.js";
 
@@ -46,7 +46,7 @@ export function newTenant(page) {
 }
 
 function workbench(page, key) {
-  // What the node last said of the draft: {plan}, {faults} or {conflict}.
+  // What the node last said of the draft: {plan}, {mistakes} or {conflict}.
   let verdict = {};
 
   function change(draft, fields) {
@@ -65,7 +65,7 @@ function workbench(page, key) {
     } catch (problem) {
       if (problem.status === 412 && key === unnamed) throw new Error(`there is already a tenant named ${draft.name}`);
       if (problem.status === 412) verdict = { conflict: await meanwhile(draft) };
-      else if (problem.errors.length > 0) verdict = { faults: problem.errors };
+      else if (problem.errors.length > 0) verdict = { mistakes: problem.errors };
       else throw problem;
     }
   }
@@ -91,9 +91,9 @@ function workbench(page, key) {
   }
 
   function outcome(draft) {
-    const { plan: planned, faults, conflict } = verdict;
+    const { plan: planned, mistakes, conflict } = verdict;
     if (planned) return planView(planned);
-    if (faults) return faultList(faults);
+    if (mistakes) return mistakeList(mistakes);
     if (!conflict) return empty("No plan yet", "A plan checks the document, shows what would change, and replays recent requests against it. It stores nothing.");
     return h("div.stack",
       note("warn", h("strong", `Someone else ${conflict.etag ? "changed" : "deleted"} this tenant while you were editing. `), "Nothing was stored, and your text is as you left it."),
@@ -105,7 +105,7 @@ function workbench(page, key) {
   return (draft) => h("div.columns",
     h("div.stack",
       key === unnamed && h("label", "Name", h("input", { id: "name", value: draft.name, oninput: (e) => change(draft, { name: e.target.value }), placeholder: "shop", autocomplete: "off", autocapitalize: "off", spellcheck: "false" })),
-      editor(draft.text, verdict.faults ?? [], (text) => change(draft, { text })),
+      editor(draft.text, verdict.mistakes ?? [], (text) => change(draft, { text })),
       draft.text.includes(mask) && h("p.muted", code(mask), " keeps the secret that the tenant has now. To change one, write it out."),
       key !== unnamed && h("label.check",
         h("input", { id: "expect", type: "checkbox", checked: draft.expectsErrors, onchange: (e) => change(draft, { expectsErrors: e.target.checked }) }),

@@ -1,4 +1,4 @@
-// A plain text area with line numbers, and the faults that point into it.
+// A plain text area with line numbers, and the mistakes that point into it.
 
 import { h } from "../lib/dom.js";
 import { plural } from "../lib/format.js";
@@ -6,13 +6,13 @@ import { code, note } from "./basics.js";
 
 const fewestRows = 14;
 
-export function editor(text, faults, changed) {
+export function editor(text, mistakes, changed) {
   const lines = text.split("\n").length;
-  const faulty = new Set(faults.map((fault) => fault.line));
+  const wrong = new Set(mistakes.map((mistake) => mistake.line));
   // Runs of sound lines share a text node, so that a long document stays quick to type in.
   const numbers = [""];
   for (let line = 1; line <= lines; line++) {
-    if (faulty.has(line)) numbers.push(h("mark", line), "\n");
+    if (wrong.has(line)) numbers.push(h("mark", line), "\n");
     else numbers[numbers.length - 1] += `${line}\n`;
   }
   return h("div.editor",
@@ -20,11 +20,11 @@ export function editor(text, faults, changed) {
     h("textarea", { id: "document", "aria-label": "The tenant’s document", value: text, oninput: (event) => changed(event.target.value), rows: Math.max(lines + 1, fewestRows), wrap: "off", spellcheck: "false", autocapitalize: "off" }));
 }
 
-export function faultList(faults) {
-  return note("bad", h("strong", `${plural(faults.length, "fault")}. Nothing was stored.`),
-    h("ul.faults", faults.map((fault) => h("li",
-      fault.line > 0 && h("button", { type: "button", onclick: () => select(fault.line) }, `Line ${fault.line}`),
-      h("span", fault.path && [code(fault.path), " "], fault.message)))));
+export function mistakeList(mistakes) {
+  return note("bad", h("strong", `${plural(mistakes.length, "mistake")}. Nothing was stored.`),
+    h("ul.mistakes", mistakes.map((mistake) => h("li",
+      mistake.line > 0 && h("button", { type: "button", onclick: () => select(mistake.line) }, `Line ${mistake.line}`),
+      h("span", mistake.path && [code(mistake.path), " "], mistake.message)))));
 }
 
 function select(line) {
