@@ -96,7 +96,7 @@ func (e *estate) measure(t *testing.T) {
 		name    string
 		measure func(*testing.T)
 	}{
-		{"idle", e.idle}, {"first", e.firstRequest}, {"change", e.oneChange}, {"churn", e.churn},
+		{"idle", e.idle}, {"first", e.firstRequest}, {"change", e.oneChange}, {"search", e.search}, {"churn", e.churn},
 		{"replace", e.replacement}, {"survive", e.survival},
 		{"start", e.coldStart}, // last, for it leaves the node without a quorum
 	} {
