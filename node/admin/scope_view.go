@@ -88,8 +88,11 @@ func keepCases(scope *raftfsm.Scope, cases []api.Case) []api.Case {
 func keepCrashes(scope *raftfsm.Scope, crashes []api.Crash) []api.Crash {
 	for i := range crashes {
 		c := &crashes[i]
-		c.Running, c.Held = scope.Among(c.Running), scope.Among(c.Held)
-		c.HeldCount = len(c.Held)
+		running, held := scope.Among(c.Running), scope.Among(c.Held)
+		if len(running) < len(c.Running) || len(held) < c.HeldCount { // a panic's text may quote any of them
+			c.Cause = withheld
+		}
+		c.Running, c.Held, c.HeldCount = running, held, len(held)
 	}
 	return crashes
 }
