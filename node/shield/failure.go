@@ -166,14 +166,20 @@ func (q *Inquest) failedOnTrial(f Failure, now time.Time) Ruling {
 	} else if !c.background {
 		c.background, r.Purge = true, []Swap{c.Swap}
 	}
-	needed, _ := q.noise(c.Tenant, now)
-	if c.Standing != Trial {
-		needed += pointsToConvict - 1
-	}
-	if c.points > needed || isNamed(c) && q.failsItsTrial(c.Swap, now) {
+	if c.points >= q.pointsNeeded(c.Swap, now) || isNamed(c) && q.failsItsTrial(c.Swap, now) {
 		r.Guilty = c.Swap
 	}
 	return r
+}
+
+// pointsNeeded is fewer for an unproved revision: it loses only a change, and each further point may
+// cost its fault's whole delay. One in its soak counts as that only while no worker has died without it.
+func (q *Inquest) pointsNeeded(s Swap, now time.Time) int {
+	deaths, _ := q.noise(s.Tenant, now)
+	if s.Standing == Trial || s.Standing == Soaking && deaths == 0 {
+		return 1 + deaths
+	}
+	return pointsToConvict + deaths
 }
 
 // reckon learns from a part's failure how long the fault takes to show. The others that were nominated
@@ -190,7 +196,7 @@ func (q *Inquest) reckon(f Failure, part []*Case) {
 		switch {
 		case c.Seat == f.Seat:
 			c.Window = max(c.Window, window)
-		case c.cohort != 0 && c.cohort == part[0].cohort && c.points == 0:
+		case c.cohort != nil && c.cohort == part[0].cohort && c.points == 0:
 			c.Window = min(c.Window, window)
 		}
 	}

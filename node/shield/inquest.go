@@ -27,7 +27,7 @@ type Case struct {
 
 	background bool      // it may fail with no request, in any worker that holds it
 	points     int       // towards a conviction
-	cohort     int       // the failure that nominated it among others, or 0
+	cohort     *clue     // the failure that nominated it among others, if one did
 	tried      time.Time // zero until its worker has loaded it
 }
 
@@ -44,11 +44,10 @@ type Inquest struct {
 	docket  Docket
 	changed bool // the docket, since it was last taken
 
-	cohorts int
-	clues   []*clue
-	losses  []loss
-	named   map[string]int       // how often a tenant has been nominated by name
-	heard   map[string]time.Time // the latest conviction of a tenant on another node
+	clues  []*clue
+	losses []loss
+	named  map[string]int       // how often a tenant has been nominated by name
+	heard  map[string]time.Time // the latest conviction of a tenant on another node
 }
 
 // NewInquest takes up a docket. Its tenants return to quarantine at the first Review.

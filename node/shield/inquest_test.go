@@ -172,6 +172,43 @@ func TestASoakIsNotVetoedByNameWhileWorkersFailOfSomethingElse(t *testing.T) {
 	c.expect(t, "named", free, "suspected")
 }
 
+func TestHowOftenASoakMustFailAloneInTheBackground(t *testing.T) {
+	for killed, want := range []int{1, pointsToConvict + 1} {
+		c := newCourt(1, Soaking)
+		for range killed {
+			c.Killed(Ordinary, c.now)
+		}
+		c.weigh(c.failure(c.workersOf("t0")[0]))
+		c.expect(t, "after a failure in company", "t0", "suspected")
+		failures := 0
+		for ; len(c.vetoed) == 0 && failures < 10; failures++ {
+			c.weigh(c.failure(c.workersOf("t0")[0]))
+		}
+		if failures != want {
+			t.Errorf("after %d other deaths it took %d failures, want %d", killed, failures, want)
+		}
+	}
+}
+
+func TestAVerdictShortensTheWaitOfAllWhomItsFailuresNominated(t *testing.T) {
+	c := newCourt(8, Soaking)
+	for _, others := range [][]string{{"t1", "t2"}, {"t3", "t4"}} {
+		f := Failure{Seat: Ordinary, How: "crashed", Held: []Suspect{{c.live["t0"], minWindow}}}
+		for _, tenant := range others {
+			f.Held = append(f.Held, Suspect{c.live[tenant], maxWindow})
+		}
+		c.weigh(f)
+	}
+	c.weigh(Failure{Seat: Ordinary, How: "crashed", Held: []Suspect{{c.live["t5"], maxWindow}}})
+	for len(c.vetoed) == 0 {
+		c.weigh(c.failure(c.workersOf("t0")[0]))
+	}
+	c.pass(WindowAfter(2 * time.Second))
+	c.expect(t, "of the first failure", "t1", "free")
+	c.expect(t, "of the second", "t3", "free")
+	c.expect(t, "of one that is not explained", "t5", "suspected")
+}
+
 func TestTheLastOfAPartIsNotBlamedForThoseThatLeft(t *testing.T) {
 	c := newCourt(2, Trial)
 	c.seat(shard.Suspects, &Case{Suspect: Suspect{c.live["t0"], minWindow}}, &Case{Suspect: Suspect{c.live["t1"], minWindow}})

@@ -103,8 +103,16 @@ func (q *Inquest) keep(c *clue, now time.Time) {
 	q.clues = append(q.clues, c)
 }
 
-// solve drops the failures that a guilty tenant explains.
+// solve drops the failures that a guilty tenant explains. Those whom they nominated need wait no longer
+// than it did, which frees their seats for the next inquest.
 func (q *Inquest) solve(tenant string) {
+	if guilty := q.cases[tenant]; guilty != nil && guilty.Suspected() {
+		for _, c := range q.cases {
+			if c.cohort != nil && c.cohort.held[tenant] && c.points == 0 {
+				c.Window = min(c.Window, guilty.Window)
+			}
+		}
+	}
 	for _, c := range q.clues {
 		if c.held[tenant] {
 			c.held, c.open = nil, nil // it is kept, so that it is not heard anew
@@ -129,7 +137,6 @@ func (q *Inquest) correlate(c *clue, now time.Time) (nominated []Swap) {
 		}
 		most = max(most, counts[i])
 	}
-	q.cohorts++
 	var cases []*Case
 	for i, s := range c.open {
 		if counts[i] == most {
@@ -139,7 +146,7 @@ func (q *Inquest) correlate(c *clue, now time.Time) (nominated []Swap) {
 		}
 		if known := q.cases[s.Tenant]; (known == nil || !known.Convicted && !known.Suspected()) && len(q.cases)+len(cases) < MaxSuspects {
 			reason := fmt.Sprintf("a worker %s while holding it", c.how)
-			cases = append(cases, &Case{Suspect: s, Reason: reason, Since: now, background: true, cohort: q.cohorts})
+			cases = append(cases, &Case{Suspect: s, Reason: reason, Since: now, background: true, cohort: c})
 			nominated = append(nominated, s.Swap)
 		}
 	}
