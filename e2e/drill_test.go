@@ -92,7 +92,7 @@ func TestADrillPassesWithAUsersTenantsAndTouchesNothingOfTheirs(t *testing.T) {
 	if result.Code != 0 || !outcome.Passed || outcome.TimeToDetect == nil || outcome.Logs != "" {
 		t.Fatalf("it ended with %d:\n%s", result.Code, result.Stderr)
 	}
-	expectText(t, result.Stderr, "4 of its 4 tenants", "Left out: probes", "varies: api-only.", "closed (403), moved (308), shop (200)", "The victim is shop.")
+	expectText(t, result.Stderr, "4 of its 4 tenants", "Left out: probes", "varies: api-only.", "closed (403), moved (308) and shop (200)", "The victim is shop.")
 	expect(t, "tenants with visitors", len(outcome.Tenants), 7)
 	expect(t, "requests to the user's origin", theirs.Requests(), before)
 	mustWork(t, leftovers(stage))

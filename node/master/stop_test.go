@@ -161,7 +161,7 @@ func TestProcessesEndWhenTheirDataDirectoryIsGone(t *testing.T) {
 func TestAClientLeavesALaterDirectoryAtItsPathAlone(t *testing.T) {
 	s := newSite(t).attach()
 	old := s.Client
-	if err := os.RemoveAll(s.config.DataDir); err != nil {
+	if err := errors.Join(os.RemoveAll(s.config.DataDir), os.Mkdir(s.config.DataDir, 0o700)); err != nil {
 		t.Fatal(err)
 	}
 	s.config.HTTP, s.config.HTTPS = freeAddress(t), freeAddress(t)

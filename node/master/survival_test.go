@@ -169,6 +169,9 @@ func TestChildrenOutliveTheProgramsFileAndTheirStderr(t *testing.T) {
 func TestADeepDataDirectoryWithSpaces(t *testing.T) {
 	s := newSite(t)
 	s.config.DataDir = filepath.Join(s.config.DataDir, strings.Repeat("very deep ", 20), "data")
+	if err := os.MkdirAll(s.config.DataDir, 0o700); err != nil {
+		t.Fatal(err)
+	}
 	s.attach().apply(s.trials(1, origin(t, "ok"), "shop"))
 	s.replace(rundir.Master, 0, syscall.SIGKILL)
 	s.expect("shop", "ok")

@@ -22,7 +22,7 @@ var ErrStopped = errors.New("the node's serving processes have been stopped")
 
 // Config is what the serving processes of a data directory are started with.
 type Config struct {
-	DataDir     string // absolute
+	DataDir     string // absolute, and already made
 	NodeID      string
 	HTTP, HTTPS string // host:port
 	Workers     int
