@@ -47,6 +47,11 @@ func seenThrough(t *testing.T, w *harness.Wire, request string) string {
 func paralyse(t *testing.T, n *harness.Node) {
 	t.Cleanup(n.Kill)
 	stopSeated(n, rundir.Master)
+	stopWorkers(t, n)
+}
+
+// stopWorkers returns once they have stopped, which on a busy machine is well after the signal.
+func stopWorkers(t *testing.T, n *harness.Node) {
 	stopSeated(n, rundir.Worker)
 	harness.Eventually(t, "the workers have stopped", func() error {
 		if slices.ContainsFunc(seated(n, rundir.Worker), harness.Running) {
@@ -74,7 +79,7 @@ func stopSeated(n *harness.Node, role string) {
 
 // keepStopping stops a node's workers, and each replacement as it takes its seat.
 func keepStopping(t *testing.T, n *harness.Node) {
-	stopSeated(n, rundir.Worker)
+	stopWorkers(t, n)
 	var stopper sync.WaitGroup
 	stopper.Go(func() {
 		for ; t.Context().Err() == nil; time.Sleep(2 * time.Millisecond) {
