@@ -92,7 +92,9 @@ func encode[T any](message T) (payload, error) {
 }
 
 func decode[T any](p payload) (message T, err error) {
-	err = gob.NewDecoder(bytes.NewReader(p.body)).Decode(&message)
+	if _, empty := any(message).(None); !empty { // a decoder costs more than most such calls
+		err = gob.NewDecoder(bytes.NewReader(p.body)).Decode(&message)
+	}
 	if c, ok := any(&message).(carrier); ok && err == nil {
 		c.descriptors().FDs = p.fds
 	} else {
