@@ -70,10 +70,12 @@ func (s *Server) start(conn net.Conn, preread []byte, from caller) {
 		return
 	}
 	c.MeterHeads(from.seat)
-	go s.serveHTTP1(c, from)
+	go s.serveHTTP1(c, &from)
 }
 
-func (s *Server) serveHTTP1(c *http1.ServerConn, from caller) {
+// serveHTTP1 keeps its frame small. The collector halves an idle connection's stack of 8 KiB only if
+// less than 1,248 bytes of it are in use.
+func (s *Server) serveHTTP1(c *http1.ServerConn, from *caller) {
 	defer s.conns.remove(c)
 	defer s.survive(c)
 	defer func() { from.seat.Leave() }()
@@ -89,7 +91,7 @@ func (s *Server) serveHTTP1(c *http1.ServerConn, from caller) {
 	from.counted = &countedConn{conn: c}
 	defer from.counted.release()
 	for asked {
-		p := s.newPassage(&from)
+		p := s.newPassage(from)
 		p.TLS = from.tls
 		c.ReadRequest(&p.Exchange)
 		if from.wrongPort {
@@ -112,7 +114,8 @@ func (s *Server) serveHTTP1(c *http1.ServerConn, from caller) {
 
 // startHTTP2 is called while conn is still among the connections in its earlier form. A drain must not end
 // between the one's leaving and the other's joining.
-func (s *Server) startHTTP2(conn net.Conn, from caller) {
+func (s *Server) startHTTP2(conn net.Conn, opener *caller) {
+	from := *opener
 	s.conns.pin(1)
 	go func() {
 		defer s.conns.pin(-1)

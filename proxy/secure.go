@@ -114,7 +114,7 @@ func (h *handshake) run(preread []byte) {
 	} else if protocol := conn.ConnectionState().NegotiatedProtocol; protocol == alpnChallenge {
 		h.Abort() // the handshake was the answer
 	} else if protocol == alpnHTTP2 {
-		s.startHTTP2(conn, h.from)
+		s.startHTTP2(conn, &h.from)
 	} else {
 		s.start(conn, nil, h.from)
 	}
