@@ -49,7 +49,7 @@ func TestWAFVerdicts(t *testing.T) {
 			if wantBlock {
 				blocked++
 			}
-			if gotBlock != wantBlock || !slices.Equal(got, want[:min(len(want), 16)]) {
+			if gotBlock != wantBlock || !slices.Equal(got, want) {
 				differ++
 				t.Errorf("level %d, %s: %s %v %v, and bare Coraza %v %v", paranoia, r.name, r.Method, gotBlock, got, wantBlock, want)
 			}
