@@ -15,9 +15,7 @@
 package ipc
 
 import (
-	"bytes"
 	"context"
-	"encoding/gob"
 	"errors"
 	"fmt"
 	"slices"
@@ -38,7 +36,7 @@ type Handler struct {
 // Handle makes a Handler of f, which is also told who calls.
 func (m Method[In, Out]) Handle(f func(ctx context.Context, caller *Peer, in In) (Out, error)) Handler {
 	return Handler{string(m), func(ctx context.Context, caller *Peer, request payload) (payload, error) {
-		in, err := decode[In](request)
+		in, err := decode[In](&caller.codec, request)
 		if err != nil {
 			return payload{}, err
 		}
@@ -46,13 +44,13 @@ func (m Method[In, Out]) Handle(f func(ctx context.Context, caller *Peer, in In)
 		if err != nil {
 			return payload{}, err
 		}
-		return encode(out)
+		return encode(&caller.codec, out)
 	}}
 }
 
 // Call runs the method in the process at the other end of p.
 func (m Method[In, Out]) Call(ctx context.Context, p *Peer, in In) (out Out, err error) {
-	request, err := encode(in)
+	request, err := encode(&p.codec, in)
 	if err != nil {
 		return out, fmt.Errorf("%s: %w", m, err)
 	}
@@ -60,7 +58,7 @@ func (m Method[In, Out]) Call(ctx context.Context, p *Peer, in In) (out Out, err
 	if err != nil {
 		return out, err
 	}
-	return decode[Out](reply)
+	return decode[Out](&p.codec, reply)
 }
 
 // payload is an encoded message. Whoever holds it owns its descriptors.
@@ -69,15 +67,15 @@ type payload struct {
 	fds  []int
 }
 
-func encode[T any](message T) (payload, error) {
-	var body bytes.Buffer
-	if err := gob.NewEncoder(&body).Encode(message); err != nil {
+func encode[T any](codec *codec, message T) (payload, error) {
+	body, err := marshal(codec, message)
+	if err != nil {
 		return payload{}, err
 	}
-	if body.Len() > MaxMessageSize {
-		return payload{}, fmt.Errorf("%w: %d bytes, over the limit of %d", ErrTooLarge, body.Len(), MaxMessageSize)
+	if len(body) > MaxMessageSize {
+		return payload{}, fmt.Errorf("%w: %d bytes, over the limit of %d", ErrTooLarge, len(body), MaxMessageSize)
 	}
-	p := payload{body: body.Bytes()}
+	p := payload{body: body}
 	c, ok := any(&message).(carrier)
 	if !ok {
 		return p, nil
@@ -91,10 +89,8 @@ func encode[T any](message T) (payload, error) {
 	return p, err
 }
 
-func decode[T any](p payload) (message T, err error) {
-	if _, empty := any(message).(None); !empty { // a decoder costs more than most such calls
-		err = gob.NewDecoder(bytes.NewReader(p.body)).Decode(&message)
-	}
+func decode[T any](codec *codec, p payload) (T, error) {
+	message, err := unmarshal[T](codec, p.body)
 	if c, ok := any(&message).(carrier); ok && err == nil {
 		c.descriptors().FDs = p.fds
 	} else {

@@ -22,6 +22,7 @@ type Peer struct {
 	end      context.CancelCauseFunc
 	outbox   chan frame
 	room     chan struct{} // holds a token for each of our unanswered calls
+	codec    codec
 
 	mu       sync.Mutex
 	lastCall uint64
@@ -86,7 +87,7 @@ func (p *Peer) call(ctx context.Context, method string, request payload) (payloa
 	if f.kind == kindReply {
 		return f.payload, nil
 	}
-	failure, err := decode[remoteError](f.payload)
+	failure, err := decode[remoteError](&p.codec, f.payload)
 	if err != nil {
 		return payload{}, err
 	}
@@ -222,7 +223,7 @@ func (p *Peer) answer(ctx context.Context, call frame) {
 	}
 	if err != nil {
 		reply.kind = kindFailure
-		if reply.payload, err = encode(describe(err)); err != nil {
+		if reply.payload, err = encode(&p.codec, describe(err)); err != nil {
 			p.fail(err)
 		}
 	}

@@ -26,6 +26,10 @@ type reporter struct {
 	*Agent
 	dividing bool
 	busy     bool // rollouts are running, but all are large, and in the middle of a step
+
+	// Decoding these is most of a report's work, and they change only with the log.
+	running   []pipeline.Rollout
+	runningAt uint64
 }
 
 func (r *reporter) run(ctx context.Context) {
@@ -76,12 +80,14 @@ func (r *reporter) compose(ctx context.Context) (pipeline.Report, time.Duration,
 		report.Applied, report.Evidence, report.Bystanders = v.Applied(), r.evidence.current(v), r.evidence.bystanders
 		report.Handled, report.Ring, report.Trouble = r.progress.handled, r.progress.ring, r.progress.trouble
 		report.Behind, report.Batches = r.progress.behind, r.progress.batches
-		running := v.Running()
-		r.busy = len(running) > 0
+		if r.runningAt != report.Applied {
+			r.running, r.runningAt = v.Running(), report.Applied
+		}
+		r.busy = len(r.running) > 0
 		if r.busy && r.Depot != nil {
 			report.Unready = r.unready(v)
 		}
-		for _, rollout := range running {
+		for _, rollout := range r.running {
 			r.busy = r.busy && (rollout.Sweeping || slices.Contains(report.Behind, rollout.ID))
 			interval = min(interval, rolloutInterval)
 			if rollout.Reached == report.Ring {
