@@ -20,6 +20,7 @@ type ran struct {
 	out, errOut string
 }
 
+// runLine must not be called in parallel: the library's help flag is a global, and each run writes to it.
 func runLine(stdin string, words ...string) ran {
 	var out, errOut strings.Builder
 	code := Run(words, strings.NewReader(stdin), &out, &errOut)

@@ -87,7 +87,6 @@ func TestApplyFollowsToTheEnd(t *testing.T) {
 		"no quorum": {"", []turn{{put.call, 503, `{"code": "no_quorum", "detail": "no leader"}`}}, ran{exitUnasked, "", "lintel: shop: no leader\n"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
 			if got := runLine(shop, slices.Concat([]string{"apply", "-f", "-", "--admin", scripted(t, c.turns...)}, strings.Fields(c.flags))...); got != c.want {
 				t.Errorf("got  %+v\nwant %+v", got, c.want)
 			}
