@@ -57,8 +57,9 @@ func TestAnOriginThatNeverAnswersCostsOnlyItsTenant(t *testing.T) {
 	n.Deploy("shop", fmt.Sprintf(`{"hosts": [%q], "origins": [%q]}`, shop, stuck.URL))
 	n.Deploy("other", other.Document("other.test"))
 
-	// Alone, it may have all the room. It comes in waves that the origin's backlog can take.
-	const wave = 500
+	// Alone, it may have all the room. It comes in small waves: in a large one, a request can wait for the
+	// processor long enough to pass for a spin, and the tenant is then moved to quarantine.
+	const wave = 50
 	var waves []<-chan int
 	room := share.BoundsHere(1).Room[share.Requests]
 	for sent := 0; sent < room; {
