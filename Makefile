@@ -43,7 +43,7 @@ chaos:
 
 # docs/performance.md says what it needs. BENCH='-run Path/http1' narrows it.
 bench:
-	go test -tags bench -count=1 -timeout 90m -v -p 1 ./e2e/bench ./pipeline/sim $(BENCH)
+	go test -tags bench -count=1 -timeout 60m -v -p 1 ./e2e/bench ./pipeline/sim $(BENCH)
 
 # Each fuzz test in turn, for FUZZTIME. `make test` runs only their seeds.
 FUZZTIME ?= 1m

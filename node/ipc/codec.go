@@ -44,7 +44,8 @@ func marshal[T any](c *codec, message T) ([]byte, error) {
 		return nil, err
 	}
 	body := e.out.Bytes()
-	if e.out = (bytes.Buffer{}); !used {
+	e.out = bytes.Buffer{} // the body is the caller's now
+	if !used {
 		e.types = bytes.Clone(typesIn(body))
 	}
 	pool.Put(e)

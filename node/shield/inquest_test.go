@@ -200,8 +200,11 @@ func TestAVerdictShortensTheWaitOfAllWhomItsFailuresNominated(t *testing.T) {
 		c.weigh(f)
 	}
 	c.weigh(Failure{Seat: Ordinary, How: "crashed", Held: []Suspect{{c.live["t5"], maxWindow}}})
-	for len(c.vetoed) == 0 {
+	for range pointsToConvict + 1 { // one more, for the death without it
 		c.weigh(c.failure(c.workersOf("t0")[0]))
+	}
+	if !slices.Equal(c.vetoed, []string{"t0"}) {
+		t.Fatalf("%v are vetoed", c.vetoed)
 	}
 	c.pass(WindowAfter(2 * time.Second))
 	c.expect(t, "of the first failure", "t1", "free")
